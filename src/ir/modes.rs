@@ -1,0 +1,78 @@
+//! What a module's version, capabilities and execution modes allow its arithmetic.
+
+use super::{Freedoms, Kind, Module, Operand, Scalar, spv};
+
+/// A function may be shared between entry points, so the strictest of them decides for the whole module.
+#[derive(Clone, Debug)]
+pub struct Modes {
+    version: u32,
+    /// For floats of 16, 32 and 64 bits.
+    freedoms: [Freedoms; 3],
+    opaque: Vec<Scalar>,
+}
+
+impl Modes {
+    pub fn new(module: &Module) -> Modes {
+        use spv::{Capability, ExecutionMode};
+        let mut modes = Modes { version: module.version, freedoms: [Freedoms::all(); 3], opaque: Vec::new() };
+        for (capability, scalar) in [
+            (Capability::Int8, Scalar::int(8)),
+            (Capability::Int16, Scalar::int(16)),
+            (Capability::Int64, Scalar::int(64)),
+            (Capability::Float16, Scalar::float(16)),
+            (Capability::Float64, Scalar::float(64)),
+        ] {
+            if !module.has_capability(capability) {
+                modes.opaque.push(scalar);
+            }
+        }
+        for entry in &module.entry_points {
+            let widths =
+                |mode| entry.modes(mode).filter_map(|raw| raw.literal(1)).map(|bits| Scalar::float(bits as u8));
+            modes.opaque.extend(widths(ExecutionMode::DenormFlushToZero).chain(widths(ExecutionMode::RoundingModeRTZ)));
+            for scalar in widths(ExecutionMode::SignedZeroInfNanPreserve) {
+                modes.freedoms[slot(scalar)] -= Freedoms::FINITE;
+            }
+            // Once any type has a default, a type without one has no freedoms.
+            let mut declared = None;
+            for raw in entry.modes(ExecutionMode::FPFastMathDefault) {
+                let declared = declared.get_or_insert([Freedoms::empty(); 3]);
+                if let &[_, Operand::Type(ty), Operand::Global(mask)] = raw.operands.as_slice()
+                    && let (Some(shape), Some(mask)) = (module.decls.shape(ty), module.decls.scalar_bits(mask.into()))
+                {
+                    declared[slot(shape.scalar)] = Freedoms::from_fast_math(mask as u32);
+                }
+            }
+            for (freedoms, declared) in modes.freedoms.iter_mut().zip(declared.into_iter().flatten()) {
+                *freedoms &= declared;
+            }
+        }
+        modes
+    }
+
+    /// The freedoms of an undecorated operation on this type. Only floats are ever denied any.
+    pub fn freedoms(&self, scalar: Scalar) -> Freedoms {
+        if scalar.kind == Kind::Float { self.freedoms[slot(scalar)] } else { Freedoms::all() }
+    }
+
+    /// Whether operations on this type may be folded, rewritten and created.
+    ///
+    /// They may not if the module can only store the type, with neither constants, block parameters nor arithmetic
+    /// for it; nor for floats that must flush denormals or round toward zero, which `eval` does not do.
+    pub fn computes(&self, scalar: Scalar) -> bool {
+        !self.opaque.contains(&scalar)
+    }
+
+    /// Whether `select` takes matrices, arrays and structs.
+    pub fn selects_aggregates(&self) -> bool {
+        self.version >= 0x0001_0400
+    }
+}
+
+fn slot(scalar: Scalar) -> usize {
+    match scalar.bits {
+        16 => 0,
+        64 => 2,
+        _ => 1,
+    }
+}

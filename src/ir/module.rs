@@ -1,0 +1,106 @@
+//! A whole shader module.
+
+use super::{Cfg, Decls, Func, Function, Global, Operand, Raw, spv};
+use cranelift_entity::{EntitySet, PrimaryMap};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EntryPoint {
+    pub model: spv::ExecutionModel,
+    pub func: Func,
+    pub name: String,
+    /// As declared. The writer leaves out private variables that are no longer used.
+    pub interface: Vec<Global>,
+    /// `OpExecutionMode` and `OpExecutionModeId`, less their first operand: the mode comes first.
+    pub modes: Vec<Raw>,
+}
+
+impl EntryPoint {
+    /// Each declaration of `mode`.
+    pub fn modes(&self, mode: spv::ExecutionMode) -> impl Iterator<Item = &Raw> {
+        self.modes.iter().filter(move |raw| raw.literal(0) == Some(mode as u32))
+    }
+}
+
+/// A shader module: entry points, their functions, and the resources that they use.
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// The SPIR-V version word, such as `0x0001_0300`.
+    pub(crate) version: u32,
+    pub(crate) generator: u32,
+    /// Each a [`spv::Capability`], or one newer than the grammar.
+    pub(crate) capabilities: Vec<u32>,
+    pub(crate) extensions: Vec<String>,
+    /// The operands of `OpMemoryModel`.
+    pub(crate) memory_model: [u32; 2],
+    pub(crate) entry_points: Vec<EntryPoint>,
+    /// `OpSource`, `OpSourceContinued`, `OpSourceExtension` and `OpModuleProcessed`.
+    pub(crate) sources: Vec<Raw>,
+    pub(crate) decls: Decls,
+    pub(crate) functions: PrimaryMap<Func, Function>,
+}
+
+impl Module {
+    /// An empty SPIR-V 1.0 module with the `Shader` capability.
+    pub(crate) fn new() -> Module {
+        Module {
+            version: 0x0001_0000,
+            generator: 0,
+            capabilities: vec![spv::Capability::Shader as u32],
+            extensions: Vec::new(),
+            memory_model: [spv::AddressingModel::Logical as u32, spv::MemoryModel::GLSL450 as u32],
+            entry_points: Vec::new(),
+            sources: Vec::new(),
+            decls: Decls::default(),
+            functions: PrimaryMap::new(),
+        }
+    }
+
+    pub(crate) fn has_capability(&self, capability: spv::Capability) -> bool {
+        self.capabilities.contains(&(capability as u32))
+    }
+
+    /// The functions that are run from outside: entry points and exports. With neither, all of them.
+    pub(crate) fn roots(&self) -> Vec<Func> {
+        let exported = |&func: &Func| self.functions[func].notes.has(spv::Decoration::LinkageAttributes);
+        let entries = self.entry_points.iter().map(|entry| entry.func);
+        let mut roots: Vec<Func> = entries.chain(self.functions.keys().filter(exported)).collect();
+        if roots.is_empty() {
+            roots.extend(self.functions.keys());
+        }
+        roots.sort_unstable();
+        roots.dedup();
+        roots
+    }
+
+    /// The functions that reachable code in `func` calls or names, once for each mention.
+    pub(crate) fn callees(&self, func: Func) -> Vec<Func> {
+        let function = &self.functions[func];
+        let mut callees = Vec::new();
+        for &block in Cfg::new(function).order() {
+            for data in function.blocks[block].insts.iter().map(|&inst| &function.insts[inst]) {
+                callees.extend(data.callee());
+                for operand in self.decls.template(data).map_or(&[][..], |raw| &raw.operands) {
+                    if let &Operand::Func(named) = operand {
+                        callees.push(named);
+                    }
+                }
+            }
+        }
+        callees
+    }
+
+    /// The live functions, each after those that it calls. The verifier refuses recursion.
+    pub(crate) fn call_order(&self) -> Vec<Func> {
+        let (mut order, mut seen) = (Vec::new(), EntitySet::new());
+        let mut stack: Vec<(Func, bool)> = self.roots().into_iter().rev().map(|func| (func, false)).collect();
+        while let Some((func, finished)) = stack.pop() {
+            if finished {
+                order.push(func);
+            } else if seen.insert(func) {
+                stack.push((func, true));
+                stack.extend(self.callees(func).into_iter().rev().map(|callee| (callee, false)));
+            }
+        }
+        order
+    }
+}

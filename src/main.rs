@@ -1,0 +1,2 @@
+//! The `eggshade` command.
+fn main() {}
