@@ -1,0 +1,96 @@
+//! The verifier: everything that a pass may take for granted about a module.
+//!
+//! It runs on every input, so it takes linear time and trusts only that handles belong to their arenas.
+//! [`declarations`] checks types, constants and entry points, [`structure`] the shape of the control flow, and
+//! [`values`] dominance and types. Unreachable blocks are not checked, nor is what a raw instruction means.
+
+mod declarations;
+mod structure;
+mod typing;
+mod values;
+
+use super::{Block, Cfg, Func, Inst, Module};
+use cranelift_entity::SecondaryMap;
+
+/// A broken rule, and the place as far as it is known. A block without an instruction means its terminator.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{message}", self.place())]
+pub struct VerifyError {
+    pub func: Option<Func>,
+    pub block: Option<Block>,
+    pub inst: Option<Inst>,
+    pub message: String,
+}
+
+impl VerifyError {
+    fn new(message: impl Into<String>) -> VerifyError {
+        VerifyError { func: None, block: None, inst: None, message: message.into() }
+    }
+
+    fn in_block(block: Block, message: impl Into<String>) -> VerifyError {
+        VerifyError { block: Some(block), ..VerifyError::new(message) }
+    }
+
+    fn place(&self) -> String {
+        let parts = [self.func.map(|func| func.to_string()), self.block.map(|block| block.to_string())];
+        parts.into_iter().chain([self.inst.map(|inst| inst.to_string())]).flatten().map(|part| part + ": ").collect()
+    }
+}
+
+/// The outcome of a check whose caller knows the place.
+type Check = Result<(), String>;
+
+/// Returns the formatted message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($message)*));
+        }
+    };
+}
+use ensure;
+
+pub fn verify(module: &Module) -> Result<(), VerifyError> {
+    declarations::check(module).map_err(VerifyError::new)?;
+    module.functions.keys().try_for_each(|func| verify_function(module, func))?;
+    check_calls(module)
+}
+
+/// Checks one function of a module whose declarations are sound.
+pub fn verify_function(module: &Module, func: Func) -> Result<(), VerifyError> {
+    let function = &module.functions[func];
+    let cfg = Cfg::new(function);
+    // Dominators are only right once the structure is.
+    structure::check(function, &cfg)
+        .and_then(|()| values::check(module, function, &cfg))
+        .map_err(|error| VerifyError { func: Some(func), ..error })
+}
+
+/// Refuses recursion among the live functions.
+fn check_calls(module: &Module) -> Result<(), VerifyError> {
+    #[derive(Clone, Copy, Default)]
+    enum Visit {
+        #[default]
+        New,
+        Running,
+        Done,
+    }
+    let mut visits = SecondaryMap::<Func, Visit>::new();
+    let mut stack: Vec<(Func, bool)> = module.roots().into_iter().map(|func| (func, false)).collect();
+    while let Some((func, finished)) = stack.pop() {
+        match visits[func] {
+            _ if finished => visits[func] = Visit::Done,
+            Visit::Done => {}
+            Visit::Running => {
+                return Err(VerifyError { func: Some(func), ..VerifyError::new("the function is recursive") });
+            }
+            Visit::New => {
+                visits[func] = Visit::Running;
+                stack.push((func, true));
+                stack.extend(module.callees(func).into_iter().map(|callee| (callee, false)));
+            }
+        }
+    }
+    Ok(())
+}
