@@ -213,6 +213,13 @@ impl Decls {
         }
     }
 
+    /// The name of a scalar, vector or matrix type, such as `u32x2`.
+    pub fn numeric_name(&self, ty: Type) -> Option<String> {
+        let shape = self.shape(ty)?;
+        let unsigned = shape.scalar.kind == Kind::Int && !self.is_signed(ty);
+        Some(if unsigned { shape.to_string().replacen('i', "u", 1) } else { shape.to_string() })
+    }
+
     /// Whether it is an image, a sampler or both: a value that no block parameter or `select` may hold.
     pub fn is_handle(&self, ty: Type) -> bool {
         use spv::Op::{TypeImage, TypeSampledImage, TypeSampler};

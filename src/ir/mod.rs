@@ -26,6 +26,7 @@ mod op;
 mod raw;
 mod shape;
 mod signature;
+pub mod text;
 mod verify;
 
 pub use builder::Builder;

@@ -1,34 +1,36 @@
 //! Checks of what stands outside the functions: types, constants, variables and entry points.
 
-use super::{Check, ensure};
+use super::{Check, VerifyError, ensure};
 use crate::ir::{Declared, Decls, EntryPoint, Global, GlobalKind, Kind, Module, Operand, Raw, Type, TypeKind, spv};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// How deeply types may nest, and so how deep a recursion over a type or a constant goes.
 const MAX_TYPE_DEPTH: u32 = 255;
 
-pub(super) fn check(module: &Module) -> Check {
+pub(super) fn check(module: &Module) -> Result<(), VerifyError> {
     let decls = &module.decls;
     let mut depths = SecondaryMap::<Type, u32>::with_capacity(decls.types().len());
-    let mut undefined_pointers = 0;
+    let mut announced = EntitySet::new();
+    let at = |declared| move |message| VerifyError { declared: Some(declared), ..VerifyError::new(message) };
     for &declared in decls.order() {
         match declared {
             // A forward pointer may close a circle, so it counts as a leaf.
-            Declared::Forward(ty) => {
-                depths[ty] = 1;
-                undefined_pointers += 1;
-            }
-            Declared::Type(ty) if depths[ty] != 0 => undefined_pointers -= 1,
+            Declared::Forward(ty) => _ = announced.insert(ty),
+            Declared::Type(ty) if announced.remove(ty) => {}
             Declared::Type(ty) => {
                 depths[ty] = 1 + depth_of_parts(decls.type_kind(ty), &depths);
-                ensure!(depths[ty] <= MAX_TYPE_DEPTH, "types are nested more than {MAX_TYPE_DEPTH} deep");
-                check_type(decls, ty)?;
+                check_type(decls, ty, depths[ty]).map_err(at(declared))?;
             }
-            Declared::Global(global) => check_global(decls, global)?,
+            Declared::Global(global) => check_global(decls, global).map_err(at(declared))?,
         }
     }
-    ensure!(undefined_pointers == 0, "a forward pointer type is not defined exactly once");
-    module.entry_points.iter().try_for_each(|entry| check_entry_point(module, entry))
+    if let Some(ty) = announced.iter().next() {
+        return Err(at(Declared::Forward(ty))("a forward pointer type is never defined".into()));
+    }
+    module.entry_points.iter().try_for_each(|entry| {
+        check_entry_point(module, entry)
+            .map_err(|message| VerifyError { func: Some(entry.func), ..VerifyError::new(message) })
+    })
 }
 
 fn depth_of_parts(kind: &TypeKind, depths: &SecondaryMap<Type, u32>) -> u32 {
@@ -44,7 +46,8 @@ fn depth_of_parts(kind: &TypeKind, depths: &SecondaryMap<Type, u32>) -> u32 {
     }
 }
 
-fn check_type(decls: &Decls, ty: Type) -> Check {
+fn check_type(decls: &Decls, ty: Type, depth: u32) -> Check {
+    ensure!(depth <= MAX_TYPE_DEPTH, "types are nested more than {MAX_TYPE_DEPTH} deep");
     match *decls.type_kind(ty) {
         TypeKind::Void | TypeKind::Bool | TypeKind::Pointer { .. } => {}
         TypeKind::Int { bits, .. } => {

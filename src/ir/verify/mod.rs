@@ -6,10 +6,12 @@
 
 mod declarations;
 mod structure;
+#[cfg(test)]
+mod tests;
 mod typing;
 mod values;
 
-use super::{Block, Cfg, Func, Inst, Module};
+use super::{Block, Cfg, Declared, Func, Inst, Module};
 use cranelift_entity::SecondaryMap;
 
 /// A broken rule, and the place as far as it is known. A block without an instruction means its terminator.
@@ -19,12 +21,14 @@ pub struct VerifyError {
     pub func: Option<Func>,
     pub block: Option<Block>,
     pub inst: Option<Inst>,
+    /// The type or global at fault, outside any function.
+    pub declared: Option<Declared>,
     pub message: String,
 }
 
 impl VerifyError {
     fn new(message: impl Into<String>) -> VerifyError {
-        VerifyError { func: None, block: None, inst: None, message: message.into() }
+        VerifyError { func: None, block: None, inst: None, declared: None, message: message.into() }
     }
 
     fn in_block(block: Block, message: impl Into<String>) -> VerifyError {
@@ -52,7 +56,7 @@ macro_rules! ensure {
 use ensure;
 
 pub fn verify(module: &Module) -> Result<(), VerifyError> {
-    declarations::check(module).map_err(VerifyError::new)?;
+    declarations::check(module)?;
     module.functions.keys().try_for_each(|func| verify_function(module, func))?;
     check_calls(module)
 }

@@ -126,10 +126,6 @@ impl Typing<'_> {
 
     fn describe(&self, ty: Type) -> String {
         let decls = &self.module.decls;
-        if let Some(shape) = decls.shape(ty) {
-            let unsigned = shape.scalar.kind == Kind::Int && !decls.is_signed(ty);
-            return if unsigned { shape.to_string().replacen('i', "u", 1) } else { shape.to_string() };
-        }
         match *decls.type_kind(ty) {
             TypeKind::Pointer { pointee, .. } if decls.pointer(pointee).is_none() => {
                 format!("a pointer to {}", self.describe(pointee))
@@ -138,7 +134,7 @@ impl Typing<'_> {
             TypeKind::Array { .. } => "an array".into(),
             TypeKind::Struct { .. } => "a struct".into(),
             TypeKind::Raw(ref raw) => format!("an Op{:?}", raw.opcode),
-            _ => "void".into(),
+            _ => decls.numeric_name(ty).unwrap_or_else(|| "void".into()),
         }
     }
 
