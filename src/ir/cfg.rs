@@ -82,6 +82,11 @@ impl Cfg {
         start <= at && at < end
     }
 
+    /// The numbers of the blocks that `block` dominates, its own first, in a preorder walk of the dominator tree.
+    pub fn subtree(&self, block: Block) -> std::ops::Range<u32> {
+        self.nodes[block].subtree.0..self.nodes[block].subtree.1
+    }
+
     /// The nearest block that dominates both.
     pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {

@@ -11,8 +11,9 @@ mod tests;
 mod typing;
 mod values;
 
-use super::{Block, Cfg, Declared, Func, Inst, Module};
+use super::{Block, Cfg, Declared, Decls, Func, Function, Inst, Module};
 use cranelift_entity::SecondaryMap;
+use typing::Typing;
 
 /// A broken rule, and the place as far as it is known. A block without an instruction means its terminator.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,12 +64,19 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
 
 /// Checks one function of a module whose declarations are sound.
 pub fn verify_function(module: &Module, func: Func) -> Result<(), VerifyError> {
-    let function = &module.functions[func];
-    let cfg = Cfg::new(function);
-    // Dominators are only right once the structure is.
-    structure::check(function, &cfg)
-        .and_then(|()| values::check(module, function, &cfg))
+    check_body(Typing { decls: &module.decls, module: Some(module), function: &module.functions[func] })
         .map_err(|error| VerifyError { func: Some(func), ..error })
+}
+
+/// Checks a function apart from its module: all but its calls, and what takes a version or a capability.
+pub fn verify_alone(decls: &Decls, function: &Function) -> Result<(), VerifyError> {
+    check_body(Typing { decls, module: None, function })
+}
+
+fn check_body(typing: Typing) -> Result<(), VerifyError> {
+    let cfg = Cfg::new(typing.function);
+    // Dominators are only right once the structure is.
+    structure::check(typing.function, &cfg).and_then(|()| values::check(typing, &cfg))
 }
 
 /// Refuses recursion among the live functions.

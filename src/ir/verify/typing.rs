@@ -3,28 +3,32 @@
 //! Arithmetic ignores the signs of integers. Whatever only moves a value keeps its exact type.
 
 use super::{Check, ensure};
-use crate::ir::{Func, Function, InstData, Kind, Module, Op, Operand, Raw, Scalar, Shape, Type, TypeKind, Value, spv};
+use crate::ir::{
+    Decls, Func, Function, InstData, Kind, Module, Op, Operand, Raw, Scalar, Shape, Type, TypeKind, Value, spv,
+};
 use smallvec::SmallVec;
 
 /// The first version whose `OpSelect` takes matrices, arrays and structs.
 const SELECTS_AGGREGATES: u32 = 0x0001_0400;
 
 pub(super) struct Typing<'a> {
-    pub module: &'a Module,
+    pub decls: &'a Decls,
+    /// Without it, calls and what takes a version or a capability go unchecked.
+    pub module: Option<&'a Module>,
     pub function: &'a Function,
 }
 
 impl Typing<'_> {
     pub fn type_of(&self, value: Value) -> Type {
-        self.function.type_of(&self.module.decls, value)
+        self.function.type_of(self.decls, value)
     }
 
     pub fn shape_of(&self, value: Value) -> Option<Shape> {
-        self.module.decls.shape(self.type_of(value))
+        self.decls.shape(self.type_of(value))
     }
 
     pub fn check(&self, data: &InstData) -> Check {
-        let (decls, op) = (&self.module.decls, data.op);
+        let (decls, op) = (self.decls, data.op);
         if let Some(template) = decls.template(data) {
             return self.check_raw(template, data);
         }
@@ -54,7 +58,8 @@ impl Typing<'_> {
             (Op::Load, &[pointer]) => pointee(pointer) == Some(data.ty) && data.ty != decls.void(),
             (Op::Store, &[pointer, value]) => pointee(pointer) == Some(value) && data.ty == decls.void(),
             (Op::Call, args) => {
-                let callee = &self.module.functions[Func::from_u32(data.imm)];
+                let Some(module) = self.module else { return Ok(()) };
+                let callee = &module.functions[Func::from_u32(data.imm)];
                 let params = callee.params().iter().map(|&param| callee.insts[param].ty);
                 callee.result == data.ty && params.eq(args.iter().copied())
             }
@@ -66,30 +71,30 @@ impl Typing<'_> {
 
     fn admits(&self, data: &InstData) -> bool {
         let shapes: Option<SmallVec<[Shape; 4]>> = data.args.iter().map(|&arg| self.shape_of(arg)).collect();
-        let both = shapes.zip(self.module.decls.shape(data.ty));
+        let both = shapes.zip(self.decls.shape(data.ty));
         both.is_some_and(|(args, result)| data.op.signature().admits(&args, data.imm, result))
     }
 
     fn selects(&self, condition: Type, ty: Type) -> bool {
-        let decls = &self.module.decls;
+        let decls = self.decls;
         let (rows, is_aggregate) = match *decls.type_kind(ty) {
             TypeKind::Vector { count, .. } => (count, false),
             TypeKind::Matrix { .. } | TypeKind::Array { .. } | TypeKind::Struct { .. } => (1, true),
             _ => (1, false),
         };
-        let allowed = !is_aggregate || self.module.version >= SELECTS_AGGREGATES;
+        let allowed = !is_aggregate || self.module.is_none_or(|module| module.version >= SELECTS_AGGREGATES);
         allowed && decls.shape(condition) == Some(Shape::vector(Scalar::BOOL, rows))
     }
 
     /// The type of a part, unless the index is known to be out of range.
     fn part(&self, whole: Type, index: u32) -> Option<Type> {
-        let decls = &self.module.decls;
+        let decls = self.decls;
         let in_range = decls.part_count(whole).is_none_or(|count| u64::from(index) < count);
         decls.part_type(whole, index.into()).filter(|_| in_range)
     }
 
     fn check_access(&self, base: Type, indices: &[Value], result: Type) -> Check {
-        let decls = &self.module.decls;
+        let decls = self.decls;
         let (class, mut reached) = decls.pointer(base).ok_or("the base of `access` is not a pointer")?;
         let (result_class, pointee) = decls.pointer(result).ok_or("the result of `access` is not a pointer")?;
         ensure!(class == result_class, "`access` changes the storage class");
@@ -118,14 +123,14 @@ impl Typing<'_> {
         let wanted = template.operands.iter().filter(|&operand| *operand == Operand::Arg).count();
         ensure!(wanted == data.args.len(), "Op{opcode:?} has {} values in place of {wanted}", data.args.len());
         // A non-semantic instruction may name another one, though that has no value.
-        let is_void = |def: &InstData| def.op != Op::Raw && def.ty == self.module.decls.void();
+        let is_void = |def: &InstData| def.op != Op::Raw && def.ty == self.decls.void();
         let has_void = data.args.iter().filter_map(|arg| arg.inst()).any(|inst| is_void(&self.function.insts[inst]));
         ensure!(!has_void, "an operand of Op{opcode:?} has no value");
         Ok(())
     }
 
     fn describe(&self, ty: Type) -> String {
-        let decls = &self.module.decls;
+        let decls = self.decls;
         match *decls.type_kind(ty) {
             TypeKind::Pointer { pointee, .. } if decls.pointer(pointee).is_none() => {
                 format!("a pointer to {}", self.describe(pointee))
@@ -147,9 +152,10 @@ impl Typing<'_> {
 }
 
 /// Checks that a `select` or a block parameter may choose between values of this type.
-pub(super) fn check_choice(module: &Module, ty: Type) -> Check {
+pub(super) fn check_choice(module: Option<&Module>, ty: Type) -> Check {
     use spv::Capability::PhysicalStorageBufferAddresses;
     use spv::Capability::{Addresses, BindlessTextureNV, VariablePointers, VariablePointersStorageBuffer};
+    let Some(module) = module else { return Ok(()) };
     let has_any = |capabilities: &[spv::Capability]| capabilities.iter().any(|&one| module.has_capability(one));
     if module.decls.is_handle(ty) {
         ensure!(has_any(&[BindlessTextureNV]), "an image or sampler cannot be chosen by a phi or a select");

@@ -2,7 +2,7 @@
 
 use super::typing::{self, Typing};
 use super::{Check, VerifyError, ensure};
-use crate::ir::{Block, Cfg, Edge, Function, Inst, Kind, Module, Op, Scalar, Terminator, Value, spv};
+use crate::ir::{Block, Cfg, Edge, Function, Inst, Kind, Op, Scalar, Terminator, Value, spv};
 use cranelift_entity::SecondaryMap;
 
 struct Walk<'a> {
@@ -15,9 +15,10 @@ struct Walk<'a> {
     arrivals: SecondaryMap<Block, Option<(Block, &'a Edge)>>,
 }
 
-pub(super) fn check(module: &Module, function: &Function, cfg: &Cfg) -> Result<(), VerifyError> {
+pub(super) fn check(typing: Typing, cfg: &Cfg) -> Result<(), VerifyError> {
+    let function = typing.function;
     let homes = SecondaryMap::with_capacity(function.insts.len());
-    let mut walk = Walk { typing: Typing { module, function }, function, cfg, homes, arrivals: SecondaryMap::new() };
+    let mut walk = Walk { typing, function, cfg, homes, arrivals: SecondaryMap::new() };
     for &block in cfg.order() {
         let data = &function.blocks[block];
         let at = |inst| move |message| VerifyError { inst, ..VerifyError::in_block(block, message) };
@@ -47,7 +48,7 @@ impl<'a> Walk<'a> {
     fn check_param(&mut self, block: Block, param: Inst) -> Check {
         let data = &self.function.insts[param];
         ensure!(data.op == Op::Param && data.args.is_empty(), "`{}` stands among a block's parameters", data.op);
-        ensure!(data.ty != self.typing.module.decls.void(), "a parameter is void");
+        ensure!(data.ty != self.typing.decls.void(), "a parameter is void");
         if self.cfg.predecessors(block).len() > 1 {
             typing::check_choice(self.typing.module, data.ty)?;
         }
@@ -63,7 +64,7 @@ impl<'a> Walk<'a> {
     }
 
     fn check_terminator(&mut self, block: Block, terminator: &'a Terminator) -> Check {
-        let decls = &self.typing.module.decls;
+        let decls = self.typing.decls;
         terminator.values().try_for_each(|value| self.check_use(block, value))?;
         let has_void = terminator.operands().iter().any(|&value| self.typing.type_of(value) == decls.void());
         ensure!(!has_void, "an operand has no value");

@@ -1,0 +1,193 @@
+//! Drops whatever no effect depends on: instructions, parameters, variables that are never read, and constructs.
+//!
+//! Everything is dead until marked. A construct lives if something in it does; a store to a local variable lives if
+//! the variable does; a `break` or `continue` lives if its loop or switch does. A loop that may not end lives.
+
+use super::alias::{Memory, Object, Region};
+use super::structure::{self, Structure};
+use super::{Body, edit};
+use crate::ir::{Block, Effect, Inst, InstData, Merge, Op, Terminator, Value};
+use cranelift_entity::{EntitySet, SecondaryMap};
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy)]
+enum Item {
+    Inst(Inst),
+    /// The way in which a block ends, and for a header the whole construct.
+    Ending(Block),
+}
+
+struct Marker<'a, 'b> {
+    body: &'a Body<'b>,
+    structure: Structure,
+    /// The block of each instruction, and the index of each parameter.
+    homes: SecondaryMap<Inst, Option<(Block, u32)>>,
+    /// The edges to each block with parameters: their source, and their index there.
+    arrivals: SecondaryMap<Block, SmallVec<[(Block, u32); 2]>>,
+    stores: crate::hash::HashMap<Inst, Vec<Inst>>,
+    /// For each header, the blocks that leave for its merge block or continue target.
+    exits: SecondaryMap<Block, SmallVec<[Block; 2]>>,
+    insts: EntitySet<Inst>,
+    endings: EntitySet<Block>,
+    pending: Vec<Item>,
+}
+
+pub fn run(body: &mut Body) -> bool {
+    let mut marker = Marker {
+        structure: Structure::new(body.function, &body.cfg),
+        homes: SecondaryMap::with_capacity(body.function.insts.len()),
+        arrivals: SecondaryMap::new(),
+        stores: Default::default(),
+        exits: SecondaryMap::new(),
+        insts: EntitySet::with_capacity(body.function.insts.len()),
+        endings: EntitySet::new(),
+        pending: Vec::new(),
+        body,
+    };
+    marker.find_roots();
+    marker.spread();
+    let Marker { insts, endings, .. } = marker;
+    let mut changed = edit::retain_params(body, |param| insts.contains(param));
+    let mut dissolved = false;
+    for &block in body.cfg.order() {
+        let data = &mut body.function.blocks[block];
+        let count = data.insts.len();
+        data.insts.retain(|&inst| insts.contains(inst));
+        changed |= data.insts.len() != count;
+        if let Some(merge) = data.merge.block().filter(|_| !endings.contains(block)) {
+            edit::dissolve(body.function, block, merge.into());
+            dissolved = true;
+        }
+    }
+    if dissolved {
+        body.refresh();
+    }
+    changed | dissolved
+}
+
+impl Marker<'_, '_> {
+    fn mark(&mut self, value: Value) {
+        self.pending.extend(value.inst().filter(|&inst| self.insts.insert(inst)).map(Item::Inst));
+    }
+
+    fn mark_ending(&mut self, block: Option<Block>) {
+        self.pending.extend(block.filter(|&block| self.endings.insert(block)).map(Item::Ending));
+    }
+
+    fn find_roots(&mut self) {
+        let Body { decls, function, cfg, .. } = self.body;
+        let mut memory = Memory::default();
+        for &block in cfg.order() {
+            let data = &function.blocks[block];
+            (0..).zip(&data.params).for_each(|(index, &param)| self.homes[param] = Some((block, index)));
+            for &inst in &data.insts {
+                self.homes[inst] = Some((block, 0));
+                let data = &function.insts[inst];
+                let is_root = match (data.op, decls.effect(data)) {
+                    (Op::Load, _) => !decls.is_handle(data.ty) && memory.object(decls, function, data.args[0]).volatile,
+                    (Op::Store, _) => match memory.object(decls, function, data.args[0]) {
+                        Object { region: Region::Local(var), volatile: false, .. } => {
+                            self.stores.entry(var).or_default().push(inst);
+                            false
+                        }
+                        _ => true,
+                    },
+                    (Op::Raw, Effect::Reads) => {
+                        let image = data.args.first().and_then(|&image| function.defined_by(image, Op::Load));
+                        image.is_none_or(|load| {
+                            function.pointer_root(load.args[0]).inst().is_some()
+                                || memory.object(decls, function, load.args[0]).volatile
+                        })
+                    }
+                    (_, effect) => effect == Effect::Effectful,
+                };
+                if is_root {
+                    self.mark(inst.into());
+                }
+            }
+            self.note_ending(block);
+        }
+        for &header in cfg.order() {
+            if structure::latch(cfg, header).is_some_and(|latch| !self.is_counted(header, latch)) {
+                self.mark_ending(Some(header));
+            }
+        }
+    }
+
+    fn note_ending(&mut self, block: Block) {
+        let edges = self.body.function.blocks[block].terminator.edges();
+        if edges.is_empty() {
+            self.mark_ending(Some(block));
+        }
+        for (index, edge) in (0..).zip(edges) {
+            if !edge.args.is_empty() {
+                self.arrivals[edge.block].push((block, index));
+            }
+            let is_forward = self.structure.rank(edge.block) > self.structure.rank(block);
+            let owners = [self.structure.merge_of(edge.block), self.structure.continue_of(edge.block)];
+            owners.into_iter().flatten().filter(|_| is_forward).for_each(|owner| self.exits[owner].push(block));
+        }
+        // Any other branch that heads no construct lives with the one around it.
+        if edges.len() > 1 && self.body.function.blocks[block].merge == Merge::None {
+            match self.structure.nesting(block).parent {
+                Some(parent) => self.exits[parent].push(block),
+                None => self.mark_ending(Some(block)),
+            }
+        }
+    }
+
+    /// Whether the loop opens by testing that a counter, which goes up by one, is below a fixed limit.
+    fn is_counted(&self, header: Block, latch: Block) -> bool {
+        let function = &*self.body.function;
+        let data = &function.blocks[header];
+        let test = if let Terminator::Jump(edge) = &data.terminator { &function.blocks[edge.block] } else { data };
+        let Terminator::Branch { condition, edges: [_, exit] } = &test.terminator else { return false };
+        let compare = function.defined_by(*condition, Op::ULt).or(function.defined_by(*condition, Op::SLt));
+        let Some(&[counter, limit]) = compare.map(|compare| compare.args.as_slice()) else { return false };
+        let is_outside = |(home, _)| self.structure.rank(home) < self.structure.rank(header);
+        let is_step = |step: &InstData| step.args[0] == counter && self.body.decls.scalar_bits(step.args[1]) == Some(1);
+        let mut next = data.params.iter().zip(&edit::edge_between(function, latch, header).args);
+        Some(exit.block) == data.merge.block()
+            && limit.inst().is_none_or(|limit| self.homes[limit].is_some_and(is_outside))
+            && next.any(|(&param, &next)| {
+                counter == param.into() && function.defined_by(next, Op::IAdd).is_some_and(is_step)
+            })
+    }
+
+    fn spread(&mut self) {
+        let function = &*self.body.function;
+        while let Some(item) = self.pending.pop() {
+            match item {
+                Item::Inst(inst) => self.spread_from(inst),
+                Item::Ending(block) => {
+                    function.blocks[block].terminator.operands().iter().for_each(|&operand| self.mark(operand));
+                    self.mark_ending(self.structure.nesting(block).parent);
+                    if function.blocks[block].merge != Merge::None {
+                        std::mem::take(&mut self.exits[block])
+                            .into_iter()
+                            .for_each(|exit| self.mark_ending(Some(exit)));
+                    }
+                }
+            }
+        }
+    }
+
+    fn spread_from(&mut self, inst: Inst) {
+        let function = &*self.body.function;
+        let (data, (block, index)) = (&function.insts[inst], self.homes[inst].expect("a used value is defined"));
+        data.args.iter().for_each(|&arg| self.mark(arg));
+        let heads_loop = matches!(function.blocks[block].merge, Merge::Loop { .. });
+        self.mark_ending(if heads_loop { Some(block) } else { self.structure.nesting(block).parent });
+        match data.op {
+            Op::Var => self.stores.remove(&inst).into_iter().flatten().for_each(|store| self.mark(store.into())),
+            Op::Param => {
+                for arrival in 0..self.arrivals[block].len() {
+                    let (from, edge) = self.arrivals[block][arrival];
+                    self.mark(function.blocks[from].terminator.edges()[edge as usize].args[index as usize]);
+                    self.mark_ending(Some(from));
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The edits that passes share. Those that touch control flow keep it structured.
+
+use super::Body;
+use crate::ir::{
+    Args, Block, Builder, Cfg, Decls, Edge, Flags, Function, Inst, InstData, Merge, Op, Substitution, Terminator, Type,
+    Value, spv,
+};
+use std::mem::take;
+
+/// What becomes of an instruction in [`rewrite`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Keep,
+    /// Nothing uses it, or nothing will by the end of the pass.
+    Drop,
+    Replace(Value),
+}
+
+/// Visits every instruction in order, with its operands up to date and a builder that inserts before it.
+/// Returns whether any was dropped or replaced.
+pub fn rewrite(
+    decls: &mut Decls,
+    function: &mut Function,
+    cfg: &Cfg,
+    mut visit: impl FnMut(&mut Builder, Inst) -> Fate,
+) -> bool {
+    let mut substitution = Substitution::default();
+    let mut builder = Builder::new(decls, function, cfg.order()[0]);
+    let mut changed = false;
+    let mut insts = Vec::new();
+    for &block in cfg.order() {
+        builder.block = block;
+        insts.append(&mut builder.function.blocks[block].insts);
+        for inst in insts.drain(..) {
+            let data = &mut builder.function.insts[inst];
+            if changed {
+                data.args.iter_mut().for_each(|arg| *arg = substitution.resolve(*arg));
+            }
+            (builder.loc, builder.flags) = (data.loc, Flags::default());
+            let fate = visit(&mut builder, inst);
+            match fate {
+                Fate::Keep => builder.function.blocks[block].insts.push(inst),
+                Fate::Drop => {}
+                Fate::Replace(by) => substitution.set(inst, by),
+            }
+            changed |= fate != Fate::Keep;
+        }
+        if changed {
+            builder.function.blocks[block].terminator.map_values(|value| substitution.resolve(value));
+        }
+    }
+    changed
+}
+
+/// Every instruction of the reachable blocks, in order.
+pub fn insts<'a>(function: &'a Function, cfg: &'a Cfg) -> impl Iterator<Item = (Block, Inst, &'a InstData)> {
+    let in_block =
+        move |&block| function.blocks[block].insts.iter().map(move |&inst| (block, inst, &function.insts[inst]));
+    cfg.order().iter().flat_map(in_block)
+}
+
+/// A pointer to the part of `base` that `path` leads to, as one `access`. It is `NonUniform` if `base` is.
+pub fn access(builder: &mut Builder, base: Value, path: &[Value]) -> Value {
+    if path.is_empty() {
+        return base;
+    }
+    let (class, whole) = builder.decls.pointer(builder.type_of(base)).expect("the base is a pointer");
+    let step = |ty, &index| builder.decls.part_type(ty, builder.decls.scalar_bits(index).unwrap_or(0));
+    let part = path.iter().try_fold(whole, step).expect("the path leads through composites");
+    let mut data = InstData::new(Op::Access, builder.decls.pointer_type(class, part), [base]);
+    if let Some(inner) = builder.function.defined_by(base, Op::Access) {
+        data.args = inner.args.clone();
+    }
+    data.args.extend_from_slice(path);
+    data.flags.non_uniform = base.inst().is_some_and(|base| builder.function.insts[base].flags.non_uniform);
+    data.loc = builder.loc;
+    builder.function.append(builder.block, data).into()
+}
+
+pub fn store(builder: &mut Builder, pointer: Value, value: Value) -> Value {
+    builder.op(Op::Store, builder.decls.void(), &[pointer, value])
+}
+
+/// `value`, in place of an instruction with these flags: behind a `copy` if that was `NonUniform`.
+pub fn keep_non_uniform(builder: &mut Builder, value: Value, flags: Flags) -> Value {
+    if !flags.non_uniform {
+        return value;
+    }
+    builder.flags = Flags { non_uniform: true, ..Flags::default() };
+    builder.op(Op::Copy, builder.type_of(value), &[value])
+}
+
+/// A new local variable, which the caller gives to [`open_with`].
+pub fn new_var(decls: &mut Decls, function: &mut Function, ty: Type) -> Inst {
+    function.insts.push(InstData::new(Op::Var, decls.pointer_type(spv::StorageClass::Function, ty), []))
+}
+
+/// Puts these instructions at the start of the function, after which all variables still come first.
+pub fn open_with(function: &mut Function, insts: impl IntoIterator<Item = Inst>) {
+    let entry = &mut function.blocks[function.entry].insts;
+    entry.splice(..0, insts);
+    entry.sort_by_key(|&inst| function.insts[inst].op != Op::Var);
+}
+
+/// Drops the block parameters that are not wanted, with their arguments. Those of the function stay.
+pub fn retain_params(body: &mut Body, wanted: impl Fn(Inst) -> bool) -> bool {
+    let blocks = &mut body.function.blocks;
+    let joins = &body.cfg.order()[1..];
+    if joins.iter().all(|&block| blocks[block].params.iter().all(|&param| wanted(param))) {
+        return false;
+    }
+    for &block in body.cfg.order() {
+        let mut terminator = take(&mut blocks[block].terminator);
+        for edge in terminator.edges_mut() {
+            let mut params = blocks[edge.block].params.iter();
+            edge.args.retain(|_| params.next().is_some_and(|&param| wanted(param)));
+        }
+        blocks[block].terminator = terminator;
+    }
+    joins.iter().for_each(|&block| blocks[block].params.retain(|&param| wanted(param)));
+    true
+}
+
+/// The edge from `from` to `to`, which must exist.
+pub fn edge_between(function: &Function, from: Block, to: Block) -> &Edge {
+    function.blocks[from].terminator.edges().iter().find(|edge| edge.block == to).expect("the blocks are joined")
+}
+
+/// Makes the edges from `from` to `old` lead to `new`, which takes the same parameters.
+pub fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
+    let edges = function.blocks[from].terminator.edges_mut();
+    edges.iter_mut().filter(|edge| edge.block == old).for_each(|edge| edge.block = new);
+}
+
+/// A new block that only passes its parameters on to `target`.
+pub fn relay(function: &mut Function, target: Block) -> Block {
+    let block = function.add_block();
+    let mut args = Args::new();
+    for index in 0..function.blocks[target].params.len() {
+        let param = function.insts.push(function.insts[function.blocks[target].params[index]].clone());
+        function.blocks[block].params.push(param);
+        args.push(param.into());
+    }
+    function.blocks[block].terminator = Terminator::Jump(Edge { block: target, args });
+    block
+}
+
+/// Makes `block` a plain block that jumps along `edge`. No inner block may leave for the merge block that it had.
+pub fn dissolve(function: &mut Function, block: Block, edge: Edge) {
+    function.blocks[block].merge = Merge::None;
+    function.blocks[block].terminator = Terminator::Jump(edge);
+}
+
+/// Gives `to` the terminator of `from`, and the construct that it heads.
+pub fn move_ending(function: &mut Function, from: Block, to: Block) {
+    let source = &mut function.blocks[from];
+    let ending = (take(&mut source.merge), take(&mut source.terminator), source.loc);
+    let target = &mut function.blocks[to];
+    (target.merge, target.terminator, target.loc) = ending;
+}
+
+/// Moves the instructions and terminator of a loop's header to a new block that follows it, where constructs may open.
+pub fn split_loop_header(function: &mut Function, header: Block) -> Block {
+    let rest = function.add_block();
+    move_ending(function, header, rest);
+    function.blocks[rest].insts = take(&mut function.blocks[header].insts);
+    let mut merge = take(&mut function.blocks[rest].merge);
+    if let Merge::Loop { continuing, .. } = &mut merge
+        && *continuing == header
+    {
+        *continuing = rest;
+    }
+    function.blocks[header].merge = merge;
+    function.blocks[header].terminator = Terminator::Jump(rest.into());
+    rest
+}

@@ -1,0 +1,127 @@
+//! The passes that need control flow, and the order in which they run.
+//!
+//! [`prepare`] takes a module from a front end's form to what the e-graph wants: no calls, no local variables, no
+//! structs, no branches on constants. [`cleanup`] follows a round of the e-graph. Each pass has a file, takes about
+//! linear time and reports whether it changed anything; debug builds verify the function after every change.
+
+mod alias;
+mod composites;
+mod dce;
+mod edit;
+mod flatten;
+mod forward;
+mod inline;
+mod inlined_at;
+mod locals;
+mod narrow;
+mod params;
+mod pass;
+mod privates;
+mod returns;
+mod sccp;
+mod select;
+mod split;
+mod ssa;
+mod structure;
+mod tables;
+mod tidy;
+mod types;
+
+use crate::ir::{Cfg, Decls, Function, Modes, Module};
+pub use pass::{Pass, PassSet};
+
+/// One change can expose another without end; after this many rounds the rest is left.
+const MAX_ROUNDS: usize = 6;
+
+/// Everything that comes before the e-graph.
+pub fn prepare(module: &mut Module, modes: &Modes, disabled: PassSet) {
+    let mut live = module.call_order();
+    if live.len() > 1 && !disabled.contains(Pass::Inline) {
+        inline::run(module, modes, &live, disabled);
+        live = module.call_order();
+    }
+    if !disabled.contains(Pass::Privates) {
+        privates::run(module, &live);
+    }
+    debug_assert_eq!(crate::ir::verify(module), Ok(()), "after inlining and localizing private variables");
+    for func in live {
+        Body::new(&mut module.decls, &mut module.functions[func], modes, disabled).simplify();
+    }
+}
+
+/// Simplifies a function after a round of the e-graph. Returns whether another round may find something new.
+pub fn cleanup(decls: &mut Decls, function: &mut Function, modes: &Modes, disabled: PassSet) -> bool {
+    Body::new(decls, function, modes, disabled).simplify()
+}
+
+/// A function under work.
+struct Body<'a> {
+    decls: &'a mut Decls,
+    function: &'a mut Function,
+    modes: &'a Modes,
+    /// Whoever changes an edge or a merge calls [`Self::refresh`].
+    cfg: Cfg,
+    disabled: PassSet,
+}
+
+impl<'a> Body<'a> {
+    fn new(decls: &'a mut Decls, function: &'a mut Function, modes: &'a Modes, disabled: PassSet) -> Body<'a> {
+        Body { cfg: Cfg::new(function), decls, function, modes, disabled }
+    }
+
+    fn refresh(&mut self) {
+        self.cfg = Cfg::new(self.function);
+    }
+
+    fn run(&mut self, pass: Pass, run: fn(&mut Body) -> bool) -> bool {
+        let changed = !self.disabled.contains(pass) && run(self);
+        if changed {
+            debug_assert_eq!(crate::ir::verify_alone(self.decls, self.function), Ok(()), "after `{pass}`");
+        }
+        changed
+    }
+
+    /// Runs all passes until they settle. Returns whether values or control flow changed.
+    fn simplify(&mut self) -> bool {
+        let mut changed = false;
+        for _ in 0..MAX_ROUNDS {
+            changed |= self.promote() | self.fold();
+            self.run(Pass::Tables, tables::run);
+            let mut again = self.run(Pass::Forward, forward::run);
+            again |= self.run(Pass::Params, params::run);
+            let dropped = self.run(Pass::Dce, dce::run);
+            again |= self.run(Pass::Narrow, narrow::run);
+            again |= self.reshape();
+            if self.run(Pass::Select, select::run) {
+                again = true;
+                self.run(Pass::Tidy, tidy::run);
+            }
+            changed |= again;
+            // A variable stays in memory for a reason, such as a dynamic index, that may have just gone.
+            if !(again || dropped && locals::exist(self.function)) {
+                break;
+            }
+        }
+        changed
+    }
+
+    /// One quick round, for a function that is about to be copied into its callers.
+    fn shrink(&mut self) {
+        self.promote();
+        self.fold();
+        self.run(Pass::Dce, dce::run);
+        self.reshape();
+    }
+
+    fn promote(&mut self) -> bool {
+        self.run(Pass::Split, split::run) | self.run(Pass::Ssa, ssa::run)
+    }
+
+    fn fold(&mut self) -> bool {
+        self.run(Pass::Composites, composites::run) | self.run(Pass::Sccp, sccp::run)
+    }
+
+    fn reshape(&mut self) -> bool {
+        self.run(Pass::Flatten, flatten::run) | self.run(Pass::Tidy, tidy::run)
+    }
+}

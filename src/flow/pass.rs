@@ -1,0 +1,77 @@
+//! The names of the passes, by which they can be turned off.
+
+macro_rules! passes {
+    ($($(#[$doc:meta])* $pass:ident $name:literal;)*) => {
+        /// A pass over control flow or memory.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Pass { $($(#[$doc])* $pass,)* }
+
+        impl Pass {
+            /// Every pass, in the order in which they first run.
+            pub const ALL: &[Pass] = &[$(Pass::$pass,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Pass::$pass => $name,)* }
+            }
+        }
+    };
+}
+
+passes! {
+    /// Copies functions into their callers.
+    Inline "inline";
+    /// Turns private variables into local ones.
+    Privates "privates";
+    /// Gives each part of a local struct or array its own variable.
+    Split "split";
+    /// Turns local variables into values and block parameters.
+    Ssa "ssa";
+    /// Folds copies, access chains and the building and taking apart of composites.
+    Composites "composites";
+    /// Propagates constants and copies, and folds branches.
+    Sccp "sccp";
+    /// Fills each constant local table once.
+    Tables "tables";
+    /// Shares instructions, forwards loads and stores, and drops overwritten stores.
+    Forward "forward";
+    /// Merges equal block parameters, and computes after a join what all its arms compute.
+    Params "params";
+    /// Drops dead instructions, parameters, variables and constructs.
+    Dce "dce";
+    /// Loads only the used parts of read-only structs and arrays.
+    Narrow "narrow";
+    /// Dissolves loops that cannot repeat and switches with one way.
+    Flatten "flatten";
+    /// Merges blocks and drops empty ones.
+    Tidy "tidy";
+    /// Turns small branches into `select`s.
+    Select "select";
+}
+
+impl Pass {
+    pub fn named(name: &str) -> Option<Pass> {
+        Pass::ALL.iter().copied().find(|pass| pass.name() == name)
+    }
+}
+
+impl std::fmt::Display for Pass {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A set of passes. The default is empty.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PassSet(u32);
+
+impl PassSet {
+    pub fn contains(self, pass: Pass) -> bool {
+        self.0 >> pass as u32 & 1 != 0
+    }
+}
+
+impl FromIterator<Pass> for PassSet {
+    fn from_iter<I: IntoIterator<Item = Pass>>(passes: I) -> Self {
+        PassSet(passes.into_iter().fold(0, |set, pass| set | 1 << pass as u32))
+    }
+}

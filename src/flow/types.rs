@@ -1,0 +1,68 @@
+//! Which types may be taken apart, and which may flow through block parameters.
+
+use crate::ir::{Decls, Modes, Type, TypeKind, spv};
+use smallvec::{SmallVec, smallvec};
+
+/// A struct or array with more parts than this, at all levels together, is not copied part by part.
+/// It also bounds every recursion over such a type.
+const MAX_PARTS: u64 = 256;
+
+pub fn is_aggregate(decls: &Decls, ty: Type) -> bool {
+    matches!(decls.type_kind(ty), TypeKind::Struct { .. } | TypeKind::Array { .. })
+}
+
+/// Whether it is a scalar, vector, matrix or physical pointer that a new block parameter may hold.
+pub fn is_register(decls: &Decls, modes: &Modes, ty: Type) -> bool {
+    match decls.shape(ty) {
+        Some(shape) => modes.computes(shape.scalar),
+        None => matches!(decls.pointer(ty), Some((spv::StorageClass::PhysicalStorageBuffer, _))),
+    }
+}
+
+/// Whether it has few parts, and each that is not a struct or an array is `wanted`.
+pub fn is_small(decls: &Decls, ty: Type, wanted: impl Fn(Type) -> bool) -> bool {
+    let mut pending: SmallVec<[Type; 16]> = smallvec![ty];
+    let mut left = MAX_PARTS;
+    while let Some(ty) = pending.pop() {
+        if is_aggregate(decls, ty) {
+            let Some(count) = decls.part_count(ty).filter(|count| (1..=left).contains(count)) else { return false };
+            left -= count;
+            pending.extend((0..count).filter_map(|index| decls.part_type(ty, index)));
+        } else if !wanted(ty) {
+            return false;
+        }
+    }
+    true
+}
+
+/// Whether it can be held in a few block parameters.
+pub fn fits_registers(decls: &Decls, modes: &Modes, ty: Type) -> bool {
+    is_small(decls, ty, |leaf| is_register(decls, modes, leaf))
+}
+
+/// The index and type of each part of a type that [`is_small`].
+pub fn parts(decls: &Decls, ty: Type) -> SmallVec<[(u32, Type); 8]> {
+    let count = decls.part_count(ty).unwrap_or(0);
+    (0..count).filter_map(|index| Some((index as u32, decls.part_type(ty, index)?))).collect()
+}
+
+/// Whether each part that is not a struct or an array is `wanted`, however many there are.
+pub fn is_made_of(decls: &Decls, ty: Type, wanted: impl Fn(Type) -> bool) -> bool {
+    within(decls, ty).all(|ty| is_aggregate(decls, ty) || wanted(ty))
+}
+
+/// `ty` and the types of its members and elements at all levels, each struct and array once.
+pub fn within(decls: &Decls, ty: Type) -> impl Iterator<Item = Type> {
+    let mut pending: SmallVec<[Type; 16]> = smallvec![ty];
+    let mut seen = crate::hash::HashSet::default();
+    std::iter::from_fn(move || {
+        let ty = pending.pop()?;
+        let parts = match decls.type_kind(ty) {
+            TypeKind::Struct { members } => members.as_slice(),
+            TypeKind::Array { element, .. } => std::slice::from_ref(element),
+            _ => &[],
+        };
+        pending.extend(parts.iter().copied().filter(|&part| !is_aggregate(decls, part) || seen.insert(part)));
+        Some(ty)
+    })
+}
