@@ -1,9 +1,20 @@
 //! A SPIR-V shader optimizer built on equality saturation.
 #![allow(dead_code, unused_imports)]
 
+mod error;
 mod eval;
 mod flow;
+mod formats;
 mod hash;
 mod ir;
+mod options;
+mod pipeline;
+mod report;
+mod spirv;
 
+pub use error::Error;
+pub use formats::spirv_words;
 pub use ir::Module;
+pub use options::{FloatMode, Level, Options};
+pub use pipeline::Optimizer;
+pub use report::{Optimized, Report, Status};

@@ -21,7 +21,9 @@ pub fn unsupported(reason: impl Into<String>) -> Error {
 pub fn words_of(bytes: &[u8]) -> Result<Vec<u32>, Error> {
     let (chunks, rest) = bytes.as_chunks::<4>();
     let words: Vec<u32> = match chunks.first() {
-        Some(&first) if u32::from_be_bytes(first) == MAGIC => chunks.iter().map(|&word| u32::from_be_bytes(word)).collect(),
+        Some(&first) if u32::from_be_bytes(first) == MAGIC => {
+            chunks.iter().map(|&word| u32::from_be_bytes(word)).collect()
+        }
         _ => chunks.iter().map(|&word| u32::from_le_bytes(word)).collect(),
     };
     if !rest.is_empty() && words.first().is_none_or(|&first| first == MAGIC) {
@@ -39,9 +41,10 @@ pub struct Header {
 pub fn header(words: &[u32]) -> Result<Header, Error> {
     match *words {
         [] => Err(malformed(0, "the file is empty")),
-        [first, ..] if first != MAGIC => {
-            Err(malformed(0, format!("not SPIR-V: it starts with {first:#010x} instead of the magic number {MAGIC:#010x}")))
-        }
+        [first, ..] if first != MAGIC => Err(malformed(
+            0,
+            format!("not SPIR-V: it starts with {first:#010x} instead of the magic number {MAGIC:#010x}"),
+        )),
         [_, version, generator, bound, _, ..] => {
             if version & 0xffff_00ff != 0x0001_0000 {
                 Err(malformed(1, format!("{version:#010x} is not a SPIR-V version")))
@@ -117,7 +120,9 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Instruction<'_>>, Error> {
         at += length;
     }
     match unknown {
-        Some((number, at)) => Err(unsupported(format!("opcode {number} at word {at} is newer than this build's grammar"))),
+        Some((number, at)) => {
+            Err(unsupported(format!("opcode {number} at word {at} is newer than this build's grammar")))
+        }
         None => Ok(list),
     }
 }

@@ -51,7 +51,9 @@ fn take(kind: Kind, inst: &mut Instruction, words: &mut Vec<Word>) -> Result<(),
         Kind::LiteralString => words.push(Word::Text(inst.string()?)),
         Kind::PairIdRefIdRef => words.extend([Word::Id(inst.word()?), Word::Id(inst.word()?)]),
         Kind::PairIdRefLiteralInteger => words.extend([Word::Id(inst.word()?), Word::Literal(inst.word()?)]),
-        Kind::LiteralContextDependentNumber => words.extend(std::mem::take(&mut inst.rest).iter().map(|&word| Word::Literal(word))),
+        Kind::LiteralContextDependentNumber => {
+            words.extend(std::mem::take(&mut inst.rest).iter().map(|&word| Word::Literal(word)))
+        }
         Kind::LiteralSpecConstantOpInteger => {
             let number = inst.word()?;
             let inner = spv::Op::from_u32(number).filter(|&inner| inner != spv::Op::SpecConstantOp);
@@ -61,7 +63,8 @@ fn take(kind: Kind, inst: &mut Instruction, words: &mut Vec<Word>) -> Result<(),
         _ => {
             let word = inst.word()?;
             words.push(Word::Literal(word));
-            let newer = || unsupported(format!("the {kind:?} mask at word {} is newer than this build's grammar", inst.at));
+            let newer =
+                || unsupported(format!("the {kind:?} mask at word {} is newer than this build's grammar", inst.at));
             take_all(&parameters(kind, word).ok_or_else(newer)?, inst, words)?;
         }
     }
@@ -74,7 +77,9 @@ fn parameters(kind: Kind, mask: u32) -> Option<Vec<LogicalOperand>> {
         Kind::ImageOperands => dr::Operand::ImageOperands(spv::ImageOperands::from_bits(mask)?),
         Kind::MemoryAccess => dr::Operand::MemoryAccess(spv::MemoryAccess::from_bits(mask)?),
         Kind::TensorOperands => dr::Operand::TensorOperands(spv::TensorOperands::from_bits(mask)?),
-        Kind::TensorAddressingOperands => dr::Operand::TensorAddressingOperands(spv::TensorAddressingOperands::from_bits(mask)?),
+        Kind::TensorAddressingOperands => {
+            dr::Operand::TensorAddressingOperands(spv::TensorAddressingOperands::from_bits(mask)?)
+        }
         _ => return Some(Vec::new()),
     };
     Some(operand.additional_operands())

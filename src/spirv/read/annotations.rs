@@ -44,11 +44,15 @@ impl<'a> Annotations<'a> {
                     if self.grouped > MAX_GROUPED {
                         return Err(inst.error(format!("groups expand to more than {MAX_GROUPED} decorations")));
                     }
-                    self.by_target.entry(to).or_default().extend(group.iter().map(|&note| Annotation { member, ..note }));
+                    self.by_target
+                        .entry(to)
+                        .or_default()
+                        .extend(group.iter().map(|&note| Annotation { member, ..note }));
                 }
             }
             opcode => {
-                let on_member = matches!(opcode, MemberName | MemberDecorate | MemberDecorateString | MemberDecorateIdEXT);
+                let on_member =
+                    matches!(opcode, MemberName | MemberDecorate | MemberDecorateString | MemberDecorateIdEXT);
                 let member = on_member.then(|| inst.word()).transpose()?;
                 self.by_target.entry(target).or_default().push(Annotation { member, inst });
             }
@@ -87,7 +91,9 @@ impl Reader<'_> {
         while !inst.rest.is_empty() {
             decoration.operands.push(match inst.opcode {
                 spv::Op::DecorateString | spv::Op::MemberDecorateString => Operand::Text(inst.string()?),
-                spv::Op::DecorateId | spv::Op::MemberDecorateIdEXT => inst.word().and_then(|id| self.operand(&inst, id))?,
+                spv::Op::DecorateId | spv::Op::MemberDecorateIdEXT => {
+                    inst.word().and_then(|id| self.operand(&inst, id))?
+                }
                 _ => Operand::Literal(inst.word()?),
             });
         }

@@ -5,7 +5,9 @@
 
 use super::{Meaning, Reader};
 use crate::Error;
-use crate::ir::{Args, Block, Builder, Edge, Flags, Func, Function, Inst, Loc, Location, Merge, Op, Terminator, Type, Value, spv};
+use crate::ir::{
+    Args, Block, Builder, Edge, Flags, Func, Function, Inst, Loc, Location, Merge, Op, Terminator, Type, Value, spv,
+};
 use crate::spirv::binary::Instruction;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -36,11 +38,16 @@ pub(super) struct Body<'r, 'a> {
 }
 
 /// `instructions` run from `OpFunction` to just before `OpFunctionEnd`.
-pub(super) fn read<'a>(reader: &mut Reader<'a>, func: Func, instructions: &[Instruction<'a>]) -> Result<Offsets, Error> {
+pub(super) fn read<'a>(
+    reader: &mut Reader<'a>,
+    func: Func,
+    instructions: &[Instruction<'a>],
+) -> Result<Offsets, Error> {
     let entry = reader.module.functions[func].entry;
     reader.module.functions[func].insts.reserve(instructions.len());
     let offsets = Offsets { function: instructions[0].at, ..Offsets::default() };
-    let mut body = Body { reader, func, block: entry, location: Location::default(), loc: Loc::NONE, offsets, phis: Vec::new() };
+    let mut body =
+        Body { reader, func, block: entry, location: Location::default(), loc: Loc::NONE, offsets, phis: Vec::new() };
     let mut pieces = instructions.chunk_by(|_, next| next.opcode != spv::Op::Label);
     pieces.next().unwrap_or_default().iter().skip(1).try_for_each(|&inst| body.parameter(inst))?;
     let mut blocks = SecondaryMap::<Block, &[Instruction]>::new();
@@ -73,7 +80,11 @@ impl<'a> Body<'_, 'a> {
 
     pub fn builder(&mut self, flags: Flags) -> Builder<'_> {
         let module = &mut self.reader.module;
-        Builder { loc: self.loc, flags, ..Builder::new(&mut module.decls, &mut module.functions[self.func], self.block) }
+        Builder {
+            loc: self.loc,
+            flags,
+            ..Builder::new(&mut module.decls, &mut module.functions[self.func], self.block)
+        }
     }
 
     pub fn type_of(&self, value: Value) -> Type {
@@ -142,12 +153,15 @@ impl<'a> Body<'_, 'a> {
                 let loc = self.loc;
                 let data = &mut self.function_mut().blocks[block];
                 (data.terminator, data.loc) = (terminator, loc);
-                let stray = rest.find(|inst| !matches!(inst.opcode, spv::Op::Line | spv::Op::NoLine | spv::Op::ExtInst));
+                let stray =
+                    rest.find(|inst| !matches!(inst.opcode, spv::Op::Line | spv::Op::NoLine | spv::Op::ExtInst));
                 return stray.map_or(Ok(()), |inst| Err(inst.error("it follows the end of a block")));
             }
             match inst.opcode {
                 spv::Op::Phi => self.phi(inst)?,
-                spv::Op::SelectionMerge | spv::Op::LoopMerge => self.function_mut().blocks[block].merge = self.merge(inst)?,
+                spv::Op::SelectionMerge | spv::Op::LoopMerge => {
+                    self.function_mut().blocks[block].merge = self.merge(inst)?
+                }
                 _ => self.instruction(inst)?,
             }
             let count = self.function().insts.len();
@@ -170,7 +184,9 @@ impl<'a> Body<'_, 'a> {
         let edge = |inst: &mut Instruction| self.label(inst).map(Edge::from);
         Ok(Some(match inst.opcode {
             Branch => Terminator::Jump(edge(&mut inst)?),
-            BranchConditional => Terminator::Branch { condition: self.value(&mut inst)?, edges: [edge(&mut inst)?, edge(&mut inst)?] },
+            BranchConditional => {
+                Terminator::Branch { condition: self.value(&mut inst)?, edges: [edge(&mut inst)?, edge(&mut inst)?] }
+            }
             Switch => {
                 let selector = self.value(&mut inst)?;
                 let shape = self.reader.module.decls.shape(self.type_of(selector));
@@ -202,7 +218,8 @@ impl<'a> Body<'_, 'a> {
         let param = self.function_mut().add_param(block, ty);
         self.function_mut().insts[param].flags.relaxed = flags.relaxed;
         self.phis.push((block, inst));
-        let value = if flags.non_uniform { self.builder(flags).op(Op::Copy, ty, &[param.into()]) } else { param.into() };
+        let value =
+            if flags.non_uniform { self.builder(flags).op(Op::Copy, ty, &[param.into()]) } else { param.into() };
         self.define(&inst, id, value)
     }
 

@@ -39,9 +39,15 @@ impl Body<'_, '_> {
             _ => {
                 let mut args = self.values(inst)?;
                 let (op, scalar) = if inst.opcode == Select { (Op::Select, 0) } else { (Op::FMul, 1) };
-                let from = args.get(scalar).and_then(|&arg| self.shape(self.type_of(arg))).filter(|shape| shape.is_scalar());
+                let from =
+                    args.get(scalar).and_then(|&arg| self.shape(self.type_of(arg))).filter(|shape| shape.is_scalar());
                 if let (Some(from), Some(shape), true) = (from, self.shape(ty), is_vector) {
-                    args[scalar] = self.splat(args[scalar], from.scalar, shape.rows, Flags { relaxed: flags.relaxed && op == Op::FMul, ..Flags::default() });
+                    args[scalar] = self.splat(
+                        args[scalar],
+                        from.scalar,
+                        shape.rows,
+                        Flags { relaxed: flags.relaxed && op == Op::FMul, ..Flags::default() },
+                    );
                 }
                 Ok(Some(self.builder(flags).op(op, ty, &args)))
             }
@@ -69,7 +75,10 @@ impl Body<'_, '_> {
                 return Ok(None);
             }
             let in_range = decls.part_count(ty).is_none_or(|count| u64::from(index) < count);
-            ty = decls.part_type(ty, index.into()).filter(|_| in_range).ok_or_else(|| inst.error(format!("there is no part {index}")))?;
+            ty = decls
+                .part_type(ty, index.into())
+                .filter(|_| in_range)
+                .ok_or_else(|| inst.error(format!("there is no part {index}")))?;
         }
         Ok(Some(ty))
     }
@@ -79,7 +88,9 @@ impl Body<'_, '_> {
         let mut lanes = Args::new();
         for &value in values {
             match self.shape(self.type_of(value)).filter(|shape| shape.is_vector()) {
-                Some(shape) => lanes.extend((0..shape.rows).map(|lane| self.builder(Flags::default()).extract(value, lane.into()))),
+                Some(shape) => {
+                    lanes.extend((0..shape.rows).map(|lane| self.builder(Flags::default()).extract(value, lane.into())))
+                }
                 None => lanes.push(value),
             }
         }
@@ -89,7 +100,9 @@ impl Body<'_, '_> {
     fn construct(&mut self, inst: &Instruction, ty: Type, parts: &[Value], flags: Flags) -> Result<Value, Error> {
         let decls = &self.reader.module.decls;
         if matches!(decls.type_kind(ty), TypeKind::Array { .. }) && decls.part_count(ty).is_none() {
-            return Err(crate::spirv::binary::unsupported("an array whose length is a specialization constant is constructed"));
+            return Err(crate::spirv::binary::unsupported(
+                "an array whose length is a specialization constant is constructed",
+            ));
         }
         check_parts(decls, inst, ty, parts.iter().map(|&part| self.type_of(part)))?;
         Ok(self.builder(flags).construct(ty, parts))
@@ -101,7 +114,9 @@ impl Body<'_, '_> {
             return Ok(None);
         }
         let rows = |ty| self.shape(ty).filter(|shape| shape.is_vector()).map(|shape| u32::from(shape.rows));
-        let (Some(first), Some(second), Some(_)) = (rows(self.type_of(sources[0])), rows(self.type_of(sources[1])), rows(ty)) else {
+        let (Some(first), Some(second), Some(_)) =
+            (rows(self.type_of(sources[0])), rows(self.type_of(sources[1])), rows(ty))
+        else {
             return Err(inst.error("it shuffles something other than vectors"));
         };
         let mut lanes = Args::new();
@@ -112,7 +127,9 @@ impl Body<'_, '_> {
                 Some(earlier) => lanes[earlier],
                 None if index < first => builder.extract(sources[0], index),
                 None if index < first + second => builder.extract(sources[1], index - first),
-                None if index == UNDEFINED_LANE => builder.decls.undef(builder.decls.part_type(ty, 0).unwrap_or(ty)).into(),
+                None if index == UNDEFINED_LANE => {
+                    builder.decls.undef(builder.decls.part_type(ty, 0).unwrap_or(ty)).into()
+                }
                 None => return Err(inst.error(format!("there is no lane {index}"))),
             });
         }

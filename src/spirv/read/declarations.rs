@@ -68,20 +68,28 @@ impl<'a> Reader<'a> {
         let kind = match (inst.opcode, inst.rest) {
             (TypeVoid, _) => TypeKind::Void,
             (TypeBool, _) => TypeKind::Bool,
-            (TypeInt, &[bits @ (8 | 16 | 32 | 64), signed]) => return Ok(Some(TypeKind::Int { bits: bits as u8, signed: signed != 0 })),
+            (TypeInt, &[bits @ (8 | 16 | 32 | 64), signed]) => {
+                return Ok(Some(TypeKind::Int { bits: bits as u8, signed: signed != 0 }));
+            }
             (TypeFloat, &[bits @ (16 | 32 | 64)]) => return Ok(Some(TypeKind::Float { bits: bits as u8 })),
             (TypeVector | TypeMatrix, &[_, count @ 2..=4]) => {
                 let (part, count) = (self.ty(&mut inst)?, count as u8);
                 return match shape(part) {
                     None => Ok(None),
-                    Some(shape) if inst.opcode == TypeVector && shape.is_scalar() => Ok(Some(TypeKind::Vector { element: part, count })),
-                    Some(shape) if inst.opcode == TypeMatrix && shape.is_vector() => Ok(Some(TypeKind::Matrix { column: part, count })),
+                    Some(shape) if inst.opcode == TypeVector && shape.is_scalar() => {
+                        Ok(Some(TypeKind::Vector { element: part, count }))
+                    }
+                    Some(shape) if inst.opcode == TypeMatrix && shape.is_vector() => {
+                        Ok(Some(TypeKind::Matrix { column: part, count }))
+                    }
                     Some(shape) => Err(inst.error(format!("it cannot be made of {shape}"))),
                 };
             }
             (TypeArray, _) => TypeKind::Array { element: self.ty(&mut inst)?, length: Some(self.global(&mut inst)?) },
             (TypeRuntimeArray, _) => TypeKind::Array { element: self.ty(&mut inst)?, length: None },
-            (TypeStruct, ids) => TypeKind::Struct { members: ids.iter().map(|_| self.ty(&mut inst)).collect::<Result<_, _>>()? },
+            (TypeStruct, ids) => {
+                TypeKind::Struct { members: ids.iter().map(|_| self.ty(&mut inst)).collect::<Result<_, _>>()? }
+            }
             (TypePointer, _) => TypeKind::Pointer { class: storage_class(&mut inst)?, pointee: self.ty(&mut inst)? },
             _ => return Ok(None),
         };
@@ -99,23 +107,39 @@ impl<'a> Reader<'a> {
                 let zero = self.module.decls.zero(ty);
                 self.module.decls.global_kind(zero).clone()
             }
-            (ConstantTrue | ConstantFalse, Some(scalar), []) if scalar.bits == 1 => GlobalKind::Scalar((inst.opcode == ConstantTrue).into()),
-            (Constant, Some(scalar), &[word]) if (8..=32).contains(&scalar.bits) => GlobalKind::Scalar(u64::from(word) & scalar.mask()),
-            (Constant, Some(scalar), &[low, high]) if scalar.bits == 64 => GlobalKind::Scalar(u64::from(high) << 32 | u64::from(low)),
-            (ConstantTrue | ConstantFalse, ..) | (Constant, Some(_), _) => return Err(inst.error("the value does not fit the type")),
+            (ConstantTrue | ConstantFalse, Some(scalar), []) if scalar.bits == 1 => {
+                GlobalKind::Scalar((inst.opcode == ConstantTrue).into())
+            }
+            (Constant, Some(scalar), &[word]) if (8..=32).contains(&scalar.bits) => {
+                GlobalKind::Scalar(u64::from(word) & scalar.mask())
+            }
+            (Constant, Some(scalar), &[low, high]) if scalar.bits == 64 => {
+                GlobalKind::Scalar(u64::from(high) << 32 | u64::from(low))
+            }
+            (ConstantTrue | ConstantFalse, ..) | (Constant, Some(_), _) => {
+                return Err(inst.error("the value does not fit the type"));
+            }
             (ConstantComposite, _, ids) if is_composite => {
                 let parts: Vec<_> = ids.iter().map(|_| self.global(&mut inst)).collect::<Result<_, _>>()?;
-                check_parts(&self.module.decls, &inst, ty, parts.iter().map(|&part| self.module.decls.global_type(part)))?;
+                check_parts(
+                    &self.module.decls,
+                    &inst,
+                    ty,
+                    parts.iter().map(|&part| self.module.decls.global_type(part)),
+                )?;
                 GlobalKind::Composite(parts)
             }
             (Variable, ..) if self.module.decls.pointer(ty).is_some() => {
                 check_class(&self.module.decls, &mut inst, ty)?;
-                GlobalKind::Variable { initializer: (!inst.rest.is_empty()).then(|| self.global(&mut inst)).transpose()? }
+                GlobalKind::Variable {
+                    initializer: (!inst.rest.is_empty()).then(|| self.global(&mut inst)).transpose()?,
+                }
             }
             (Variable, ..) => return Err(inst.error("its type is not a pointer")),
             _ => GlobalKind::Raw(self.raw(inst)?),
         };
-        let is_distinct = matches!(kind, GlobalKind::Variable { .. } | GlobalKind::Raw(_)) || self.annotations.has(id, spv::Decoration::BuiltIn);
+        let is_distinct = matches!(kind, GlobalKind::Variable { .. } | GlobalKind::Raw(_))
+            || self.annotations.has(id, spv::Decoration::BuiltIn);
         let decls = &mut self.module.decls;
         let global = if is_distinct { decls.declare_global(ty, kind) } else { decls.intern_global(ty, kind) };
         self.define(&inst, id, Meaning::Global(global))
@@ -126,12 +150,18 @@ impl<'a> Reader<'a> {
         self.resolve_extended()?;
         for id in 0..self.ids.len() as u32 {
             match self.meaning(id) {
-                Meaning::Type(ty) if self.module.decls.shape(ty).is_none() && *self.module.decls.type_notes(ty) == Default::default() => {
+                Meaning::Type(ty)
+                    if self.module.decls.shape(ty).is_none()
+                        && *self.module.decls.type_notes(ty) == Default::default() =>
+                {
                     *self.module.decls.type_notes_mut(ty) = self.notes(id)?;
                 }
                 Meaning::Global(global) => {
                     // A plain constant stands for every equal one, so it takes nobody's name.
-                    let is_plain = !matches!(self.module.decls.global_kind(global), GlobalKind::Variable { .. } | GlobalKind::Raw(_));
+                    let is_plain = !matches!(
+                        self.module.decls.global_kind(global),
+                        GlobalKind::Variable { .. } | GlobalKind::Raw(_)
+                    );
                     if !is_plain || self.annotations.has(id, spv::Decoration::BuiltIn) {
                         *self.module.decls.global_notes_mut(global) = self.notes(id)?;
                     }
@@ -166,7 +196,9 @@ fn import(name: String) -> Result<GlobalKind, Error> {
 fn storage_class(inst: &mut Instruction) -> Result<spv::StorageClass, Error> {
     let number = inst.word()?;
     spv::StorageClass::from_u32(number).ok_or_else(|| match number {
-        FIRST_EXTENSION_OPCODE..0x10000 => unsupported(format!("storage class {number} is newer than this build's grammar")),
+        FIRST_EXTENSION_OPCODE..0x10000 => {
+            unsupported(format!("storage class {number} is newer than this build's grammar"))
+        }
         _ => inst.error(format!("{number} is not a storage class")),
     })
 }
@@ -179,7 +211,12 @@ pub(super) fn check_class(decls: &Decls, inst: &mut Instruction, ty: Type) -> Re
 }
 
 /// Whether these are the types of exactly the parts of `ty`.
-pub(super) fn check_parts(decls: &Decls, inst: &Instruction, ty: Type, parts: impl ExactSizeIterator<Item = Type>) -> Result<(), Error> {
+pub(super) fn check_parts(
+    decls: &Decls,
+    inst: &Instruction,
+    ty: Type,
+    parts: impl ExactSizeIterator<Item = Type>,
+) -> Result<(), Error> {
     let fits = decls.part_count(ty).is_none_or(|count| count == parts.len() as u64)
         && (0..).zip(parts).all(|(index, part)| decls.part_type(ty, index) == Some(part));
     if fits { Ok(()) } else { Err(inst.error("the parts do not fit the type")) }

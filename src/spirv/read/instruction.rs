@@ -4,7 +4,9 @@ use super::Meaning;
 use super::body::Body;
 use super::declarations::{FIRST_EXTENSION_OPCODE, check_class};
 use crate::Error;
-use crate::ir::{Args, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Spelling, Type, TypeKind, Value, spv};
+use crate::ir::{
+    Args, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Spelling, Type, TypeKind, Value, spv,
+};
 use crate::spirv::binary::{Instruction, unsupported};
 use crate::spirv::{ALIGNED, debug_info, grammar};
 use smallvec::SmallVec;
@@ -66,7 +68,9 @@ impl<'a> Body<'_, 'a> {
                 self.loc = self.reader.module.decls.intern_location(self.location.clone());
                 return Ok(());
             }
-            ExtInst | ExtInstWithForwardRefsKHR if self.set_name(inst.rest.get(2)).contains("DebugInfo") => return self.debug_info(inst),
+            ExtInst | ExtInstWithForwardRefsKHR if self.set_name(inst.rest.get(2)).contains("DebugInfo") => {
+                return self.debug_info(inst);
+            }
             Store => false,
             Load | AccessChain | ExtInst | CompositeExtract | CompositeConstruct | FunctionCall => true,
             opcode if core_op(opcode).is_some() => true,
@@ -83,7 +87,8 @@ impl<'a> Body<'_, 'a> {
         // A number is marked `NonUniform` by a copy, so that the mark outlives whatever computed it.
         let needs_copy = flags.non_uniform && inst.opcode != CopyObject && self.shape(ty).is_some();
         let own = Flags { non_uniform: flags.non_uniform && !needs_copy, ..flags };
-        let modelled = if decorations.is_empty() || inst.opcode == FunctionCall { self.modelled(inst, ty, own)? } else { None };
+        let modelled =
+            if decorations.is_empty() || inst.opcode == FunctionCall { self.modelled(inst, ty, own)? } else { None };
         let mut value = match modelled {
             Some(value) => value,
             None => self.raw(inst, ty, own, decorations)?,
@@ -100,9 +105,12 @@ impl<'a> Body<'_, 'a> {
     fn has_result(&self, inst: &Instruction, opcode: spv::Op) -> Result<bool, Error> {
         use spv::Op::*;
         let is_declaration = opcode.is_type() || opcode.is_constant() || opcode.is_annotation() || opcode.is_debug();
-        let is_framing = (Extension as u32..=Capability as u32).contains(&(opcode as u32)) || matches!(opcode, Function | FunctionParameter);
+        let is_framing = (Extension as u32..=Capability as u32).contains(&(opcode as u32))
+            || matches!(opcode, Function | FunctionParameter);
         match grammar::results(opcode) {
-            (typed, named) if typed == named && !is_declaration && !is_framing && opcode != UntypedVariableKHR => Ok(named),
+            (typed, named) if typed == named && !is_declaration && !is_framing && opcode != UntypedVariableKHR => {
+                Ok(named)
+            }
             _ if opcode as u32 >= FIRST_EXTENSION_OPCODE => {
                 Err(unsupported(format!("Op{opcode:?} at word {} is not supported inside a function", inst.at)))
             }
@@ -202,7 +210,8 @@ impl<'a> Body<'_, 'a> {
     /// Ill-typed instructions are left for the verifier to refuse.
     fn numeric(&self, op: Op, ty: Type, args: Args) -> Option<InstData> {
         let result = self.shape(ty)?;
-        let shapes: SmallVec<[Shape; 4]> = args.iter().map(|&arg| self.shape(self.type_of(arg))).collect::<Option<_>>()?;
+        let shapes: SmallVec<[Shape; 4]> =
+            args.iter().map(|&arg| self.shape(self.type_of(arg))).collect::<Option<_>>()?;
         let op = match op {
             Op::ZExt | Op::SExt if shapes.first()?.scalar.bits > result.scalar.bits => Op::Trunc,
             // SPIR-V lets these mix widths, which the op table does not.
@@ -215,7 +224,9 @@ impl<'a> Body<'_, 'a> {
     fn raw(&mut self, inst: Instruction, ty: Type, flags: Flags, decorations: Vec<Decoration>) -> Result<Value, Error> {
         let mut args = Args::new();
         let raw = self.reader.raw_with(inst, |id| match self.reader.meaning(id) {
-            Meaning::Global(global) if self.reader.module.decls.global_type(global) == self.reader.module.decls.void() => {
+            Meaning::Global(global)
+                if self.reader.module.decls.global_type(global) == self.reader.module.decls.void() =>
+            {
                 Ok(Operand::Global(global))
             }
             Meaning::Type(_) | Meaning::Func(_) => self.reader.operand(&inst, id),

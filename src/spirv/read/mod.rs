@@ -42,9 +42,11 @@ pub fn read(words: &[u32]) -> Result<Module, Error> {
     }
     let header = binary::header(words)?;
     let instructions = binary::instructions(words)?;
-    let module = Module { version: header.version, generator: header.generator, capabilities: Vec::new(), ..Module::new() };
+    let module =
+        Module { version: header.version, generator: header.generator, capabilities: Vec::new(), ..Module::new() };
     let ids = Vec::with_capacity(words.len().min(header.bound as usize));
-    let mut reader = Reader { module, bound: header.bound, ids, annotations: Annotations::default(), unresolved: Vec::new() };
+    let mut reader =
+        Reader { module, bound: header.bound, ids, annotations: Annotations::default(), unresolved: Vec::new() };
     let bodies = reader.outline(&instructions, words.len())?;
     let mut offsets = SecondaryMap::<Func, Offsets>::new();
     for (func, body) in bodies {
@@ -59,7 +61,11 @@ pub fn read(words: &[u32]) -> Result<Module, Error> {
 
 impl<'a> Reader<'a> {
     /// Reads all that is outside the functions, and returns their bodies.
-    fn outline<'b>(&mut self, all: &'b [Instruction<'a>], end: usize) -> Result<Vec<(Func, &'b [Instruction<'a>])>, Error> {
+    fn outline<'b>(
+        &mut self,
+        all: &'b [Instruction<'a>],
+        end: usize,
+    ) -> Result<Vec<(Func, &'b [Instruction<'a>])>, Error> {
         use spv::Op::*;
         let (mut bodies, mut late, mut has_memory_model) = (Vec::new(), Vec::new(), false);
         let mut rest = all;
@@ -112,7 +118,8 @@ impl<'a> Reader<'a> {
         match inst.opcode {
             spv::Op::EntryPoint => {
                 let number = inst.word()?;
-                let model = spv::ExecutionModel::from_u32(number).ok_or_else(|| inst.error(format!("{number} is not a stage")))?;
+                let model = spv::ExecutionModel::from_u32(number)
+                    .ok_or_else(|| inst.error(format!("{number} is not a stage")))?;
                 let (func, name) = (self.func(&mut inst)?, inst.string()?);
                 let interface = (0..inst.rest.len()).map(|_| self.global(&mut inst)).collect::<Result<_, _>>()?;
                 self.module.entry_points.push(EntryPoint { model, func, name, interface, modes: Vec::new() });
@@ -198,7 +205,11 @@ impl<'a> Reader<'a> {
         self.raw_with(inst, |id| self.operand(&inst, id))
     }
 
-    fn raw_with(&self, inst: Instruction, mut resolve: impl FnMut(u32) -> Result<Operand, Error>) -> Result<Raw, Error> {
+    fn raw_with(
+        &self,
+        inst: Instruction,
+        mut resolve: impl FnMut(u32) -> Result<Operand, Error>,
+    ) -> Result<Raw, Error> {
         let operands = grammar::operands(inst)?.into_iter().map(|word| match word {
             Word::Id(id) => resolve(id),
             Word::Literal(word) => Ok(Operand::Literal(word)),

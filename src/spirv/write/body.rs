@@ -2,7 +2,10 @@
 
 use super::declarations::literal;
 use super::{Writer, annotate, decorate};
-use crate::ir::{Block, Cfg, Flags, Func, Function, Inst, InstData, Kind, Loc, Merge, Op, Operand, Raw, Spelling, Terminator, Value, ValueKind, spv};
+use crate::ir::{
+    Block, Cfg, Flags, Func, Function, Inst, InstData, Kind, Loc, Merge, Op, Operand, Raw, Spelling, Terminator, Value,
+    ValueKind, spv,
+};
 use crate::spirv::{ALIGNED, debug_info, grammar};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -20,7 +23,9 @@ struct Body<'a> {
 /// Whether it is only declared here, and defined in another module.
 pub(super) fn is_import(function: &Function) -> bool {
     let entry = &function.blocks[function.entry];
-    function.notes.has(spv::Decoration::LinkageAttributes) && entry.insts.is_empty() && entry.terminator == Terminator::Unreachable
+    function.notes.has(spv::Decoration::LinkageAttributes)
+        && entry.insts.is_empty()
+        && entry.terminator == Terminator::Unreachable
 }
 
 pub(super) fn write(writer: &mut Writer, func: Func, function: &Function, cfg: &Cfg) {
@@ -91,7 +96,8 @@ impl Body<'_> {
         let function = self.function;
         let Writer { ids, signatures, function_types, code, names, annotations, .. } = self.writer;
         let id = ids.func(func);
-        let types = std::iter::once(function.result).chain(function.params().iter().map(|&param| function.insts[param].ty));
+        let types =
+            std::iter::once(function.result).chain(function.params().iter().map(|&param| function.insts[param].ty));
         let signature = *signatures.entry(types.map(|ty| ids.ty(ty)).collect()).or_insert_with_key(|types| {
             let id = ids.fresh();
             function_types.begin(spv::Op::TypeFunction).extend([id]).extend(types.iter().copied()).end();
@@ -131,7 +137,9 @@ impl Body<'_> {
             self.writer.code.push(spv::Op::Variable, [ty, id, spv::StorageClass::Function as u32]);
         }
         let described = entry.params.iter().copied().chain(variables());
-        let described: Vec<_> = described.filter_map(|inst| Some((function.inst_notes.get(&inst)?.debug.as_ref()?, self.values[inst]))).collect();
+        let described: Vec<_> = described
+            .filter_map(|inst| Some((function.inst_notes.get(&inst)?.debug.as_ref()?, self.values[inst])))
+            .collect();
         for ((raw, loc), subject) in function.notes.debug.iter().map(|note| (note, function_id)).chain(described) {
             self.locate(*loc);
             self.writer.debug_instruction(raw, &[subject]);
@@ -143,8 +151,10 @@ impl Body<'_> {
         if data.params.is_empty() {
             return;
         }
-        let edge_from = |from: Block| self.function.blocks[from].terminator.edges().iter().find(|edge| edge.block == block);
-        let edges: SmallVec<[_; 4]> = self.cfg.predecessors(block).iter().filter_map(|&from| Some((from, edge_from(from)?))).collect();
+        let edge_from =
+            |from: Block| self.function.blocks[from].terminator.edges().iter().find(|edge| edge.block == block);
+        let edges: SmallVec<[_; 4]> =
+            self.cfg.predecessors(block).iter().filter_map(|&from| Some((from, edge_from(from)?))).collect();
         let stub = data.merge.continuing().filter(|&continuing| !self.cfg.is_reachable(continuing));
         for (index, &param) in data.params.iter().enumerate() {
             let mut words = SmallVec::<[u32; 8]>::from_slice(&self.result(param));
@@ -162,7 +172,9 @@ impl Body<'_> {
         }
         let (old, new) = (self.writer.decls.location(self.loc).clone(), self.writer.decls.location(loc).clone());
         self.loc = loc;
-        for (old, new, end) in [(old.scope, new.scope, debug_info::NO_SCOPE), (old.debug_line, new.debug_line, debug_info::NO_LINE)] {
+        for (old, new, end) in
+            [(old.scope, new.scope, debug_info::NO_SCOPE), (old.debug_line, new.debug_line, debug_info::NO_LINE)]
+        {
             match (old, new) {
                 (old, Some(new)) if old.as_ref() != Some(&new) => self.writer.debug_instruction(&new, &[]),
                 (Some(old), None) => {

@@ -41,12 +41,15 @@ impl Writer {
 fn is_visible(decls: &Decls, global: Global) -> bool {
     use spv::{Decoration, StorageClass};
     let notes = decls.global_notes(global);
-    let is_decorated = [Decoration::SpecId, Decoration::BuiltIn, Decoration::LinkageAttributes].into_iter().any(|kind| notes.has(kind));
+    let is_decorated = [Decoration::SpecId, Decoration::BuiltIn, Decoration::LinkageAttributes]
+        .into_iter()
+        .any(|kind| notes.has(kind));
     is_decorated
         || match decls.global_kind(global) {
-            GlobalKind::Variable { .. } => {
-                !matches!(decls.pointer(decls.global_type(global)), Some((StorageClass::Private | StorageClass::Workgroup, _)))
-            }
+            GlobalKind::Variable { .. } => !matches!(
+                decls.pointer(decls.global_type(global)),
+                Some((StorageClass::Private | StorageClass::Workgroup, _))
+            ),
             GlobalKind::Raw(raw) => !raw.opcode.is_constant(),
             _ => false,
         }
@@ -77,9 +80,13 @@ fn write_type(decls: &Decls, ids: &mut Ids, out: &mut Section, ty: Type) {
         TypeKind::Float { bits } => out.push(TypeFloat, [id, bits.into()]),
         TypeKind::Vector { element, count } => out.push(TypeVector, [id, ids.ty(element), count.into()]),
         TypeKind::Matrix { column, count } => out.push(TypeMatrix, [id, ids.ty(column), count.into()]),
-        TypeKind::Array { element, length: Some(length) } => out.push(TypeArray, [id, ids.ty(element), ids.global(length)]),
+        TypeKind::Array { element, length: Some(length) } => {
+            out.push(TypeArray, [id, ids.ty(element), ids.global(length)])
+        }
         TypeKind::Array { element, length: None } => out.push(TypeRuntimeArray, [id, ids.ty(element)]),
-        TypeKind::Struct { ref members } => out.begin(TypeStruct).extend([id]).extend(members.iter().map(|&ty| ids.ty(ty))).end(),
+        TypeKind::Struct { ref members } => {
+            out.begin(TypeStruct).extend([id]).extend(members.iter().map(|&ty| ids.ty(ty))).end()
+        }
         TypeKind::Pointer { class, pointee } => out.push(TypePointer, [id, class as u32, ids.ty(pointee)]),
         TypeKind::Raw(ref raw) => out.begin(raw.opcode).extend([id]).operands(ids, &raw.operands, &[]).end(),
     }
@@ -109,7 +116,8 @@ fn write_global(decls: &Decls, ids: &mut Ids, out: &mut Section, global: Global)
         }
         GlobalKind::Variable { initializer } => {
             start(Variable);
-            out.extend(decls.pointer(ty).map(|(class, _)| class as u32)).extend(initializer.map(|value| ids.global(value)));
+            out.extend(decls.pointer(ty).map(|(class, _)| class as u32))
+                .extend(initializer.map(|value| ids.global(value)));
         }
         GlobalKind::Raw(raw) => {
             start(raw.opcode);
@@ -126,7 +134,14 @@ pub(super) fn literal(scalar: Scalar, signed: bool, bits: u64) -> impl Iterator<
 }
 
 /// Debug information keeps no variable alive: where it names a dead one, it gets `DebugInfoNone` instead.
-fn write_debug_info(decls: &Decls, ids: &mut Ids, out: &mut Section, global: Global, raw: &Raw, mut no_info: Option<&mut u32>) {
+fn write_debug_info(
+    decls: &Decls,
+    ids: &mut Ids,
+    out: &mut Section,
+    global: Global,
+    raw: &Raw,
+    mut no_info: Option<&mut u32>,
+) {
     let head = [ids.ty(decls.global_type(global)), ids.global(global)];
     let mut operands = raw.operands.clone();
     for operand in &mut operands {
@@ -136,7 +151,11 @@ fn write_debug_info(decls: &Decls, ids: &mut Ids, out: &mut Section, global: Glo
         {
             if let Some(id @ &mut 0) = no_info.as_deref_mut() {
                 *id = ids.fresh();
-                out.begin(spv::Op::ExtInst).extend([head[0], *id]).operands(ids, &raw.operands[..1], &[]).extend([debug_info::NONE]).end();
+                out.begin(spv::Op::ExtInst)
+                    .extend([head[0], *id])
+                    .operands(ids, &raw.operands[..1], &[])
+                    .extend([debug_info::NONE])
+                    .end();
             }
             *operand = Operand::Literal(no_info.as_deref().copied().unwrap_or(0));
         }

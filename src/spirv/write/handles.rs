@@ -29,7 +29,10 @@ fn can_repeat(decls: &Decls, function: &Function, inst: Inst) -> bool {
     let data = &function.insts[inst];
     decls.is_handle(data.ty)
         && match data.op {
-            Op::Load => matches!(decls.pointer(function.type_of(decls, data.args[0])), Some((spv::StorageClass::UniformConstant, _))),
+            Op::Load => matches!(
+                decls.pointer(function.type_of(decls, data.args[0])),
+                Some((spv::StorageClass::UniformConstant, _))
+            ),
             Op::Copy => true,
             _ => decls.template(data).is_some_and(|raw| matches!(raw.opcode, spv::Op::SampledImage | spv::Op::Image)),
         }

@@ -48,7 +48,9 @@ fn needed(decls: &Decls, function: &Function, cfg: &Cfg) -> EntitySet<Inst> {
     for &block in cfg.order() {
         let data = &function.blocks[block];
         let users = data.insts.iter().map(|&inst| &function.insts[inst]).filter(|data| !builds_vector(decls, data));
-        needed.extend(users.flat_map(|data| data.args.iter().copied()).chain(data.terminator.values()).filter_map(Value::inst));
+        needed.extend(
+            users.flat_map(|data| data.args.iter().copied()).chain(data.terminator.values()).filter_map(Value::inst),
+        );
     }
     needed
 }
@@ -59,7 +61,9 @@ fn sweep(function: &mut Function, cfg: &Cfg) -> SecondaryMap<Inst, u32> {
     for &block in cfg.order().iter().rev() {
         let data = &mut function.blocks[block];
         data.terminator.values().filter_map(Value::inst).for_each(|used| uses[used] += 1);
-        let is_dead = |uses: &SecondaryMap<Inst, u32>, inst| uses[inst] == 0 && matches!(function.insts[inst].op, Op::Extract | Op::Splat | Op::Construct);
+        let is_dead = |uses: &SecondaryMap<Inst, u32>, inst| {
+            uses[inst] == 0 && matches!(function.insts[inst].op, Op::Extract | Op::Splat | Op::Construct)
+        };
         for &inst in data.insts.iter().rev() {
             if !is_dead(&uses, inst) {
                 function.insts[inst].args.iter().filter_map(|arg| arg.inst()).for_each(|used| uses[used] += 1);
@@ -79,7 +83,10 @@ fn join_extracts(decls: &mut Decls, function: &mut Function, cfg: &Cfg, uses: &S
             continue;
         }
         let (mut path, mut from) = (SmallVec::<[u32; MAX_PATH]>::from_slice(&[data.imm]), data.args[0]);
-        while let Some(inner) = from.inst().filter(|&inner| uses[inner] == 1 && function.insts[inner].op == Op::Extract && path.len() < MAX_PATH) {
+        while let Some(inner) = from
+            .inst()
+            .filter(|&inner| uses[inner] == 1 && function.insts[inner].op == Op::Extract && path.len() < MAX_PATH)
+        {
             absorbed.insert(inner);
             path.insert(0, function.insts[inner].imm);
             from = function.insts[inner].args[0];
@@ -101,7 +108,9 @@ fn raw(decls: &mut Decls, opcode: spv::Op, like: &InstData, args: &[Value], lite
 impl Restorer<'_> {
     fn rewrite(&mut self, inst: Inst, version: u32) {
         let data = &self.function.insts[inst];
-        if !matches!(data.op, Op::FMul | Op::Select | Op::Construct) || !self.decls.shape(data.ty).is_some_and(Shape::is_vector) {
+        if !matches!(data.op, Op::FMul | Op::Select | Op::Construct)
+            || !self.decls.shape(data.ty).is_some_and(Shape::is_vector)
+        {
             return;
         }
         let data = data.clone();
@@ -110,9 +119,10 @@ impl Restorer<'_> {
                 let scalar = self.unsplat(data.args[scalar])?;
                 Some(raw(self.decls, spv::Op::VectorTimesScalar, &data, &[data.args[vector], scalar], &[]))
             }),
-            Op::Select => self.unsplat(data.args[0]).filter(|_| version >= SCALAR_CONDITIONS).map(|condition| {
-                InstData { args: Args::from_slice(&[condition, data.args[1], data.args[2]]), ..data }
-            }),
+            Op::Select => self
+                .unsplat(data.args[0])
+                .filter(|_| version >= SCALAR_CONDITIONS)
+                .map(|condition| InstData { args: Args::from_slice(&[condition, data.args[1], data.args[2]]), ..data }),
             _ => Some(self.vector(data)),
         };
         if let Some(rewritten) = rewritten {
@@ -123,7 +133,9 @@ impl Restorer<'_> {
     /// The scalar in every lane of `vector`.
     fn unsplat(&mut self, vector: Value) -> Option<Value> {
         match vector.global() {
-            Some(global) => self.decls.datum(vector)?.uniform().and_then(|_| self.decls.constant_part(global, 0)).map(Value::from),
+            Some(global) => {
+                self.decls.datum(vector)?.uniform().and_then(|_| self.decls.constant_part(global, 0)).map(Value::from)
+            }
             None => self.function.defined_by(vector, Op::Splat).map(|splat| splat.args[0]),
         }
     }
@@ -137,12 +149,18 @@ impl Restorer<'_> {
     }
 
     fn source(&self, lane: Value) -> Source {
-        self.function.defined_by(lane, Op::Extract).map(|data| (data.args[0], data.imm)).filter(|&(from, _)| self.rows(from) != 0)
+        self.function
+            .defined_by(lane, Op::Extract)
+            .map(|data| (data.args[0], data.imm))
+            .filter(|&(from, _)| self.rows(from) != 0)
     }
 
     /// How many extracts would go if these lanes were read from their vectors directly.
     fn spared(&self, lanes: &[Value]) -> usize {
-        lanes.iter().filter(|&&lane| self.source(lane).is_some() && lane.inst().is_some_and(|inst| !self.needed.contains(inst))).count()
+        lanes
+            .iter()
+            .filter(|&&lane| self.source(lane).is_some() && lane.inst().is_some_and(|inst| !self.needed.contains(inst)))
+            .count()
     }
 
     fn vector(&mut self, data: InstData) -> InstData {
@@ -159,7 +177,9 @@ impl Restorer<'_> {
             let lanes = &lanes[start..start + run.len()];
             start += run.len();
             match run[0] {
-                Some((from, _)) if (0..self.rows(from)).map(|lane| Some((from, lane))).eq(run.iter().copied()) => parts.push(from),
+                Some((from, _)) if (0..self.rows(from)).map(|lane| Some((from, lane))).eq(run.iter().copied()) => {
+                    parts.push(from)
+                }
                 Some(_) if self.spared(lanes) > 1 => parts.push(self.swizzle(&data, run)),
                 _ => parts.extend_from_slice(lanes),
             }

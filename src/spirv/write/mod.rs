@@ -158,10 +158,37 @@ impl Writer {
         module.capabilities.iter().for_each(|&capability| head.push(spv::Op::Capability, [capability]));
         module.extensions.iter().for_each(|name| head.begin(spv::Op::Extension).string(name).end());
         self.imports.push(spv::Op::MemoryModel, module.memory_model);
-        let Writer { imports, entries, strings, sources, names, processes, annotations, declarations, function_types, code, .. } = self;
-        let sections = [head, imports, entries, modes, strings, sources, names, processes, annotations, declarations, function_types, code];
+        let Writer {
+            imports,
+            entries,
+            strings,
+            sources,
+            names,
+            processes,
+            annotations,
+            declarations,
+            function_types,
+            code,
+            ..
+        } = self;
+        let sections = [
+            head,
+            imports,
+            entries,
+            modes,
+            strings,
+            sources,
+            names,
+            processes,
+            annotations,
+            declarations,
+            function_types,
+            code,
+        ];
         if self.ids.last >= MAX_BOUND || sections.iter().any(|section| section.overflowed) {
-            return Err(unsupported("the result would be past SPIR-V's limits on ids or on the length of an instruction"));
+            return Err(unsupported(
+                "the result would be past SPIR-V's limits on ids or on the length of an instruction",
+            ));
         }
         Ok(sections.map(|section| section.words).concat())
     }
@@ -170,7 +197,11 @@ impl Writer {
         let (mut section, mut done) = (Section::default(), cranelift_entity::EntitySet::new());
         for entry in module.entry_points.iter().filter(|entry| done.insert(entry.func)) {
             for raw in &entry.modes {
-                section.begin(raw.opcode).extend([self.ids.func(entry.func)]).operands(&mut self.ids, &raw.operands, &[]).end();
+                section
+                    .begin(raw.opcode)
+                    .extend([self.ids.func(entry.func)])
+                    .operands(&mut self.ids, &raw.operands, &[])
+                    .end();
             }
         }
         section

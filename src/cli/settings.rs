@@ -1,0 +1,77 @@
+//! The flags that set up an optimizer.
+
+use super::{Stop, files};
+use clap::{Args, ValueEnum};
+use eggshade::{Error, FloatMode, Level, Optimizer, Options};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Float {
+    /// Take the freedoms that the module gives a driver
+    #[default]
+    Default,
+    /// Only rewrites that are exact in IEEE 754
+    Strict,
+}
+
+impl From<Float> for FloatMode {
+    fn from(float: Float) -> Self {
+        match float {
+            Float::Default => FloatMode::Default,
+            Float::Strict => FloatMode::Strict,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Settings {
+    /// 0 only reads and writes, 1 runs the flow passes, 2 (or -O alone) adds the rules
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=2), overrides_with = "level")]
+    level: u8,
+    /// How far float results may move
+    #[arg(long, value_enum, default_value_t, value_name = "MODE")]
+    pub float: Float,
+    /// Treat the vertex position as Invariant, so that a depth pre-pass matches its main pass
+    #[arg(long)]
+    invariant_position: bool,
+    /// Add the rules in this file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+    /// Leave out the built-in rules
+    #[arg(long)]
+    no_builtin_rules: bool,
+    /// Turn off a rule or a pass; may be repeated
+    #[arg(long, value_name = "NAME")]
+    disable: Vec<String>,
+    /// Stop applying rules to a module after this many rewrites
+    #[arg(long, value_name = "N")]
+    max_rewrites: Option<u64>,
+}
+
+impl Settings {
+    pub fn options(&self) -> Result<Options, Stop> {
+        let mut options = Options::default()
+            .level([Level::O0, Level::O1, Level::O2][usize::from(self.level)])
+            .float(self.float.into())
+            .invariant_position(self.invariant_position)
+            .builtin_rules(!self.no_builtin_rules);
+        for path in &self.rules {
+            options = options.rules(path.display().to_string(), files::read_text(path).map_err(Stop::failure)?);
+        }
+        options = self.disable.iter().fold(options, Options::disable);
+        Ok(self.max_rewrites.into_iter().fold(options, Options::max_rewrites))
+    }
+
+    pub fn optimizer(&self) -> Result<Optimizer, Stop> {
+        Optimizer::new(self.options()?).map_err(|error| match error {
+            Error::Option { .. } => Stop::usage(error),
+            _ => Stop::failure(error),
+        })
+    }
+}
+
+/// `-O` alone is `-O2`; it must not take the next word as its value.
+pub fn expand_bare_level(word: OsString) -> OsString {
+    if word == "-O" { "-O2".into() } else { word }
+}

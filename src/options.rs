@@ -1,0 +1,92 @@
+//! What to ask of an [`Optimizer`](crate::Optimizer).
+
+/// How much work to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Level {
+    /// Only read and write.
+    O0,
+    /// The control-flow and memory passes, with constant folding but no rules.
+    O1,
+    /// All of that, and equality saturation.
+    #[default]
+    O2,
+}
+
+/// How far float results may move.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FloatMode {
+    /// Take the freedoms that the module gives a driver, and no more.
+    #[default]
+    Default,
+    /// Take none: only rewrites that are exact in IEEE 754.
+    Strict,
+}
+
+/// The settings of an [`Optimizer`](crate::Optimizer), made by chaining calls on the default.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) level: Level,
+    pub(crate) float: FloatMode,
+    pub(crate) invariant_position: bool,
+    pub(crate) builtin_rules: bool,
+    /// The name and the text of each extra rule file.
+    pub(crate) rule_files: Vec<(String, String)>,
+    pub(crate) disabled: Vec<String>,
+    pub(crate) max_rewrites: Option<u64>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            level: Level::default(),
+            float: FloatMode::default(),
+            invariant_position: false,
+            builtin_rules: true,
+            rule_files: Vec::new(),
+            disabled: Vec::new(),
+            max_rewrites: None,
+        }
+    }
+}
+
+impl Options {
+    /// Sets how much work to do.
+    pub fn level(self, level: Level) -> Self {
+        Options { level, ..self }
+    }
+
+    /// Sets how far float results may move.
+    pub fn float(self, float: FloatMode) -> Self {
+        Options { float, ..self }
+    }
+
+    /// Treats the vertex position as `Invariant`, so that a depth pre-pass still matches its main pass.
+    pub fn invariant_position(self, invariant_position: bool) -> Self {
+        Options { invariant_position, ..self }
+    }
+
+    /// Sets whether the built-in rules are used. They are by default.
+    pub fn builtin_rules(self, builtin_rules: bool) -> Self {
+        Options { builtin_rules, ..self }
+    }
+
+    /// Adds the rules in `text`. Messages call it `name`.
+    pub fn rules(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.rule_files.push((name.into(), text.into()));
+        self
+    }
+
+    /// Turns off the rule or the pass with this name.
+    pub fn disable(mut self, name: impl Into<String>) -> Self {
+        self.disabled.push(name.into());
+        self
+    }
+
+    /// Stops applying rules to a module after so many rewrites, for bisecting a fault.
+    pub fn max_rewrites(self, limit: u64) -> Self {
+        Options { max_rewrites: Some(limit), ..self }
+    }
+}

@@ -1,0 +1,40 @@
+//! What an optimization did.
+
+use std::collections::BTreeMap;
+
+/// Whether a module was worked on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// It went through the pipeline, whether or not there was anything to gain.
+    #[default]
+    Optimized,
+    /// It was declined and comes back as it was. [`Report::reason`] says why.
+    Unchanged,
+}
+
+/// What happened to one module.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether it was worked on.
+    pub status: Status,
+    /// Why it was declined, or what held the optimizer back.
+    pub reason: Option<String>,
+    /// The estimated cost of running the input once, in simple scalar instructions. 0 if it was declined.
+    pub cost_before: f64,
+    /// The same for the output.
+    pub cost_after: f64,
+    /// How many times each rule was applied.
+    pub rules: BTreeMap<String, u64>,
+}
+
+/// The result of [`Optimizer::optimize_spirv`](crate::Optimizer::optimize_spirv).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Optimized {
+    /// The module.
+    pub words: Vec<u32>,
+    /// What happened to it.
+    pub report: Report,
+}
