@@ -24,6 +24,8 @@ mod split;
 mod ssa;
 mod structure;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod tidy;
 mod types;
 
