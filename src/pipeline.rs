@@ -1,6 +1,7 @@
 //! The way a module takes.
 
-use crate::ir::{self, Module};
+use crate::flow::{self, Pass};
+use crate::ir::{self, Modes, Module};
 use crate::{Error, Level, Optimized, Options, Report, Status, spirv};
 
 /// Optimizes any number of modules with one set of [`Options`]. It can be shared between threads.
@@ -37,6 +38,8 @@ impl Optimizer {
         if self.options.level == Level::O0 {
             return Ok(report);
         }
+        let disabled = self.options.disabled.iter().filter_map(|name| Pass::named(name)).collect();
+        flow::prepare(module, &Modes::new(module), disabled);
         ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
         Ok(report)
     }
