@@ -1,12 +1,25 @@
 //! The forms that a [`Module`] is read from and written to.
 
-use crate::ir::Module;
+use crate::ir::{Module, text};
 use crate::{Error, spirv};
 
 impl Module {
     /// Reads the contents of a file in any form that eggshade knows.
     pub fn read(bytes: &[u8]) -> Result<Module, Error> {
-        Module::from_spirv(&spirv_words(bytes)?)
+        match str::from_utf8(bytes) {
+            Ok(source) if text::is_text_ir(source) => Module::from_text(source),
+            _ => Module::from_spirv(&spirv_words(bytes)?),
+        }
+    }
+
+    /// Reads the text IR.
+    pub fn from_text(source: &str) -> Result<Module, Error> {
+        text::parse(source)
+    }
+
+    /// The module in the text IR, less whatever no entry point uses.
+    pub fn to_text(&self) -> String {
+        text::print(self)
     }
 
     /// Reads SPIR-V in either byte order.

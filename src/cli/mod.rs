@@ -1,6 +1,7 @@
 //! The command line. It calls only the library's public API.
 
 mod files;
+mod forms;
 mod opt;
 mod settings;
 mod summary;

@@ -1,5 +1,6 @@
 //! `eggshade opt`.
 
+use super::forms::{self, Form};
 use super::settings::Settings;
 use super::summary::{self, Outcome, Written};
 use super::{Exit, Stop, files, tell};
@@ -18,6 +19,9 @@ pub struct Arguments {
     /// The file or folder to write; it may be IN
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+    /// The form to write [default: from OUT's extension, or else spirv]
+    #[arg(long, value_enum, value_name = "FORM")]
+    emit: Option<Form>,
     #[command(flatten)]
     settings: Settings,
     /// Write what happened to each module, as JSON Lines
@@ -36,6 +40,7 @@ struct Job {
     name: String,
     input: PathBuf,
     output: PathBuf,
+    form: Form,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
@@ -46,7 +51,8 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
         return Err(Stop::usage(files::about(&arguments.output, "this is a folder, but the input is a file")));
     } else {
         let (input, output) = (arguments.input.clone(), arguments.output.clone());
-        vec![process(&optimizer, Job { name: input.display().to_string(), input, output })]
+        let form = arguments.emit.or(Form::of(&output)).unwrap_or_default();
+        vec![process(&optimizer, Job { name: input.display().to_string(), input, output, form })]
     };
     outcomes.iter().filter_map(Outcome::message).for_each(tell);
     if let Some(path) = &arguments.report {
@@ -62,9 +68,9 @@ fn folder(arguments: &Arguments, optimizer: &Optimizer) -> Result<Vec<Outcome>, 
     if arguments.output.is_file() {
         return Err(Stop::usage(files::about(&arguments.output, "this is a file, but the input is a folder")));
     }
-    let found = search(&arguments.input, &arguments.output);
+    let found = search(&arguments.input, &arguments.output, arguments.emit);
     if found.is_empty() {
-        return Err(Stop::failure(files::about(&arguments.input, "there are no .spv files in this folder")));
+        return Err(Stop::failure(files::about(&arguments.input, "there are no .spv or .sir files in this folder")));
     }
     // indicatif draws nothing unless standard error is a terminal.
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} modules").map_err(Stop::failure)?;
@@ -82,7 +88,7 @@ fn folder(arguments: &Arguments, optimizer: &Optimizer) -> Result<Vec<Outcome>, 
 }
 
 /// The shaders under `root` in order of name, leaving out an output folder that lies inside it.
-fn search(root: &Path, output: &Path) -> Vec<Result<Job, Box<Outcome>>> {
+fn search(root: &Path, output: &Path, emit: Option<Form>) -> Vec<Result<Job, Box<Outcome>>> {
     let name_of = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
     let real_output = output.canonicalize().ok();
     let is_output = |entry: &walkdir::DirEntry| {
@@ -93,13 +99,13 @@ fn search(root: &Path, output: &Path) -> Vec<Result<Job, Box<Outcome>>> {
         .sort_by_file_name()
         .into_iter()
         .filter_entry(|entry| !is_output(entry));
-    let is_shader = |entry: &walkdir::DirEntry| {
-        !entry.file_type().is_dir() && entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("spv"))
-    };
+    let is_shader = |entry: &walkdir::DirEntry| !entry.file_type().is_dir() && Form::of(entry.path()).is_some();
     let jobs = entries.filter(|entry| entry.as_ref().map_or(true, is_shader)).map(|entry| match entry {
         Ok(entry) => {
             let name = name_of(entry.path());
-            Ok(Job { name: name.display().to_string(), output: output.join(name), input: entry.into_path() })
+            let output = emit.map_or(output.join(&name), |form| output.join(&name).with_extension(form.extension()));
+            let form = Form::of(&output).unwrap_or_default();
+            Ok(Job { name: name.display().to_string(), output, input: entry.into_path(), form })
         }
         Err(error) => {
             let path = error.path().unwrap_or(root);
@@ -122,6 +128,9 @@ fn process(optimizer: &Optimizer, job: Job) -> Outcome {
 
 fn optimize(optimizer: &Optimizer, job: &Job) -> Result<Written, String> {
     let input = files::read(&job.input)?;
+    if job.form != Form::Spirv || Form::of(&job.input) == Some(Form::Ir) {
+        return convert(optimizer, job, &input);
+    }
     let optimized = eggshade::spirv_words(&input).and_then(|words| optimizer.optimize_spirv(&words));
     let optimized = optimized.map_err(|error| files::about(&job.input, error))?;
     let bytes_before = input.len();
@@ -131,4 +140,14 @@ fn optimize(optimizer: &Optimizer, job: &Job) -> Result<Written, String> {
     };
     files::write(&job.output, &output)?;
     Ok(Written { report: optimized.report, bytes_before, bytes_after: output.len() })
+}
+
+/// Optimizes a shader that is not both read and written as SPIR-V, and so cannot be passed on unchanged.
+fn convert(optimizer: &Optimizer, job: &Job, input: &[u8]) -> Result<Written, String> {
+    let explain = |error| forms::explain(&job.input, &error);
+    let mut module = forms::read(&job.input, input).map_err(explain)?;
+    let report = optimizer.optimize(&mut module).map_err(explain)?;
+    let output = job.form.write(&module).map_err(explain)?;
+    files::write(&job.output, &output)?;
+    Ok(Written { report, bytes_before: input.len(), bytes_after: output.len() })
 }

@@ -17,16 +17,20 @@ pub use print::print;
 /// The version of the format, which a file may state as `sir 1`.
 const VERSION: u32 = 1;
 
-/// Why a text is not a module. Lines and columns count from 1, columns in characters.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{line}:{column}: {message}")]
-pub struct TextError {
-    pub line: usize,
-    pub column: usize,
-    pub message: String,
+/// Whether `text` starts as the text IR does, rather than as another language.
+pub fn is_text_ir(text: &str) -> bool {
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    let mut words = lines.flat_map(|line| line.split(';').next().unwrap_or_default().split_whitespace());
+    match (words.next(), words.next()) {
+        (Some("fn" | "var" | "const" | "import" | "string"), Some(label)) => label.starts_with('@'),
+        (Some("type" | "forward"), Some(label)) => label.starts_with('$'),
+        (Some("sir" | "spirv" | "generator" | "capability" | "without" | "extension"), _) => true,
+        (Some("memory_model" | "source" | "entry"), _) => true,
+        _ => false,
+    }
 }
 
-/// A [`TextError`] whose place is still a byte offset.
+/// Why a text is not a module, and the byte offset of the place.
 #[derive(Debug)]
 struct Fault {
     offset: usize,
@@ -40,13 +44,7 @@ impl Fault {
         Fault { offset, message: message.into() }
     }
 
-    fn locate(self, text: &str) -> TextError {
-        let before = &text[..self.offset];
-        let last_line = before.rsplit('\n').next().unwrap_or_default();
-        TextError {
-            line: before.matches('\n').count() + 1,
-            column: last_line.chars().count() + 1,
-            message: self.message,
-        }
+    fn locate(self, text: &str) -> crate::Error {
+        crate::Error::text(None, text, self.offset..self.offset + 1, self.message)
     }
 }

@@ -75,7 +75,23 @@ fn reprint(text: &str) -> String {
 }
 
 fn error(text: &str) -> String {
-    parse(text).expect_err(text).to_string()
+    parse(text).expect_err(text).to_string().lines().next().unwrap().into()
+}
+
+#[test]
+fn an_error_points_at_its_place() {
+    let error = parse("fn @f() {\r\n  %x = iadd %y, 1\r\n}").unwrap_err().to_string();
+    assert_eq!(error, "2:13: `%y` is not defined before this\n  |\n2 |   %x = iadd %y, 1\n  |             ^");
+}
+
+#[test]
+fn other_languages_are_not_taken_for_the_text_ir() {
+    for text in [EVERYTHING, "; a note\n\nfn @f() {", "\u{feff}var @v: *Private f32"] {
+        assert!(super::is_text_ir(text), "{text}");
+    }
+    for text in ["", "fn main() {}", "const pi = 3.14;", "#version 450", "; SPIR-V\nOpCapability Shader"] {
+        assert!(!super::is_text_ir(text), "{text}");
+    }
 }
 
 #[test]

@@ -3,7 +3,10 @@
 use crate::ir::text::parse;
 
 fn verdict(text: &str) -> Result<(), String> {
-    parse(&text.replace('|', "\n")).map(drop).map_err(|error| error.message)
+    parse(&text.replace('|', "\n")).map(drop).map_err(|error| match error {
+        crate::Error::Text { cause, .. } => cause,
+        other => panic!("{other}"),
+    })
 }
 
 fn function(body: &str) -> String {

@@ -7,7 +7,8 @@ mod declarations;
 mod terms;
 
 use super::lexer::{Cursor, Label, Token, tokenize};
-use super::{Fault, Parsed, TextError, VERSION};
+use super::{Fault, Parsed, VERSION};
+use crate::Error;
 use crate::hash::HashMap;
 use crate::ir::{
     Block, Declared, EntryPoint, Func, Function, Global, Inst, Module, Operand, Raw, Type, Value, VerifyError, spv,
@@ -57,7 +58,7 @@ struct Source<'a> {
 }
 
 /// Reads and verifies a module.
-pub fn parse(text: &str) -> Result<Module, TextError> {
+pub fn parse(text: &str) -> Result<Module, Error> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     tokenize(text).and_then(|tokens| parse_statements(Cursor::statements(&tokens))).map_err(|fault| fault.locate(text))
 }

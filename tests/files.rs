@@ -1,0 +1,120 @@
+//! File tests: each `tests/files/**/*.sir` holds options, input IR, a line `; ---`, and the expected output.
+//!
+//! ```text
+//! ; Any other comment.
+//! ;! level 1                 0, 1 or 2 (the default)
+//! ;! float strict
+//! ;! invariant-position
+//! ;! disable NAME...         rules or passes
+//! ;! rules (rule ...)        an extra rule; `no-builtin-rules` leaves only these
+//! ;! fires NAME...           these rules must be applied
+//! ;! never NAME...           these must not
+//! fn @f(%x: u32) -> u32 { ... }
+//! ; ---
+//! fn @f(%x: u32) -> u32 { ... }
+//! ```
+//!
+//! `BLESS=1 cargo test --test files [FILTER]` writes what follows `; ---`, and never what precedes it. Blessed or
+//! not, the output must read back, from text and from SPIR-V.
+
+use eggshade::{FloatMode, Level, Module, Optimizer, Options, Report};
+use libtest_mimic::{Arguments, Failed, Trial};
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+
+const SEPARATOR: &str = "\n; ---\n";
+
+fn main() -> ExitCode {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files");
+    let bless = std::env::var_os("BLESS").is_some_and(|value| value == "1");
+    let entries = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter();
+    let paths = entries.map(|entry| entry.expect("tests/files can be read").into_path());
+    let trials = paths.filter(|path| path.extension().is_some_and(|end| end == "sir")).map(|path| {
+        let name = path.strip_prefix(&root).expect("it was found there").display().to_string();
+        Trial::test(name, move || run(&path, bless))
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+}
+
+/// What the `;!` lines of a file ask for.
+#[derive(Default)]
+struct Directives {
+    options: Options,
+    float: FloatMode,
+    fires: Vec<String>,
+    never: Vec<String>,
+}
+
+impl Directives {
+    fn parse(input: &str) -> Result<Directives, Failed> {
+        input.lines().filter_map(|line| line.strip_prefix(";!")).try_fold(Directives::default(), Directives::with)
+    }
+
+    fn with(mut self, line: &str) -> Result<Directives, Failed> {
+        let (key, value) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+        let names = value.split_whitespace().map(String::from);
+        match (key, value.trim()) {
+            ("level", "0") => self.options = self.options.level(Level::O0),
+            ("level", "1") => self.options = self.options.level(Level::O1),
+            ("level", "2") => self.options = self.options.level(Level::O2),
+            ("float", "strict") => self.float = FloatMode::Strict,
+            ("float", "default") => self.float = FloatMode::Default,
+            ("invariant-position", "") => self.options = self.options.invariant_position(true),
+            ("no-builtin-rules", "") => self.options = self.options.builtin_rules(false),
+            ("rules", text) => self.options = self.options.rules(";! rules", text),
+            ("disable", _) => self.options = names.fold(self.options, Options::disable),
+            ("fires", _) => self.fires.extend(names),
+            ("never", _) => self.never.extend(names),
+            _ => return Err(format!("unknown directive `;!{line}`").into()),
+        }
+        Ok(self)
+    }
+
+    fn options(&self) -> Options {
+        self.options.clone().float(self.float)
+    }
+
+    fn check_rules(&self, report: &Report) -> Result<(), Failed> {
+        // A misspelt name would never fire. Only a name that exists can be disabled.
+        if !self.never.is_empty() {
+            Optimizer::new(self.never.iter().fold(self.options(), Options::disable))?;
+        }
+        let fired = |name: &&String| report.rules.get(*name).is_some_and(|&count| count > 0);
+        if let Some(name) = self.fires.iter().find(|name| !fired(name)) {
+            return Err(format!("`{name}` did not fire; these did: {:?}", report.rules).into());
+        }
+        self.never.iter().find(fired).map_or(Ok(()), |name| Err(format!("`{name}` fired").into()))
+    }
+}
+
+fn run(path: &Path, bless: bool) -> Result<(), Failed> {
+    let file = fs::read_to_string(path)?.replace("\r\n", "\n");
+    let (input, expected) = file.split_once(SEPARATOR).unwrap_or((file.trim_end(), ""));
+    let directives = Directives::parse(input)?;
+    let mut module = Module::from_text(input)?;
+    let report = Optimizer::new(directives.options())?.optimize(&mut module)?;
+    let output = module.to_text();
+    directives
+        .check_rules(&report)
+        .and_then(|()| check_round_trips(&module))
+        .map_err(|failed| format!("{}\nThe output is:\n{output}", failed.message().unwrap_or_default()))?;
+    if output == expected {
+        Ok(())
+    } else if bless {
+        Ok(fs::write(path, format!("{input}{SEPARATOR}{output}"))?)
+    } else {
+        let diff = similar::TextDiff::from_lines(expected, &output);
+        Err(format!("{}If that is right, run again with BLESS=1.", diff.unified_diff().header("expected", "actual"))
+            .into())
+    }
+}
+
+fn check_round_trips(module: &Module) -> Result<(), Failed> {
+    let text = module.to_text();
+    if Module::from_text(&text)?.to_text() != text {
+        return Err("the output changes when it is read and printed again".into());
+    }
+    Module::from_spirv(&module.to_spirv()?)?;
+    Ok(())
+}
