@@ -99,11 +99,11 @@ fn arithmetic(op: Op, ty: Scalar, a: f64, b: f64, c: f64) -> f64 {
 }
 
 /// −0 is below +0, and a NaN yields the other operand.
-fn min(a: f64, b: f64) -> f64 {
+pub(super) fn min(a: f64, b: f64) -> f64 {
     if a.is_nan() || b < a || (b == a && b.is_sign_negative()) { b } else { a }
 }
 
-fn max(a: f64, b: f64) -> f64 {
+pub(super) fn max(a: f64, b: f64) -> f64 {
     -min(-a, -b)
 }
 

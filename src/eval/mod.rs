@@ -6,6 +6,7 @@
 mod float;
 mod integer;
 mod linear;
+mod machine;
 
 use crate::ir::{Datum, Decls, InstData, Modes, Op, Scalar, Shape, Signature, Value};
 use smallvec::SmallVec;
@@ -113,6 +114,7 @@ fn lanewise(op: Op, result: Scalar, args: &[&Datum], index: usize) -> Result<Opt
     }
     let from = args[0].shape.scalar;
     let outcome = match op.signature() {
+        _ if op.is_machine() => Ok(machine::eval(op, from, result, lanes)),
         Signature::Convert(..) => float::convert(op, from, result, lanes[0]),
         _ if from.is_float() => float::eval(op, from, lanes),
         _ => integer::eval(op, from, lanes),

@@ -31,6 +31,8 @@ pub enum Spelling {
     Glsl(spv::GlslStd450Op),
     /// The reader and the writer have a case for it.
     Special,
+    /// An instruction of some GPU, which SPIR-V does not have.
+    Machine,
 }
 
 struct Row {
@@ -53,6 +55,9 @@ macro_rules! spelling {
     };
     (special) => {
         Spelling::Special
+    };
+    (machine) => {
+        Spelling::Machine
     };
 }
 
@@ -275,6 +280,96 @@ ops! {
     Call "call" Structural, Effectful [special];
     /// The SPIR-V instruction that template `imm` describes. `Decls::effect` knows which of these are harmless.
     Raw "raw" Structural, Effectful [special];
+
+    /// `a * b + c`, with the product rounded.
+    Mad "mad" Same(Float, 3), Pure commutes [machine];
+    /// `a * b + c`, with the product rounded toward zero.
+    MadZ "madz" Same(Float, 3), Pure commutes [machine];
+    /// A product that is 0 if either factor is zero or denormal.
+    FMulZ "fmulz" Same(Float, 2), Pure commutes [machine];
+    /// `x, factor`: a product that the instruction which computes `x` can apply to its own result.
+    FScale "fscale" Same(Float, 2), Pure [machine];
+    /// Clamps to [0, 1], and sends a NaN to 0.
+    FSat "fsat" Same(Float, 1), Pure [machine];
+    /// This and the next three are defined for every operand, as in IEEE 754.
+    Rcp "rcp" Same(Float, 1), Pure [machine];
+    Rsq "rsq" Same(Float, 1), Pure [machine];
+    Lg2 "lg2" Same(Float, 1), Pure [machine];
+    Ex2 "ex2" Same(Float, 1), Pure [machine];
+    /// This and the next are the range reductions before `ex2`, and before `sinr` and `cosr`. They keep the value.
+    PreEx2 "preex2" Same(Float, 1), Pure [machine];
+    PreSin "presin" Same(Float, 1), Pure [machine];
+    SinR "sinr" Same(Float, 1), Pure [machine];
+    CosR "cosr" Same(Float, 1), Pure [machine];
+    /// This and the next take an angle in turns.
+    SinT "sint" Same(Float, 1), Pure [machine];
+    CosT "cost" Same(Float, 1), Pure [machine];
+    FMin3 "fmin3" Same(Float, 3), Pure commutes [machine];
+    FMax3 "fmax3" Same(Float, 3), Pure commutes [machine];
+    /// `max(min(a, b), min(max(a, b), c))`.
+    FMed3 "fmed3" Same(Float, 3), Pure commutes [machine];
+    /// This and the next five take `t, a, b`, and give `a` if `t` compares so with 0, else `b`.
+    FSelLt "fsellt" Same(Float, 3), Pure [machine];
+    FSelLe "fselle" Same(Float, 3), Pure [machine];
+    FSelEq "fseleq" Same(Float, 3), Pure [machine];
+    ISelLt "isellt" Same(Int, 3), Pure [machine];
+    ISelLe "iselle" Same(Int, 3), Pure [machine];
+    ISelEq "iseleq" Same(Int, 3), Pure [machine];
+    /// True as 1.0, as 1, and as −1.
+    BToF "btof" Convert(Bool, Float), Pure [machine];
+    BToI "btoi" Convert(Bool, Int), Pure [machine];
+    BMask "bmask" Convert(Bool, Int), Pure [machine];
+
+    /// The high half of a product.
+    UMulHi "umulhi" Same(Int, 2), Pure commutes [machine];
+    SMulHi "smulhi" Same(Int, 2), Pure commutes [machine];
+    /// This and the next two add `c` to `imul`, `umulhi` and `smulhi`.
+    IMad "imad" Same(Int, 3), Pure commutes [machine];
+    UMadHi "umadhi" Same(Int, 3), Pure commutes [machine];
+    SMadHi "smadhi" Same(Int, 3), Pure commutes [machine];
+    /// The product of the low 16 bits of both factors.
+    UMul16 "umul16" Same(Int, 2), Pure commutes [machine];
+    UMad16 "umad16" Same(Int, 3), Pure commutes [machine];
+    /// `low16(a) * (b >> 16) + c`.
+    UMadH16 "umadh16" Same(Int, 3), Pure [machine];
+    /// `(low16(a) * (b >> 16) << 16) + c`.
+    MadSh16 "madsh16" Same(Int, 3), Pure [machine];
+    /// This and the next two multiply all of `a` by 16 bits of `b`: the low ones, the low ones with their sign,
+    /// and those above them.
+    UMulW "umulw" Same(Int, 2), Pure [machine];
+    SMulW "smulw" Same(Int, 2), Pure [machine];
+    UMulWH "umulwh" Same(Int, 2), Pure [machine];
+    /// The product of the low 24 bits of both factors.
+    UMul24 "umul24" Same(Int, 2), Pure commutes [machine];
+    UMad24 "umad24" Same(Int, 3), Pure commutes [machine];
+    /// The distance between `a` and `b` as signed numbers, plus `c`.
+    Sad "sad" Same(Int, 3), Pure commutes [machine];
+    USad "usad" Same(Int, 3), Pure commutes [machine];
+    Add3 "add3" Same(Int, 3), Pure commutes [machine];
+    /// This and the next five take their amounts modulo the width.
+    ShlM "shlm" Same(Int, 2), Pure [machine];
+    UShrM "ushrm" Same(Int, 2), Pure [machine];
+    SShrM "sshrm" Same(Int, 2), Pure [machine];
+    /// `(a << b) + c`.
+    ShlAdd "shladd" Same(Int, 3), Pure [machine];
+    /// `(a + b) << c`.
+    AddShl "addshl" Same(Int, 3), Pure commutes [machine];
+    /// `a << b | c`.
+    ShlOr "shlor" Same(Int, 3), Pure [machine];
+    /// `a & b | c`.
+    AndOr "andor" Same(Int, 3), Pure commutes [machine];
+    Or3 "or3" Same(Int, 3), Pure commutes [machine];
+    Xor3 "xor3" Same(Int, 3), Pure commutes [machine];
+    /// `(a ^ b) + c`.
+    XorAdd "xoradd" Same(Int, 3), Pure commutes [machine];
+    /// `a & b | !a & c`.
+    BitSel "bitsel" Same(Int, 3), Pure [machine];
+    UMin3 "umin3" Same(Int, 3), Pure commutes [machine];
+    UMax3 "umax3" Same(Int, 3), Pure commutes [machine];
+    UMed3 "umed3" Same(Int, 3), Pure commutes [machine];
+    SMin3 "smin3" Same(Int, 3), Pure commutes [machine];
+    SMax3 "smax3" Same(Int, 3), Pure commutes [machine];
+    SMed3 "smed3" Same(Int, 3), Pure commutes [machine];
 }
 
 impl Op {
@@ -312,6 +407,11 @@ impl Op {
     /// Whether it only moves bits, and so costs a GPU nothing and rounds nothing.
     pub fn is_move(self) -> bool {
         matches!(self, Op::Splat | Op::Construct | Op::Extract | Op::Insert | Op::Copy | Op::Bitcast)
+    }
+
+    /// Whether it belongs to some GPU, and so may appear only on the way to linear IR.
+    pub fn is_machine(self) -> bool {
+        self.spelling() == Spelling::Machine
     }
 
     pub fn is_division(self) -> bool {

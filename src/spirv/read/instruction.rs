@@ -20,7 +20,7 @@ static SPELLED: LazyLock<[[Option<Op>; 256]; 2]> = LazyLock::new(|| {
             Spelling::Core(opcode) => core[opcode as usize] = Some(op),
             Spelling::Logic(int, logical) => (core[int as usize], core[logical as usize]) = (Some(op), Some(op)),
             Spelling::Glsl(number) => glsl[number as usize] = Some(op),
-            Spelling::Special => {}
+            Spelling::Special | Spelling::Machine => {}
         }
     }
     [core, glsl]

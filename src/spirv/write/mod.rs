@@ -133,11 +133,18 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
     for func in funcs {
         let function = &mut module.functions[func];
         let cfg = Cfg::new(function);
+        refuse_machine_ops(function, &cfg)?;
         handles::localize(&writer.decls, function, &cfg);
         idioms::restore(&mut writer.decls, function, &cfg, module.version);
         body::write(&mut writer, func, function, &cfg);
     }
     writer.finish(&module)
+}
+
+/// The text IR can spell ops that only a GPU has.
+fn refuse_machine_ops(function: &crate::ir::Function, cfg: &Cfg) -> Result<(), Error> {
+    let mut ops = cfg.order().iter().flat_map(|&block| &function.blocks[block].insts).map(|&at| function.insts[at].op);
+    ops.find(|op| op.is_machine()).map_or(Ok(()), |op| Err(unsupported(format!("SPIR-V has no `{op}`"))))
 }
 
 impl Writer {
