@@ -1,6 +1,7 @@
 //! A SPIR-V shader optimizer built on equality saturation.
 #![allow(dead_code, unused_imports)]
 
+mod check;
 mod error;
 mod eval;
 mod flow;
@@ -12,6 +13,7 @@ mod pipeline;
 mod report;
 mod spirv;
 
+pub use check::RandomModules;
 pub use error::Error;
 pub use formats::spirv_words;
 pub use ir::Module;

@@ -22,7 +22,9 @@ impl EntryPoint {
 }
 
 /// A shader module: entry points, their functions, and the resources that they use.
-#[derive(Clone, Debug)]
+///
+/// Its `Debug` form is its text IR.
+#[derive(Clone)]
 pub struct Module {
     /// The SPIR-V version word, such as `0x0001_0300`.
     pub(crate) version: u32,
@@ -37,6 +39,12 @@ pub struct Module {
     pub(crate) sources: Vec<Raw>,
     pub(crate) decls: Decls,
     pub(crate) functions: PrimaryMap<Func, Function>,
+}
+
+impl std::fmt::Debug for Module {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "\n{}", super::text::print(self))
+    }
 }
 
 impl Module {

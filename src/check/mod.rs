@@ -1,0 +1,5 @@
+//! Finding out whether two shaders agree.
+
+mod random;
+
+pub use random::RandomModules;
