@@ -7,6 +7,7 @@ mod body;
 mod declarations;
 mod handles;
 mod idioms;
+mod signs;
 
 use super::binary::{self, MAGIC, MAX_BOUND, unsupported};
 use crate::Error;
@@ -135,6 +136,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
         let cfg = Cfg::new(function);
         refuse_machine_ops(function, &cfg)?;
         handles::localize(&writer.decls, function, &cfg);
+        signs::reconcile(&mut writer.decls, function, &cfg);
         idioms::restore(&mut writer.decls, function, &cfg, module.version);
         body::write(&mut writer, func, function, &cfg);
     }
