@@ -7,7 +7,6 @@
 //! ```
 
 use eggshade::{FloatMode, Level, Module, Optimizer, Options, RandomModules};
-use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestCaseResult, TestError, TestRunner};
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -100,12 +99,4 @@ fn a_failure_shrinks_to_a_few_instructions() {
     });
     let Err(TestError::Fail(_, module)) = outcome else { panic!("no shader divides") };
     assert!(module.to_text().matches(" = ").count() <= 25, "{module:?}");
-}
-
-#[test]
-fn show() {
-    let mut r = runner(1);
-    for _ in 0..4 {
-        println!("{:?}", RandomModules::new().new_tree(&mut r).unwrap().current());
-    }
 }
