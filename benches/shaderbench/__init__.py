@@ -1,0 +1,1 @@
+"""The corpus, drivers and measures behind the commands in benches/."""

@@ -1,0 +1,1 @@
+"""Compiles and runs SPIR-V modules on Mesa's drivers, without a GPU."""

@@ -1,0 +1,126 @@
+"""How long the optimizer takes: beside its peer, on two threads, and as its input grows."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..process import BenchError, output, run
+from .bench import Bench, Result
+
+SMALL, LARGE = 400, 4000  # Statements.
+MAX_MEBIBYTES = 300
+
+# Statement i of each generated shader.
+SHAPES: dict[str, Callable[[int], str]] = {
+    "floats": lambda i: f"x = x * f[{i % 61}] + y * {i}.5; y = min(y + x, f[{i % 53}]) - x * 0.25;",
+    "one sum": lambda i: f"x += f[{i}] * f[{i + 1}];",
+    "integers": lambda i: f"n = (n * {2 * i + 3}u + u[{i % 59}]) ^ (n >> {i % 31 + 1});",
+    "branches": lambda i: f"if (x > f[{i % 61}]) {{ x = x * 0.5 + y; u[{i % 59}] = n; }} else {{ y += x; n++; }}",
+    "loops": lambda i: f"for (uint k = 0; k < u[{i % 59}]; k++) x = x * y + f[k + {i}];",
+    "calls": lambda i: f"x = g(x, f[{i % 61}]);",
+}
+SHADER = """#version 450
+layout(binding = 0) restrict buffer F {{ float f[]; }};
+layout(binding = 1) restrict buffer U {{ uint u[]; }};
+float g(float a, float b) {{ if (a < b) return a * b; return a - b; }}
+void main() {{ float x = f[0], y = f[1]; uint n = u[0];
+{}
+f[0] = x + y; u[0] = n; }}
+"""
+
+
+class Usage(NamedTuple):
+    seconds: float
+    mebibytes: float  # At the peak. It is never less than this script's own, which a child starts with.
+
+
+def timed(command: Sequence[object]) -> Usage:
+    """What a whole process takes."""
+    words, start = [str(word) for word in command], time.perf_counter()
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise BenchError(f"exit {child.returncode}: {' '.join(words)}")
+    return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def race(first: Sequence[object], second: Sequence[object], rounds: int) -> tuple[float, float]:
+    """The best time of each command. They take turns, so that a passing load falls on both."""
+    times = [(timed(first).seconds, timed(second).seconds) for _ in range(rounds)]
+    return min(pair[0] for pair in times), min(pair[1] for pair in times)
+
+
+def speed(bench: Bench) -> Result:
+    """One process a module, one thread, turn about, best of two. Figure: total time of `spirv-opt -O` over ours."""
+    target = bench.scratch / "timed.spv"
+    ours, peer = {}, {}
+    for shader in bench.pick(lambda shader: shader.benchmark):
+        ours[shader], peer[shader] = race(
+            bench.command(shader.path, target, "-j", 1),
+            bench.peer_command(shader.path, target.with_name("peer.spv")),
+            2,
+        )
+    suites = {}
+    for suite in dict.fromkeys(shader.suite for shader in ours):
+        own, other = (sum(side[shader] for shader in side if shader.suite == suite) for side in (ours, peer))
+        suites[suite] = other / own
+        print(f"{suite:14}ours {own:7.2f} s   spirv-opt {other:7.2f} s   {other / own:5.2f}x")
+    own, other = sum(ours.values()), sum(peer.values())
+    details = {
+        "seconds": own,
+        "peer_seconds": other,
+        "median_seconds": statistics.median(ours.values()),
+        "suites": suites,
+    }
+    return Result("times as fast as spirv-opt -O", other / own, len(ours), details=details)
+
+
+def threads(bench: Bench) -> Result:
+    """One process for the whole folder, turn about, best of three. Figure: its time on one thread over that on two."""
+    shaders = bench.pick(lambda shader: shader.benchmark)
+    command = bench.command(bench.stage(shaders, "threads-in"), bench.scratch / "threads")
+    one, two = race([*command, "-j", 1], [*command, "-j", 2], 3)
+    print(f"one thread {one:.2f} s   two threads {two:.2f} s")
+    return Result("times as fast on two threads", one / two, len(shaders), details={"one": one, "two": two})
+
+
+def _generated(bench: Bench, shape: str, count: int, faults: list[str]) -> tuple[Usage, float]:
+    """What optimizing `count` statements takes, and the output's share of the input's bytes."""
+    source, binary, target = (bench.scratch / name for name in ("scale.comp", "scale.spv", "timed.spv"))
+    source.write_text(SHADER.format("\n".join(map(SHAPES[shape], range(count)))))
+    output(bench.khronos / "glslang", "-V", source, "-o", binary)
+    usage = min(timed(bench.command(binary, target, "-j", 1)) for _ in range(3))
+    if target.stat().st_size == binary.stat().st_size:
+        faults.append(f"{shape}: {count} statements came back unchanged")
+    # The validator itself is too slow for the larger one.
+    if count == SMALL and run(bench.khronos / "spirv-val", target).returncode:
+        faults.append(f"{shape}: invalid output")
+    return usage, target.stat().st_size / binary.stat().st_size
+
+
+def scale(bench: Bench) -> Result:
+    """Generated shaders of 400 and 4,000 statements. Figure: the worst growth in time or memory (linear is 10)."""
+    worst, peak = 0.0, 0.0
+    faults: list[str] = []
+    for shape in SHAPES:
+        (small, small_share), (large, large_share) = (
+            _generated(bench, shape, count, faults) for count in (SMALL, LARGE)
+        )
+        print(
+            f"{shape:10}{small.seconds:7.3f} s -> {large.seconds:7.3f} s ({large.seconds / small.seconds:5.1f}x)"
+            f"   {small.mebibytes:5.0f} -> {large.mebibytes:5.0f} MiB",
+            flush=True,
+        )
+        if large.mebibytes > MAX_MEBIBYTES:
+            faults.append(f"{shape}: {large.mebibytes:.0f} MiB, over {MAX_MEBIBYTES}")
+        if large_share > 1.15 * small_share:
+            faults.append(
+                f"{shape}: the output is {small_share:.2f} of the small input but {large_share:.2f} of the large one"
+            )
+        worst = max(worst, large.seconds / small.seconds, large.mebibytes / small.mebibytes)
+        peak = max(peak, large.mebibytes)
+    return Result("worst growth at ten times the size", worst, len(SHAPES), faults, {"mebibytes": peak})

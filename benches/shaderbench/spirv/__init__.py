@@ -1,0 +1,1 @@
+"""Just enough SPIR-V to count, compare and reflect modules."""
