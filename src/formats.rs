@@ -4,7 +4,7 @@ use crate::ir::{Module, text};
 use crate::{Error, spirv};
 
 impl Module {
-    /// Reads the contents of a file in any form that eggshade knows.
+    /// Reads the contents of a file in any form that eggshade writes.
     pub fn read(bytes: &[u8]) -> Result<Module, Error> {
         match str::from_utf8(bytes) {
             Ok(source) if text::is_text_ir(source) => Module::from_text(source),
@@ -29,7 +29,35 @@ impl Module {
 
     /// The module as SPIR-V of the version that it was read as.
     pub fn to_spirv(&self) -> Result<Vec<u32>, Error> {
-        spirv::write(self.clone())
+        self.clone().into_spirv()
+    }
+
+    pub(crate) fn into_spirv(self) -> Result<Vec<u32>, Error> {
+        let limit = self.max_id_bound.unwrap_or(u32::MAX);
+        let words = spirv::write(self)?;
+        match words[3] {
+            bound if bound <= limit => Ok(words),
+            bound => Err(Error::Option {
+                cause: format!("the output needs an id bound of {bound}, and the largest allowed is {limit}"),
+            }),
+        }
+    }
+}
+
+#[cfg(feature = "wgsl")]
+impl Module {
+    /// Compiles WGSL, with all its entry points. Each `override` takes its default value.
+    pub fn from_wgsl(source: &str) -> Result<Module, Error> {
+        Module::from_wgsl_with(source, &[])
+    }
+
+    /// Compiles WGSL with these values for its overrides. As in WebGPU, an override is known by its `@id` in
+    /// decimal, or by its name if it has none. Keys that the source lacks are passed over.
+    pub fn from_wgsl_with(source: &str, overrides: &[(&str, f64)]) -> Result<Module, Error> {
+        spirv::read(&crate::wgsl::compile(source, overrides)?).map_err(|error| match error {
+            Error::Spirv { cause, .. } => Error::Unsupported { reason: format!("as SPIR-V, it is refused: {cause}") },
+            other => other,
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod check;
+mod edits;
 mod error;
 mod eval;
 mod flow;
@@ -12,6 +13,8 @@ mod options;
 mod pipeline;
 mod report;
 mod spirv;
+#[cfg(feature = "wgsl")]
+mod wgsl;
 
 pub use check::RandomModules;
 pub use error::Error;

@@ -1,5 +1,7 @@
 //! What to ask of an [`Optimizer`](crate::Optimizer).
 
+use crate::edits::Edits;
+
 /// How much work to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -36,6 +38,7 @@ pub struct Options {
     pub(crate) rule_files: Vec<(String, String)>,
     pub(crate) disabled: Vec<String>,
     pub(crate) max_rewrites: Option<u64>,
+    pub(crate) edits: Edits,
 }
 
 impl Default for Options {
@@ -48,6 +51,7 @@ impl Default for Options {
             rule_files: Vec::new(),
             disabled: Vec::new(),
             max_rewrites: None,
+            edits: Edits::default(),
         }
     }
 }
@@ -88,5 +92,47 @@ impl Options {
     /// Stops applying rules to a module after so many rewrites, for bisecting a fault.
     pub fn max_rewrites(self, limit: u64) -> Self {
         Options { max_rewrites: Some(limit), ..self }
+    }
+}
+
+/// Changes that can be seen from outside the shader. They are made at every [`Level`], and a module that they cannot
+/// be made to is an error rather than [unchanged](crate::Status::Unchanged).
+impl Options {
+    /// Removes names, source text, source lines and debug information.
+    pub fn strip_debug(mut self, strip: bool) -> Self {
+        self.edits.strip_debug = strip;
+        self
+    }
+
+    /// Removes every `NonSemantic.*` instruction, `DebugPrintf` included, and HLSL's reflection decorations.
+    pub fn strip_nonsemantic(mut self, strip: bool) -> Self {
+        self.edits.strip_nonsemantic = strip;
+        self
+    }
+
+    /// Sets the default of the specialization constant with this `SpecId`, in modules that have one.
+    ///
+    /// `value` is read as the constant's type: `true`, `-3`, `0.5`, or the bits as `0x3f800000`.
+    pub fn spec_constant(mut self, id: u32, value: impl ToString) -> Self {
+        self.edits.spec_constants.insert(id, value.to_string());
+        self
+    }
+
+    /// Turns specialization constants into plain ones with their default values, which can then be folded.
+    pub fn freeze_spec_constants(mut self, freeze: bool) -> Self {
+        self.edits.freeze_spec_constants = freeze;
+        self
+    }
+
+    /// Removes the buffers, images and samplers that the optimized code does not use. They are kept by default.
+    pub fn remove_unused_bindings(mut self, remove: bool) -> Self {
+        self.edits.remove_unused_bindings = remove;
+        self
+    }
+
+    /// Makes it an error for SPIR-V output to need a larger id bound. Its ids are always compact.
+    pub fn max_id_bound(mut self, bound: u32) -> Self {
+        self.edits.max_id_bound = Some(bound);
+        self
     }
 }

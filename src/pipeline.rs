@@ -21,10 +21,10 @@ impl Optimizer {
     pub fn optimize_spirv(&self, words: &[u32]) -> Result<Optimized, Error> {
         let optimized = spirv::read(words).and_then(|mut module| {
             let report = self.optimize(&mut module)?;
-            Ok(Optimized { words: spirv::write(module)?, report })
+            Ok(Optimized { words: module.into_spirv()?, report })
         });
         match optimized {
-            Err(Error::Unsupported { reason }) => {
+            Err(Error::Unsupported { reason }) if self.options.edits.is_empty() => {
                 let report = Report { status: Status::Unchanged, reason: Some(reason), ..Report::default() };
                 Ok(Optimized { words: words.to_vec(), report })
             }
@@ -34,6 +34,7 @@ impl Optimizer {
 
     /// Optimizes a module in place. After an error it must not be used.
     pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
+        self.options.edits.apply(module)?;
         let report = Report::default();
         if self.options.level == Level::O0 {
             return Ok(report);

@@ -85,6 +85,7 @@ struct GlobalData {
     ty: Type,
     kind: GlobalKind,
     notes: Notes,
+    released: bool,
 }
 
 /// The declarations of a module. `intern_*` gives equal things one handle; `declare_*` always makes a new one,
@@ -268,7 +269,7 @@ impl Decls {
     }
 
     pub fn declare_global(&mut self, ty: Type, kind: GlobalKind) -> Global {
-        let global = self.globals.push(GlobalData { ty, kind, notes: Notes::default() });
+        let global = self.globals.push(GlobalData { ty, kind, notes: Notes::default(), released: false });
         self.order.push(Declared::Global(global));
         global
     }
@@ -292,6 +293,15 @@ impl Decls {
 
     pub fn global_notes_mut(&mut self, global: Global) -> &mut Notes {
         &mut self.globals[global].notes
+    }
+
+    /// Lets it be left out if nothing uses it, even though it can be seen from outside.
+    pub fn release(&mut self, global: Global) {
+        self.globals[global].released = true;
+    }
+
+    pub fn is_released(&self, global: Global) -> bool {
+        self.globals[global].released
     }
 
     pub fn types(&self) -> impl ExactSizeIterator<Item = Type> + use<> {
@@ -433,6 +443,12 @@ impl Decls {
         let loc = self.locations.push(location.clone());
         self.interned_locations.insert(location, loc);
         loc
+    }
+
+    /// Changes every position. Two handles may then stand for equal ones.
+    pub fn edit_locations(&mut self, edit: impl FnMut(&mut Location)) {
+        self.locations.values_mut().for_each(edit);
+        self.interned_locations = self.locations.iter().rev().map(|(loc, location)| (location.clone(), loc)).collect();
     }
 
     pub fn location(&self, loc: Loc) -> &Location {

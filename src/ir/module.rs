@@ -29,6 +29,8 @@ pub struct Module {
     /// The SPIR-V version word, such as `0x0001_0300`.
     pub(crate) version: u32,
     pub(crate) generator: u32,
+    /// The largest id bound that its SPIR-V may have, if one was asked for.
+    pub(crate) max_id_bound: Option<u32>,
     /// Each a [`spv::Capability`], or one newer than the grammar.
     pub(crate) capabilities: Vec<u32>,
     pub(crate) extensions: Vec<String>,
@@ -53,6 +55,7 @@ impl Module {
         Module {
             version: 0x0001_0000,
             generator: 0,
+            max_id_bound: None,
             capabilities: vec![spv::Capability::Shader as u32],
             extensions: Vec::new(),
             memory_model: [spv::AddressingModel::Logical as u32, spv::MemoryModel::GLSL450 as u32],

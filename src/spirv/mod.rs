@@ -9,8 +9,8 @@ mod read;
 mod write;
 
 pub use binary::{MAGIC, words_of};
-pub use read::read;
-pub use write::write;
+pub use read::{core_op, mirrored, read};
+pub use write::{literal, write};
 
 /// Instructions of `NonSemantic.Shader.DebugInfo`.
 mod debug_info {

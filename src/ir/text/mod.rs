@@ -11,6 +11,7 @@ mod print;
 #[cfg(test)]
 mod tests;
 
+pub use literal::parse_scalar;
 pub use parse::parse;
 pub use print::print;
 

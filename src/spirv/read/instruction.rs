@@ -26,12 +26,12 @@ static SPELLED: LazyLock<[[Option<Op>; 256]; 2]> = LazyLock::new(|| {
     [core, glsl]
 });
 
-fn core_op(opcode: spv::Op) -> Option<Op> {
+pub fn core_op(opcode: spv::Op) -> Option<Op> {
     SPELLED[0].get(opcode as usize).copied().flatten()
 }
 
 /// The comparison that a greater-than one is, with its operands swapped.
-fn mirrored(opcode: spv::Op) -> Option<Op> {
+pub fn mirrored(opcode: spv::Op) -> Option<Op> {
     use spv::Op::*;
     Some(match opcode {
         UGreaterThan => Op::ULt,

@@ -13,6 +13,7 @@ use crate::ir::{self, Block, EntryPoint, Func, Function, Global, Module, Operand
 use annotations::Annotations;
 use body::Offsets;
 use cranelift_entity::SecondaryMap;
+pub use instruction::{core_op, mirrored};
 
 /// What an id stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -40,6 +40,9 @@ impl Writer {
 /// Whether it stays although no code uses it: reflection, the pipeline or a debugger can see it.
 fn is_visible(decls: &Decls, global: Global) -> bool {
     use spv::{Decoration, StorageClass};
+    if decls.is_released(global) {
+        return false;
+    }
     let notes = decls.global_notes(global);
     let is_decorated = [Decoration::SpecId, Decoration::BuiltIn, Decoration::LinkageAttributes]
         .into_iter()
@@ -128,7 +131,7 @@ fn write_global(decls: &Decls, ids: &mut Ids, out: &mut Section, global: Global)
 }
 
 /// The one or two words of a number. A narrow signed integer is sign-extended.
-pub(super) fn literal(scalar: Scalar, signed: bool, bits: u64) -> impl Iterator<Item = u32> {
+pub fn literal(scalar: Scalar, signed: bool, bits: u64) -> impl Iterator<Item = u32> {
     let bits = if signed { scalar.signed(bits) as u64 } else { bits };
     [bits as u32, (bits >> 32) as u32].into_iter().take(if scalar.bits == 64 { 2 } else { 1 })
 }

@@ -13,6 +13,7 @@ use super::binary::{self, MAGIC, MAX_BOUND, unsupported};
 use crate::Error;
 use crate::ir::{Cfg, Declared, Decls, Decoration, Func, Global, GlobalKind, Module, Notes, Operand, Raw, Type, spv};
 use cranelift_entity::SecondaryMap;
+pub use declarations::literal;
 
 /// The instructions of one section of the module.
 #[derive(Default)]

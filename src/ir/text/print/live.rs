@@ -48,6 +48,7 @@ impl Live {
 fn is_visible(module: &Module, global: Global) -> bool {
     let (decls, notes) = (&module.decls, module.decls.global_notes(global));
     match decls.global_kind(global) {
+        _ if decls.is_released(global) => false,
         GlobalKind::Variable { .. } => {
             let is_private = matches!(decls.pointer(decls.global_type(global)), Some((spv::StorageClass::Private, _)));
             !is_private || notes.has(spv::Decoration::LinkageAttributes)

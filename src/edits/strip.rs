@@ -1,0 +1,63 @@
+//! Removes what describes a program without being part of it.
+
+use crate::ir::{Decls, GlobalKind, Module, Notes, Raw, spv};
+
+/// The extensions that exist only to carry non-semantic information. Drivers need not support them.
+const NONSEMANTIC_EXTENSIONS: [&str; 5] = [
+    "SPV_KHR_non_semantic_info",
+    "SPV_KHR_relaxed_extended_instruction",
+    "SPV_GOOGLE_hlsl_functionality1",
+    "SPV_GOOGLE_decorate_string",
+    "SPV_GOOGLE_user_type",
+];
+
+/// Names, source text, source lines and debug information.
+pub fn debug(module: &mut Module) {
+    module.sources.clear();
+    module.decls.edit_locations(|location| *location = Default::default());
+    release_declarations(&mut module.decls, Decls::is_debug_info);
+    edit_notes(module, |notes| {
+        *notes = Notes { decorations: std::mem::take(&mut notes.decorations), ..Notes::default() };
+    });
+}
+
+/// All `NonSemantic.*` instructions, `DebugPrintf` among them, and HLSL's reflection decorations.
+pub fn nonsemantic(module: &mut Module) {
+    use spv::Decoration::{CounterBuffer, UserSemantic, UserTypeGOOGLE};
+    module.extensions.retain(|name| !NONSEMANTIC_EXTENSIONS.contains(&name.as_str()));
+    module.decls.edit_locations(|location| (location.debug_line, location.scope) = (None, None));
+    release_declarations(&mut module.decls, is_nonsemantic);
+    edit_notes(module, |notes| {
+        notes.debug = None;
+        notes.decorations.retain(|decoration| {
+            ![CounterBuffer, UserSemantic, UserTypeGOOGLE].into_iter().any(|kind| decoration.is(kind))
+        });
+    });
+    let decls = &module.decls;
+    for function in module.functions.values_mut() {
+        let is_kept = |&inst: &_| decls.template(&function.insts[inst]).is_none_or(|raw| !is_nonsemantic(decls, raw));
+        function.blocks.values_mut().for_each(|block| block.insts.retain(is_kept));
+    }
+}
+
+fn is_nonsemantic(decls: &Decls, raw: &Raw) -> bool {
+    raw.extended().and_then(|(set, _)| decls.import_name(set)).is_some_and(|name| name.starts_with("NonSemantic."))
+}
+
+fn release_declarations(decls: &mut Decls, is_stripped: fn(&Decls, &Raw) -> bool) {
+    for global in decls.globals() {
+        if matches!(decls.global_kind(global), GlobalKind::Raw(raw) if is_stripped(decls, raw)) {
+            decls.release(global);
+        }
+    }
+}
+
+fn edit_notes(module: &mut Module, edit: impl Fn(&mut Notes)) {
+    let decls = &mut module.decls;
+    decls.types().for_each(|ty| edit(decls.type_notes_mut(ty)));
+    decls.globals().for_each(|global| edit(decls.global_notes_mut(global)));
+    for function in module.functions.values_mut() {
+        edit(&mut function.notes);
+        function.inst_notes.values_mut().for_each(&edit);
+    }
+}
