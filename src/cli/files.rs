@@ -1,26 +1,75 @@
-//! Reading and writing files. Every error names its file.
+//! Reading and writing files. Every error names its file, and `-` is standard input or output.
 
+use super::interrupt;
 use std::fmt::Display;
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
+
+/// Nothing larger is read, whatever it holds.
+const MAX_BYTES: u64 = 64 << 20;
+
+pub fn is_standard(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// What messages call a file that is read.
+pub fn name(path: &Path) -> String {
+    if is_standard(path) { "<stdin>".into() } else { path.display().to_string() }
+}
 
 /// `cause`, after the name of the file that it concerns.
 pub fn about(path: &Path, cause: impl Display) -> String {
-    format!("{}: {cause}", path.display())
+    format!("{}: {cause}", name(path))
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>, String> {
-    fs::read(path).map_err(|error| about(path, error))
+    let bytes = if !is_standard(path) {
+        File::open(path).and_then(|file| read_limited(&file, file.metadata()?.len()))
+    } else if io::stdin().is_terminal() {
+        Err(io::Error::other("it is a terminal: name a file, or pipe one in"))
+    } else {
+        read_limited(io::stdin().lock(), 0)
+    };
+    bytes.map_err(|error| about(path, error))
+}
+
+/// `length` is 0 for a pipe or a device, which may never end.
+fn read_limited(source: impl Read, length: u64) -> io::Result<Vec<u8>> {
+    let too_large = || io::Error::other(format!("the file is past the limit of {} MiB", MAX_BYTES >> 20));
+    if length > MAX_BYTES {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::with_capacity(length as usize);
+    source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES { Err(too_large()) } else { Ok(bytes) }
 }
 
 pub fn read_text(path: &Path) -> Result<String, String> {
-    fs::read_to_string(path).map_err(|error| about(path, error))
+    read(path).map(|bytes| decode(&bytes))
+}
+
+/// UTF-8, or UTF-16 with a byte-order mark, as Windows' shell saves it. A stray byte in a comment does no harm.
+pub fn decode(bytes: &[u8]) -> String {
+    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    }
 }
 
 /// Writes the file whole or not at all.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
-    replace(path, bytes).map_err(|error| about(path, format_args!("cannot write: {error}")))
+    let (name, written) = if is_standard(path) {
+        let mut stdout = io::stdout().lock();
+        (Path::new("<stdout>"), stdout.write_all(bytes).and_then(|()| stdout.flush()))
+    } else {
+        (path, replace(path, bytes))
+    };
+    written.map_err(|error| about(name, format_args!("cannot write: {error}")))
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -31,11 +80,16 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     let path = if path.is_symlink() { &fs::canonicalize(path)? } else { path };
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().prefix(".eggshade-").make_in(folder, |path| fs::File::create_new(path))?;
-    file.write_all(bytes)?;
-    if let Some(metadata) = existing {
-        file.as_file().set_permissions(metadata.permissions())?;
-    }
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    let create = || tempfile::Builder::new().prefix(".eggshade-").make_in(folder, |path| File::create_new(path));
+    interrupt::hold(|| {
+        let file = match create() {
+            Err(error) if error.kind() == ErrorKind::NotFound => fs::create_dir_all(folder).and_then(|()| create()),
+            other => other,
+        }?;
+        file.as_file().write_all(bytes)?;
+        if let Some(metadata) = existing {
+            file.as_file().set_permissions(metadata.permissions())?;
+        }
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    })
 }

@@ -1,6 +1,7 @@
 //! The forms that shaders are read and written in.
 
 use super::files;
+use super::languages::Language;
 use clap::ValueEnum;
 use eggshade::{Error, Module};
 use std::path::Path;
@@ -30,24 +31,63 @@ impl Form {
 
     pub fn write(self, module: &Module) -> Result<Vec<u8>, Error> {
         Ok(match self {
-            Form::Spirv => module.to_spirv()?.iter().flat_map(|word| word.to_le_bytes()).collect(),
+            Form::Spirv => spirv_bytes(&module.to_spirv()?),
             Form::Ir => module.to_text().into_bytes(),
         })
     }
 }
 
-/// The module in `bytes`, which came from `path`. The name decides, so that a fault in the first line is told as one.
-pub fn read(path: &Path, bytes: &[u8]) -> Result<Module, Error> {
-    match Form::of(path) {
-        Some(Form::Ir) => Module::from_text(&String::from_utf8_lossy(bytes)),
-        _ => Module::read(bytes),
+pub fn spirv_bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// Whether it starts with SPIR-V's magic number, in either byte order.
+pub fn is_spirv(bytes: &[u8]) -> bool {
+    matches!(bytes, [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..])
+}
+
+/// The module in `bytes`, which came from `path`. `overrides` are the ids and values of those of WGSL.
+pub fn read(path: &Path, bytes: &[u8], overrides: &[(u32, &str)]) -> Result<Module, String> {
+    let explain = |error| explain(path, &error);
+    if is_spirv(bytes) {
+        return Module::read(bytes).map_err(explain);
     }
+    let text = files::decode(bytes);
+    // The name comes first, so that a fault in the first line is told as one.
+    let language = match Language::named(path) {
+        Some(language) => language,
+        None => match Module::read(if text.contains('\0') { bytes } else { text.as_bytes() }) {
+            Err(error @ Error::Spirv { .. }) => Language::guess(path, &text).ok_or_else(|| explain(error))?,
+            other => return other.map_err(explain),
+        },
+    };
+    match language.advice(path) {
+        Some(advice) => Err(advice),
+        None if language == Language::Wgsl => read_wgsl(path, &text, overrides),
+        None => Module::from_text(&text).map_err(explain),
+    }
+}
+
+#[cfg(feature = "wgsl")]
+fn read_wgsl(path: &Path, text: &str, overrides: &[(u32, &str)]) -> Result<Module, String> {
+    let ids: Vec<String> = overrides.iter().map(|(id, _)| id.to_string()).collect();
+    let values = ids.iter().zip(overrides).map(|(id, &(_, value))| {
+        let number = value.parse::<bool>().map(f64::from).or_else(|_| value.parse());
+        let refuse = |_| files::about(path, format_args!("override {id} cannot be `{value}`: give it in decimal"));
+        number.map(|number| (id.as_str(), number)).map_err(refuse)
+    });
+    Module::from_wgsl_with(text, &values.collect::<Result<Vec<_>, _>>()?).map_err(|error| explain(path, &error))
+}
+
+#[cfg(not(feature = "wgsl"))]
+fn read_wgsl(path: &Path, _: &str, _: &[(u32, &str)]) -> Result<Module, String> {
+    Err(files::about(path, "this is WGSL, and eggshade was built without its `wgsl` feature"))
 }
 
 /// `error`, after the name of the file that was being read.
 pub fn explain(path: &Path, error: &Error) -> String {
     match error {
-        Error::Text { file: None, .. } => format!("{}:{error}", path.display()),
+        Error::Text { file: None, .. } => format!("{}:{error}", files::name(path)),
         _ => files::about(path, error),
     }
 }

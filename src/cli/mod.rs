@@ -1,19 +1,34 @@
 //! The command line. It calls only the library's public API.
 
+mod dropin;
+mod edits;
 mod files;
 mod forms;
+mod interrupt;
+mod job;
+mod languages;
 mod opt;
+mod page;
+mod search;
 mod settings;
 mod summary;
+mod validation;
 
+use clap::builder::styling::AnsiColor;
 use clap::{Parser, Subcommand};
 use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
+const EXAMPLES: &str = "\
+Examples:
+  eggshade opt shader.spv -o out.spv                   optimize a shader; WGSL works too
+  eggshade opt shaders -o out --report report.html     a folder, and a page of what was saved
+  eggshade -O --strip-debug in.spv -o out.spv          with no command, take the flags of spirv-opt";
+
 /// A SPIR-V shader optimizer built on equality saturation.
 #[derive(Parser)]
-#[command(name = "eggshade", version)]
+#[command(name = "eggshade", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -22,6 +37,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Optimize a shader, or a folder of them
+    #[command(after_help = opt::EXAMPLES, args_override_self = true)]
     Opt(opt::Arguments),
 }
 
@@ -51,8 +67,11 @@ impl Stop {
 }
 
 pub fn run() -> ExitCode {
-    let outcome = match Cli::parse_from(std::env::args_os().map(settings::expand_bare_level)).command {
-        Command::Opt(arguments) => opt::run(&arguments),
+    let first = std::env::args_os().nth(1).map(|word| word.to_string_lossy().into_owned());
+    let outcome = if first.is_some_and(|word| !Command::has_subcommand(&word) && dropin::starts(&word)) {
+        dropin::run(std::env::args_os().skip(1))
+    } else {
+        dispatch(Cli::parse_from(std::env::args_os().map(settings::expand_bare_level)).command)
     };
     let exit = outcome.unwrap_or_else(|stop| {
         tell(format_args!("error: {}", stop.message));
@@ -61,7 +80,21 @@ pub fn run() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-/// Writes a line to standard error. If that is closed, there is nobody to tell.
+fn dispatch(command: Command) -> Result<Exit, Stop> {
+    match command {
+        Command::Opt(arguments) => opt::run(&arguments),
+    }
+}
+
+/// Writes a line to standard error, with its label in colour on a terminal. If that is closed, there is nobody to tell.
 fn tell(line: impl Display) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    let labels = [("error:", AnsiColor::Red), ("warning:", AnsiColor::Yellow), ("note:", AnsiColor::Cyan)];
+    // A file's name or contents must not send commands to the terminal.
+    let line =
+        line.to_string().replace(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'), "\u{fffd}");
+    let coloured = labels.into_iter().find_map(|(label, colour)| {
+        let style = colour.on_default().bold();
+        Some(format!("{style}{label}{style:#}{}\n", line.strip_prefix(label)?))
+    });
+    let _ = anstream::stderr().write_all(coloured.unwrap_or_else(|| format!("{line}\n")).as_bytes());
 }

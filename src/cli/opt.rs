@@ -1,30 +1,41 @@
 //! `eggshade opt`.
 
-use super::forms::{self, Form};
+use super::edits::Edits;
+use super::forms::Form;
+use super::job::Job;
+use super::languages::Language;
+use super::search::search;
 use super::settings::Settings;
-use super::summary::{self, Outcome, Written};
-use super::{Exit, Stop, files, tell};
+use super::summary::{self, Outcome};
+use super::validation::Validation;
+use super::{Exit, Stop, files, page, tell};
 use clap::Args;
-use eggshade::{Optimizer, Status};
+use eggshade::Optimizer;
 use indicatif::{ParallelProgressIterator, ProgressBar, ProgressStyle};
 use rayon::prelude::*;
+use std::io::IsTerminal;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  eggshade opt shader.spv -o shader.spv                optimize in place
+  eggshade opt shader.wgsl -o - --emit ir              read the result
+  eggshade opt shaders -o out --report report.html     a folder, and a page of what was saved
+  eggshade opt in.spv -o out.spv --float strict        keep every float result exact";
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A shader, or a folder to search for shaders
+    /// A shader (SPIR-V, WGSL or text IR), a folder to search for shaders, or - for standard input
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// The file or folder to write; it may be IN
+    /// The file or folder to write, or - for standard output; it may be IN
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// The form to write [default: from OUT's extension, or else spirv]
     #[arg(long, value_enum, value_name = "FORM")]
     emit: Option<Form>,
-    #[command(flatten)]
-    settings: Settings,
-    /// Write what happened to each module, as JSON Lines
+    /// Write what happened to each module: a page if FILE ends in .html, or else JSON Lines
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// Threads for a folder [default: one for each core]
@@ -33,121 +44,80 @@ pub struct Arguments {
     /// Print errors and warnings only
     #[arg(short, long)]
     quiet: bool,
+    #[command(flatten, next_help_heading = "Optimizing")]
+    settings: Settings,
+    #[command(flatten)]
+    pub edits: Edits,
+    #[command(flatten)]
+    pub validation: Validation,
 }
 
-struct Job {
-    /// What the report calls it.
-    name: String,
-    input: PathBuf,
-    output: PathBuf,
-    form: Form,
+impl Arguments {
+    pub fn wants_page(&self) -> bool {
+        let extension = self.report.as_ref().and_then(|path| path.extension());
+        extension.is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"))
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
-    let optimizer = arguments.settings.optimizer()?;
-    let outcomes = if arguments.input.is_dir() {
+    let Arguments { input, output, report, .. } = arguments;
+    if let Some(path) = report.as_ref().filter(|&path| path == output || path == input && !files::is_standard(path)) {
+        return Err(Stop::usage(format_args!("--report {} would overwrite the input or the output", path.display())));
+    }
+    let optimizer = arguments.settings.optimizer_with(|options| arguments.edits.add_to(options))?;
+    let outcomes = if !files::is_standard(input) && input.is_dir() {
         folder(arguments, &optimizer)?
-    } else if arguments.output.is_dir() && arguments.input.exists() {
-        return Err(Stop::usage(files::about(&arguments.output, "this is a folder, but the input is a file")));
     } else {
-        let (input, output) = (arguments.input.clone(), arguments.output.clone());
-        let form = arguments.emit.or(Form::of(&output)).unwrap_or_default();
-        vec![process(&optimizer, Job { name: input.display().to_string(), input, output, form })]
+        vec![file(arguments)?.run(arguments, &optimizer)]
     };
     outcomes.iter().filter_map(Outcome::message).for_each(tell);
-    if let Some(path) = &arguments.report {
-        files::write(path, summary::json_lines(&outcomes).as_bytes()).map_err(Stop::failure)?;
+    if let Some(path) = report {
+        let text = if arguments.wants_page() { page::render(&outcomes) } else { summary::json_lines(&outcomes) };
+        files::write(path, text.as_bytes()).map_err(Stop::failure)?;
     }
-    if let Some(line) = summary::line(&outcomes).filter(|_| !arguments.quiet) {
-        tell(line);
+    if !arguments.quiet {
+        summary::line(&outcomes).into_iter().for_each(tell);
     }
     Ok(if outcomes.iter().all(|outcome| outcome.result.is_ok()) { Exit::Success } else { Exit::Failure })
 }
 
+fn file(Arguments { input, output, emit, .. }: &Arguments) -> Result<Job, Stop> {
+    let form = emit.or(Form::of(output)).unwrap_or_default();
+    if files::is_standard(output) {
+        if form == Form::Spirv && std::io::stdout().is_terminal() {
+            return Err(Stop::usage("SPIR-V is binary, and standard output is a terminal: add --emit ir to read it"));
+        }
+    } else if output.is_dir() && input.exists() {
+        return Err(Stop::usage(files::about(output, "this is a folder, but the input is a file")));
+    } else if Language::named(output).is_some() && Form::of(output).is_none() {
+        // Most likely a source file that is about to be lost.
+        return Err(Stop::usage(files::about(output, "eggshade cannot write this language: name a .spv or .sir file")));
+    }
+    Ok(Job { name: files::name(input), input: input.clone(), output: output.clone(), form })
+}
+
 fn folder(arguments: &Arguments, optimizer: &Optimizer) -> Result<Vec<Outcome>, Stop> {
-    if arguments.output.is_file() {
-        return Err(Stop::usage(files::about(&arguments.output, "this is a file, but the input is a folder")));
+    let Arguments { input, output, .. } = arguments;
+    if files::is_standard(output) || output.exists() && !output.is_dir() {
+        return Err(Stop::usage(format_args!("{}: this is not a folder, but the input is one", output.display())));
     }
-    let found = search(&arguments.input, &arguments.output, arguments.emit);
-    if found.is_empty() {
-        return Err(Stop::failure(files::about(&arguments.input, "there are no .spv or .sir files in this folder")));
+    let found = search(input, output, arguments.emit);
+    if found.jobs.is_empty() {
+        return Err(Stop::failure(files::about(input, "there are no .spv, .wgsl or .sir files in this folder")));
     }
+    if found.compiled > 0 {
+        tell(format_args!("note: WGSL files passed over for a .spv of the same name: {}", found.compiled));
+    }
+    let count = found.jobs.len();
     // indicatif draws nothing unless standard error is a terminal.
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} modules").map_err(Stop::failure)?;
-    let bar =
-        if arguments.quiet { ProgressBar::hidden() } else { ProgressBar::new(found.len() as u64).with_style(style) };
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(arguments.jobs.map_or(0, NonZeroUsize::get))
-        .build()
-        .map_err(Stop::failure)?;
-    let work = found.into_par_iter().with_max_len(1).progress_with(bar.clone());
-    let outcomes =
-        pool.install(|| work.map(|job| job.map_or_else(|failed| *failed, |job| process(optimizer, job))).collect());
+    let bar = if arguments.quiet { ProgressBar::hidden() } else { ProgressBar::new(count as u64).with_style(style) };
+    let threads = arguments.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    // As much stack as the main thread has, so that a file fares the same alone and in a folder.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(count)).stack_size(8 << 20);
+    let work = found.jobs.into_par_iter().with_max_len(1).progress_with(bar.clone());
+    let work = work.map(|job| job.map_or_else(|failed| *failed, |job| job.run(arguments, optimizer)));
+    let outcomes = pool.build().map_err(Stop::failure)?.install(|| work.collect());
     bar.finish_and_clear();
     Ok(outcomes)
-}
-
-/// The shaders under `root` in order of name, leaving out an output folder that lies inside it.
-fn search(root: &Path, output: &Path, emit: Option<Form>) -> Vec<Result<Job, Box<Outcome>>> {
-    let name_of = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
-    let real_output = output.canonicalize().ok();
-    let is_output = |entry: &walkdir::DirEntry| {
-        entry.depth() > 0 && entry.file_type().is_dir() && entry.path().canonicalize().ok() == real_output
-    };
-    let entries = walkdir::WalkDir::new(root)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(|entry| !is_output(entry));
-    let is_shader = |entry: &walkdir::DirEntry| !entry.file_type().is_dir() && Form::of(entry.path()).is_some();
-    let jobs = entries.filter(|entry| entry.as_ref().map_or(true, is_shader)).map(|entry| match entry {
-        Ok(entry) => {
-            let name = name_of(entry.path());
-            let output = emit.map_or(output.join(&name), |form| output.join(&name).with_extension(form.extension()));
-            let form = Form::of(&output).unwrap_or_default();
-            Ok(Job { name: name.display().to_string(), output, input: entry.into_path(), form })
-        }
-        Err(error) => {
-            let path = error.path().unwrap_or(root);
-            Err(Box::new(Outcome {
-                name: name_of(path).display().to_string(),
-                path: path.to_owned(),
-                result: Err(error.to_string()),
-            }))
-        }
-    });
-    jobs.collect()
-}
-
-fn process(optimizer: &Optimizer, job: Job) -> Outcome {
-    // A panic is a bug of ours, and is reported as one; the other files of a folder still get done.
-    let attempt = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| optimize(optimizer, &job)));
-    let result = attempt.unwrap_or_else(|_| Err(files::about(&job.input, "internal error, please report it")));
-    Outcome { name: job.name, path: job.input, result }
-}
-
-fn optimize(optimizer: &Optimizer, job: &Job) -> Result<Written, String> {
-    let input = files::read(&job.input)?;
-    if job.form != Form::Spirv || Form::of(&job.input) == Some(Form::Ir) {
-        return convert(optimizer, job, &input);
-    }
-    let optimized = eggshade::spirv_words(&input).and_then(|words| optimizer.optimize_spirv(&words));
-    let optimized = optimized.map_err(|error| files::about(&job.input, error))?;
-    let bytes_before = input.len();
-    let output = match optimized.report.status {
-        Status::Unchanged => input,
-        _ => optimized.words.iter().flat_map(|word| word.to_le_bytes()).collect(),
-    };
-    files::write(&job.output, &output)?;
-    Ok(Written { report: optimized.report, bytes_before, bytes_after: output.len() })
-}
-
-/// Optimizes a shader that is not both read and written as SPIR-V, and so cannot be passed on unchanged.
-fn convert(optimizer: &Optimizer, job: &Job, input: &[u8]) -> Result<Written, String> {
-    let explain = |error| forms::explain(&job.input, &error);
-    let mut module = forms::read(&job.input, input).map_err(explain)?;
-    let report = optimizer.optimize(&mut module).map_err(explain)?;
-    let output = job.form.write(&module).map_err(explain)?;
-    files::write(&job.output, &output)?;
-    Ok(Written { report, bytes_before: input.len(), bytes_after: output.len() })
 }

@@ -64,7 +64,12 @@ impl Settings {
     }
 
     pub fn optimizer(&self) -> Result<Optimizer, Stop> {
-        Optimizer::new(self.options()?).map_err(|error| match error {
+        self.optimizer_with(|options| options)
+    }
+
+    /// The optimizer, with a subcommand's own additions to the options.
+    pub fn optimizer_with(&self, add: impl FnOnce(Options) -> Options) -> Result<Optimizer, Stop> {
+        Optimizer::new(add(self.options()?)).map_err(|error| match error {
             Error::Option { .. } => Stop::usage(error),
             _ => Stop::failure(error),
         })

@@ -1,14 +1,17 @@
 //! Telling what happened to the modules: messages, the report and the closing line.
 
 use super::files;
+use super::page::Listings;
 use eggshade::{Report, Status};
 use serde_json::json;
 use std::path::PathBuf;
 
 pub struct Written {
     pub report: Report,
-    pub bytes_before: usize,
-    pub bytes_after: usize,
+    /// The sizes of the input and the output, if both are SPIR-V.
+    pub bytes: Option<[usize; 2]>,
+    /// Only if a page is to be made.
+    pub listings: Option<Listings>,
 }
 
 pub struct Outcome {
@@ -74,16 +77,20 @@ pub fn line(outcomes: &[Outcome]) -> Option<String> {
             format!("{} of {} modules optimized{others}", optimized.len(), outcomes.len())
         }
     };
-    if !optimized.is_empty() {
-        let total = |figure: fn(&Written) -> f64| optimized.iter().copied().map(figure).sum::<f64>();
-        let cost = change(total(|written| written.report.cost_before), total(|written| written.report.cost_after));
-        let bytes = change(total(|written| written.bytes_before as f64), total(|written| written.bytes_after as f64));
-        line += &format!(": estimated cost {cost}, bytes {bytes}");
-    }
+    let costs = change(optimized.iter().map(|written| [written.report.cost_before, written.report.cost_after]));
+    let bytes = change(optimized.iter().filter_map(|written| written.bytes).map(|sizes| sizes.map(|size| size as f64)));
+    line.extend(costs.map(|costs| format!(": estimated cost {costs}")));
+    line.extend(bytes.map(|bytes| format!(", bytes {bytes}")));
     Some(line)
 }
 
-fn change(before: f64, after: f64) -> String {
-    let percent = if before > 0.0 { 100.0 * (after - before) / before } else { 0.0 };
-    format!("{before:.0} -> {after:.0} ({percent:+.0}%)")
+/// The totals of figures before and after, if there are any.
+fn change(figures: impl Iterator<Item = [f64; 2]>) -> Option<String> {
+    let [before, after] = figures.reduce(|sum, next| [sum[0] + next[0], sum[1] + next[1]])?;
+    Some(format!("{before:.0} -> {after:.0} ({:+.0}%)", percent(before, after)))
+}
+
+/// The growth from `before` to `after`.
+pub fn percent(before: f64, after: f64) -> f64 {
+    if before > 0.0 { 100.0 * (after - before) / before } else { 0.0 }
 }

@@ -1,0 +1,65 @@
+//! Finds the shaders in a folder, and names their outputs.
+
+use super::files;
+use super::forms::Form;
+use super::job::Job;
+use super::languages::Language;
+use super::summary::Outcome;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use walkdir::{DirEntry, WalkDir};
+
+#[derive(Default)]
+pub struct Found {
+    /// In order of name. What cannot be done at all already has its outcome.
+    pub jobs: Vec<Result<Job, Box<Outcome>>>,
+    /// How many WGSL files were passed over for the `.spv` of the same name beside them.
+    pub compiled: usize,
+}
+
+/// The shaders under `root`, leaving out an output folder that lies inside it.
+pub fn search(root: &Path, output: &Path, emit: Option<Form>) -> Found {
+    let real_output = output.canonicalize().ok();
+    let is_output = |entry: &DirEntry| {
+        entry.depth() > 0 && entry.file_type().is_dir() && entry.path().canonicalize().ok() == real_output
+    };
+    let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    let name_of = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+    let failed = |path: &Path, message| {
+        Box::new(Outcome { name: name_of(path).display().to_string(), path: path.into(), result: Err(message) })
+    };
+    let (mut found, mut claimed) = (Found::default(), HashMap::<PathBuf, PathBuf>::new());
+    for entry in entries.filter_entry(|entry| !is_output(entry)) {
+        let input = match entry {
+            Ok(entry) if entry.file_type().is_file() && is_shader(entry.path()) => entry.into_path(),
+            Err(error) if error.path().is_none_or(|path| is_shader(path) || path.is_dir()) => {
+                found.jobs.push(Err(failed(error.path().unwrap_or(root), error.to_string())));
+                continue;
+            }
+            _ => continue,
+        };
+        if is_wgsl(&input) && input.with_extension(Form::Spirv.extension()).is_file() {
+            found.compiled += 1;
+            continue;
+        }
+        let (name, own) = (name_of(&input), Form::of(&input));
+        let form = emit.or(own).unwrap_or_default();
+        let output = output.join(if own == Some(form) { name.clone() } else { name.with_extension(form.extension()) });
+        found.jobs.push(match claimed.insert(output.clone(), input.clone()) {
+            None => Ok(Job { name: name.display().to_string(), input, output, form }),
+            Some(other) => {
+                let cause = format!("its output {} is also that of {}", output.display(), other.display());
+                Err(failed(&input, files::about(&input, cause)))
+            }
+        });
+    }
+    found
+}
+
+fn is_shader(path: &Path) -> bool {
+    Form::of(path).is_some() || is_wgsl(path)
+}
+
+fn is_wgsl(path: &Path) -> bool {
+    Language::named(path) == Some(Language::Wgsl)
+}
