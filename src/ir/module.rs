@@ -1,6 +1,6 @@
 //! A whole shader module.
 
-use super::{Cfg, Decls, Func, Function, Global, Operand, Raw, spv};
+use super::{Cfg, Decls, Decoration, Func, Function, Global, Operand, Raw, spv};
 use cranelift_entity::{EntitySet, PrimaryMap};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +68,23 @@ impl Module {
 
     pub(crate) fn has_capability(&self, capability: spv::Capability) -> bool {
         self.capabilities.contains(&(capability as u32))
+    }
+
+    /// Makes `func` a root that other modules can link to by its name.
+    pub(crate) fn export(&mut self, func: Func) {
+        if !self.has_capability(spv::Capability::Linkage) {
+            self.capabilities.push(spv::Capability::Linkage as u32);
+        }
+        let notes = &mut self.functions[func].notes;
+        if !notes.has(spv::Decoration::LinkageAttributes) {
+            let name = notes.name.clone().unwrap_or_else(|| func.to_string());
+            let operands = vec![Operand::Text(name), Operand::Literal(spv::LinkageType::Export as u32)];
+            notes.decorations.push(Decoration {
+                member: None,
+                kind: spv::Decoration::LinkageAttributes as u32,
+                operands,
+            });
+        }
     }
 
     /// The functions that are run from outside: entry points and exports. With neither, all of them.

@@ -8,6 +8,7 @@ use super::guard::{is_exact, is_in_vulkan};
 use super::program::Generator;
 use crate::ir::{Domain, Flags, InstData, Kind, Op, Scalar, Shape, Signature, Type, Value};
 use Op::*;
+use std::sync::LazyLock;
 
 /// How often to draw an op before settling for a leaf. Most ops cannot give a given type.
 const DRAWS: usize = 30;
@@ -21,6 +22,12 @@ const FLOAT_OPS: &[Op] =
 const BOOL_OPS: &[Op] = &[And, Or, Xor, Not, Select, IEq, INe, ULt, ULe, SLt, SLe];
 const FLOAT_TESTS: &[Op] = &[And, Or, Not, FLt, FLt, FLe, FEq, FUNe];
 const COMPOSITE_OPS: &[Op] = &[Splat, Construct, Construct, Extract, Extract, Dot, MatVec, MatMul];
+
+fn spirv_ops() -> &'static [Op] {
+    static OPS: LazyLock<Vec<Op>> =
+        LazyLock::new(|| Op::ALL.iter().copied().filter(|op| op.is_numeric() && !op.is_machine()).collect());
+    &OPS
+}
 
 impl Generator {
     /// A statement that computes a value.
@@ -37,7 +44,7 @@ impl Generator {
     /// Stores the result of one op that GPUs may round differently, on operands of modest size.
     fn observe_inexact(&mut self, dice: &mut Dice, ty: Type) {
         let draw = |_| {
-            let op = Some(dice.pick(Op::ALL)).filter(|&op| !is_exact(op))?;
+            let op = Some(dice.pick(spirv_ops())).filter(|&op| !is_exact(op))?;
             Some((op, self.operand_shapes(dice, op, self.shape(ty))?))
         };
         let Some((op, shapes)) = (0..DRAWS).find_map(draw) else { return };
@@ -102,7 +109,8 @@ impl Generator {
             Kind::Float => FLOAT_OPS,
         };
         let composite = if result.is_scalar() { 1 } else { 4 };
-        let favoured = dice.weighted(&[(10, common), (composite, COMPOSITE_OPS), (6, Op::ALL), (3, parent.as_slice())]);
+        let favoured =
+            dice.weighted(&[(10, common), (composite, COMPOSITE_OPS), (6, spirv_ops()), (3, parent.as_slice())]);
         (0..DRAWS).find_map(|attempt| {
             let ops = if favoured.is_empty() || attempt > DRAWS / 2 { common } else { favoured };
             let op = Some(dice.pick(ops)).filter(|&op| !self.style.portable || is_exact(op))?;

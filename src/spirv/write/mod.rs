@@ -129,6 +129,10 @@ struct Writer {
 }
 
 pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
+    if module.entry_points.is_empty() && !module.has_capability(spv::Capability::Linkage) {
+        // SPIR-V has no other way to hold functions on their own.
+        module.roots().into_iter().for_each(|func| module.export(func));
+    }
     let mut funcs = module.call_order();
     funcs.sort_by_key(|&func| (!body::is_import(&module.functions[func]), func));
     let mut writer = Writer { decls: std::mem::take(&mut module.decls), ..Writer::default() };
