@@ -5,6 +5,7 @@ mod check;
 mod edits;
 mod error;
 mod eval;
+mod facts;
 mod flow;
 mod formats;
 mod hash;
@@ -12,7 +13,9 @@ mod ir;
 mod options;
 mod pipeline;
 mod report;
+mod rules;
 mod spirv;
+mod target;
 #[cfg(feature = "wgsl")]
 mod wgsl;
 

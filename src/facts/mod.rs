@@ -1,0 +1,105 @@
+//! What can be known of a value without running the shader: known bits and intervals.
+//!
+//! A fact holds for every lane, on every input. An undefined result is any value, so an op that may have one, or
+//! undefined behaviour, yields no fact. Facts about integers never rest on facts about floats, which hold only as
+//! long as nothing is rounded differently.
+
+use crate::ir::{Datum, Op, Scalar, Shape};
+
+/// Bounds on a float that hold unless it is a NaN. They do not tell the two zeros apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FloatRange {
+    pub lo: f64,
+    pub hi: f64,
+    /// It is a whole number or infinite.
+    pub whole: bool,
+    /// It is never a NaN.
+    pub number: bool,
+}
+
+/// The parts that do not fit the value's type say nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Facts {
+    /// The bits of an integer or boolean that are 0, within its width.
+    pub zeros: u64,
+    pub ones: u64,
+    /// The least and the greatest value, read as unsigned.
+    pub unsigned: (u64, u64),
+    pub signed: (i64, i64),
+    pub float: FloatRange,
+}
+
+impl Facts {
+    /// What holds for any value of this type.
+    pub fn unknown(scalar: Scalar) -> Facts {
+        Facts {
+            zeros: 0,
+            ones: 0,
+            unsigned: (0, scalar.mask()),
+            signed: (scalar.signed(scalar.sign_bit()), (scalar.mask() >> 1) as i64),
+            float: FloatRange { lo: f64::NEG_INFINITY, hi: f64::INFINITY, whole: false, number: false },
+        }
+    }
+
+    pub fn of_constant(datum: &Datum) -> Facts {
+        let (scalar, lanes) = (datum.shape.scalar, || datum.lanes.iter().copied());
+        let unknown = Facts::unknown(scalar);
+        if scalar.is_float() {
+            let float = FloatRange {
+                lo: datum.floats().fold(f64::INFINITY, f64::min),
+                hi: datum.floats().fold(f64::NEG_INFINITY, f64::max),
+                whole: datum.floats().all(|lane| lane == libm::trunc(lane)),
+                number: !datum.floats().any(f64::is_nan),
+            };
+            return if float.number { Facts { float, ..unknown } } else { unknown };
+        }
+        let signed = || lanes().map(|lane| scalar.signed(lane));
+        Facts {
+            zeros: lanes().fold(scalar.mask(), |zeros, lane| zeros & !lane),
+            ones: lanes().fold(scalar.mask(), |ones, lane| ones & lane),
+            unsigned: (lanes().fold(u64::MAX, u64::min), lanes().fold(0, u64::max)),
+            signed: (signed().fold(i64::MAX, i64::min), signed().fold(i64::MIN, i64::max)),
+            ..unknown
+        }
+    }
+
+    /// What follows from both, or `None` if they contradict each other.
+    pub fn meet(&self, other: &Facts) -> Option<Facts> {
+        let met = Facts {
+            zeros: self.zeros | other.zeros,
+            ones: self.ones | other.ones,
+            unsigned: (self.unsigned.0.max(other.unsigned.0), self.unsigned.1.min(other.unsigned.1)),
+            signed: (self.signed.0.max(other.signed.0), self.signed.1.min(other.signed.1)),
+            float: FloatRange {
+                lo: self.float.lo.max(other.float.lo),
+                hi: self.float.hi.min(other.float.hi),
+                whole: self.float.whole || other.float.whole,
+                number: self.float.number || other.float.number,
+            },
+        };
+        let ordered = met.unsigned.0 <= met.unsigned.1 && met.signed.0 <= met.signed.1 && met.float.lo <= met.float.hi;
+        (ordered && met.zeros & met.ones == 0).then_some(met)
+    }
+
+    /// The bits of every lane of an integer or boolean, if all are known.
+    pub fn only_value(&self, scalar: Scalar) -> Option<u64> {
+        (!scalar.is_float() && self.zeros | self.ones == scalar.mask()).then_some(self.ones)
+    }
+}
+
+/// An operand, as [`transfer`] sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Known<'a> {
+    pub shape: Shape,
+    pub facts: &'a Facts,
+    /// Equal for operands that are the same value, as in `x * x`.
+    pub identity: usize,
+}
+
+/// The facts of a well-typed numeric op's result.
+pub fn transfer(op: Op, result: Shape, args: &[Known]) -> Facts {
+    match op {
+        Op::Splat | Op::Extract => *args[0].facts,
+        _ => Facts::unknown(result.scalar),
+    }
+}

@@ -1,0 +1,366 @@
+//! Guards and computed constants.
+//!
+//! An expression is worked out lane by lane, and one lane stands for all. Integers are 128-bit two's complement, with
+//! `#c` read as unsigned; reals are `f64`. An expression that has no value, such as a division by zero, keeps its rule
+//! from applying. A guard holds if it is true in every lane.
+
+use super::syntax::{Slot, Term};
+use crate::facts::Facts;
+use crate::ir::{Datum, Kind, Scalar, Shape};
+use std::cmp::Ordering;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Bool(bool),
+    Int(i128),
+    Real(f64),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expr {
+    Literal(Number),
+    /// `#c`.
+    Constant(Slot),
+    /// `$i`.
+    Lane(Slot),
+    Query(Query, Slot),
+    Call(Function, Vec<Expr>),
+    /// `(same ?x ?y)`: the two are known to be one value. A hint.
+    Same(Slot, Slot),
+    /// `(exists TERM)`: the function already computes it, or it is a constant. A hint.
+    Exists(Box<Term>),
+}
+
+macro_rules! named {
+    ($(#[$about:meta])* $enum:ident { $($(#[$doc:meta])* $variant:ident $name:literal $($arity:expr)?;)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $enum { $($(#[$doc])* $variant,)* }
+
+        impl $enum {
+            pub const NAMES: &[&str] = &[$($name,)*];
+
+            /// The one with this name, and how many operands it takes.
+            pub fn named(name: &str) -> Option<($enum, std::ops::RangeInclusive<usize>)> {
+                match name {
+                    $($name => Some(($enum::$variant, [$($arity,)? 1..=1][0].clone())),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+const MANY: usize = usize::MAX;
+
+named! {
+    /// A question about a variable. A *hint* may steer when a rule applies, but its truth must not rest on one.
+    Query {
+        /// The width of a lane.
+        Bits "bits";
+        Lanes "lanes";
+        /// All the bits of a lane.
+        Mask "mask";
+        IsBool "bool";
+        IsInt "int";
+        IsFloat "float";
+        /// A constant integer, read as two's complement.
+        Signed "signed";
+        /// The bits known to be 0.
+        Zeros "zeros";
+        Ones "ones";
+        /// A lower bound: of an integer read as unsigned, or of a float unless it is a NaN.
+        Lo "lo";
+        Hi "hi";
+        SignedLo "slo";
+        SignedHi "shi";
+        /// A float is known to be a whole number, infinite or a NaN.
+        IsWhole "whole";
+        /// A float is known not to be a NaN.
+        IsNumber "number";
+        /// A hint: 0 for a constant, 1 if the same in all invocations, else 2 plus the loops in which it changes.
+        Variation "variation";
+        /// A hint: the variation is at most 1.
+        IsUniform "uniform";
+        /// A hint: the variation is 0.
+        IsConstant "constant";
+    }
+}
+
+named! {
+    /// An integer that meets a real becomes one.
+    Function {
+        Add "+" 2..=MANY;
+        /// With one operand, its negation.
+        Sub "-" 1..=2;
+        Mul "*" 2..=MANY;
+        /// Integers round toward zero.
+        Div "/" 2..=2;
+        Rem "%" 2..=2;
+        BitAnd "&" 2..=MANY;
+        BitOr "|" 2..=MANY;
+        BitXor "^" 2..=MANY;
+        BitNot "~";
+        /// By 0 to 127.
+        Shl "<<" 2..=2;
+        Shr ">>" 2..=2;
+        Eq "=" 2..=2;
+        Ne "!=" 2..=2;
+        Lt "<" 2..=2;
+        Le "<=" 2..=2;
+        Gt ">" 2..=2;
+        Ge ">=" 2..=2;
+        /// Stops at the first operand that is false.
+        And "and" 1..=MANY;
+        Or "or" 1..=MANY;
+        Not "not";
+        If "if" 3..=3;
+        Abs "abs";
+        Min "min" 2..=MANY;
+        Max "max" 2..=MANY;
+        /// Whether it is 2 to a whole power.
+        IsPow2 "pow2";
+        /// The base-2 logarithm of a positive number, rounded down.
+        ILog2 "ilog2";
+        /// The trailing zeros of an integer other than 0.
+        Ctz "ctz";
+    }
+}
+
+/// What a match has bound a rule's variables to.
+pub trait Bindings {
+    fn shape(&self, slot: Slot) -> Shape;
+    fn constant(&self, slot: Slot) -> Option<&Datum>;
+    fn lane(&self, slot: Slot) -> u32;
+    fn facts(&self, slot: Slot) -> Facts;
+    fn variation(&self, slot: Slot) -> u8;
+    fn same(&self, a: Slot, b: Slot) -> bool;
+    fn exists(&self, term: &Term) -> bool;
+}
+
+impl Number {
+    fn of_lane(scalar: Scalar, bits: u64) -> Number {
+        match scalar.kind {
+            Kind::Bool => Number::Bool(bits != 0),
+            Kind::Int => Number::Int(bits.into()),
+            Kind::Float => Number::Real(scalar.decode(bits)),
+        }
+    }
+
+    /// The lane that a literal on the left stands for. `0` and `-1` are booleans too.
+    pub fn as_literal(self, scalar: Scalar) -> Option<u64> {
+        let fitting = -i128::from(scalar.sign_bit())..=i128::from(scalar.mask());
+        match (self, scalar.kind) {
+            (Number::Bool(truth), Kind::Bool) => Some(truth.into()),
+            (Number::Int(int), Kind::Int | Kind::Bool) if fitting.contains(&int) => Some(int as u64 & scalar.mask()),
+            (Number::Real(real), Kind::Float) => {
+                Some(scalar.encode(real)).filter(|&bits| is_faithful(scalar, bits, real))
+            }
+            _ => None,
+        }
+    }
+
+    /// The lane that a result becomes: an integer wraps, and a real is rounded, unless that loses it.
+    fn as_result(self, scalar: Scalar) -> Option<u64> {
+        match (self, scalar.kind) {
+            (Number::Int(int), Kind::Int | Kind::Bool) => Some(int as u64 & scalar.mask()),
+            (Number::Int(int), Kind::Float) => Number::Real(int as f64).as_literal(scalar),
+            _ => self.as_literal(scalar),
+        }
+    }
+
+    fn real(self) -> Option<f64> {
+        match self {
+            Number::Bool(_) => None,
+            Number::Int(int) => Some(int as f64),
+            Number::Real(real) => Some(real),
+        }
+    }
+
+    fn truth(self) -> Option<bool> {
+        if let Number::Bool(truth) = self { Some(truth) } else { None }
+    }
+}
+
+/// The least positive float of this type that is not denormal.
+pub fn least_normal(scalar: Scalar) -> f64 {
+    match scalar.bits {
+        16 => half::f16::MIN_POSITIVE.to_f64(),
+        32 => f32::MIN_POSITIVE.into(),
+        _ => f64::MIN_POSITIVE,
+    }
+}
+
+/// Whether rounding `real` gave neither a NaN nor a denormal, and no zero or infinity that it was not already.
+fn is_faithful(scalar: Scalar, bits: u64, real: f64) -> bool {
+    let rounded = scalar.decode(bits);
+    if real == 0.0 || real.is_infinite() { true } else { rounded.is_finite() && rounded.abs() >= least_normal(scalar) }
+}
+
+impl Expr {
+    /// Whether a guard holds.
+    pub fn holds(&self, bindings: &impl Bindings) -> bool {
+        (0..self.lanes(bindings)).all(|lane| self.at(lane, bindings) == Some(Number::Bool(true)))
+    }
+
+    /// The value as a constant of this shape. Lanes that differ must be as many as the shape has.
+    pub fn constant(&self, shape: Shape, bindings: &impl Bindings) -> Option<Datum> {
+        if let &Expr::Constant(slot) = self
+            && let Some(datum) = bindings.constant(slot).filter(|datum| datum.shape == shape)
+        {
+            return Some(datum.clone());
+        }
+        let lane = |lane| self.at(lane, bindings)?.as_result(shape.scalar);
+        let lanes: smallvec::SmallVec<[u64; 4]> = (0..self.lanes(bindings)).map(lane).collect::<Option<_>>()?;
+        if lanes.len() == shape.lanes() {
+            return Some(Datum::new(shape, lanes));
+        }
+        lanes.iter().all(|&lane| lane == lanes[0]).then(|| Datum::splat(shape, lanes[0]))
+    }
+
+    /// Calls `visit` on this and each expression in it.
+    pub fn walk(&self, visit: &mut impl FnMut(&Expr)) {
+        visit(self);
+        if let Expr::Call(_, args) = self {
+            args.iter().for_each(|arg| arg.walk(visit));
+        }
+    }
+
+    fn lanes(&self, bindings: &impl Bindings) -> usize {
+        match self {
+            &Expr::Constant(slot) | &Expr::Query(Query::Signed, slot) => bindings.shape(slot).lanes(),
+            Expr::Call(_, args) => args.iter().map(|arg| arg.lanes(bindings)).max().unwrap_or(1),
+            _ => 1,
+        }
+    }
+
+    fn at(&self, lane: usize, bindings: &impl Bindings) -> Option<Number> {
+        let bits = |slot| {
+            let datum = bindings.constant(slot)?;
+            datum.lanes.get(if datum.lanes.len() == 1 { 0 } else { lane }).copied()
+        };
+        Some(match *self {
+            Expr::Literal(number) => number,
+            Expr::Constant(slot) => Number::of_lane(bindings.shape(slot).scalar, bits(slot)?),
+            Expr::Lane(slot) => Number::Int(bindings.lane(slot).into()),
+            Expr::Query(Query::Signed, slot) => Number::Int(bindings.shape(slot).scalar.signed(bits(slot)?).into()),
+            Expr::Query(query, slot) => ask(query, slot, bindings),
+            Expr::Same(a, b) => Number::Bool(bindings.same(a, b)),
+            Expr::Exists(ref term) => Number::Bool(bindings.exists(term)),
+            Expr::Call(function, ref args) => call(function, args, &|arg| arg.at(lane, bindings))?,
+        })
+    }
+}
+
+fn ask(query: Query, slot: Slot, bindings: &impl Bindings) -> Number {
+    use Number::{Bool, Int, Real};
+    let (shape, facts) = (bindings.shape(slot), || bindings.facts(slot));
+    match query {
+        Query::Bits => Int(shape.scalar.bits.into()),
+        Query::Lanes => Int(shape.lanes() as i128),
+        Query::Mask => Int(shape.scalar.mask().into()),
+        Query::IsBool => Bool(shape.scalar.kind == Kind::Bool),
+        Query::IsInt => Bool(shape.scalar.kind == Kind::Int),
+        Query::IsFloat => Bool(shape.scalar.is_float()),
+        Query::Zeros => Int(facts().zeros.into()),
+        Query::Ones => Int(facts().ones.into()),
+        Query::Lo if shape.scalar.is_float() => Real(facts().float.lo),
+        Query::Hi if shape.scalar.is_float() => Real(facts().float.hi),
+        Query::Lo => Int(facts().unsigned.0.into()),
+        Query::Hi => Int(facts().unsigned.1.into()),
+        Query::SignedLo => Int(facts().signed.0.into()),
+        Query::SignedHi => Int(facts().signed.1.into()),
+        Query::IsWhole => Bool(facts().float.whole),
+        Query::IsNumber => Bool(facts().float.number),
+        Query::Variation => Int(bindings.variation(slot).into()),
+        Query::IsUniform => Bool(bindings.variation(slot) <= 1),
+        Query::IsConstant => Bool(bindings.variation(slot) == 0),
+        Query::Signed => unreachable!("it is read lane by lane"),
+    }
+}
+
+fn call(function: Function, args: &[Expr], value: &dyn Fn(&Expr) -> Option<Number>) -> Option<Number> {
+    match function {
+        Function::And | Function::Or => {
+            let decisive = function == Function::Or;
+            for arg in args {
+                if value(arg)?.truth()? == decisive {
+                    return Some(Number::Bool(decisive));
+                }
+            }
+            Some(Number::Bool(!decisive))
+        }
+        Function::If => value(&args[if value(&args[0])?.truth()? { 1 } else { 2 }]),
+        _ if args.len() == 1 => unary(function, value(&args[0])?),
+        _ => args[1..].iter().try_fold(value(&args[0])?, |sum, arg| binary(function, sum, value(arg)?)),
+    }
+}
+
+fn unary(function: Function, number: Number) -> Option<Number> {
+    use Number::{Bool, Int, Real};
+    Some(match (function, number) {
+        (Function::Not, Bool(truth)) => Bool(!truth),
+        (Function::Sub, Int(int)) => Int(int.wrapping_neg()),
+        (Function::Sub, Real(real)) => Real(-real),
+        (Function::Abs, Int(int)) => Int(int.wrapping_abs()),
+        (Function::Abs, Real(real)) => Real(real.abs()),
+        (Function::BitNot, Int(int)) => Int(!int),
+        (Function::IsPow2, Int(int)) => Bool(int > 0 && int.count_ones() == 1),
+        (Function::IsPow2, Real(real)) => Bool(libm::frexp(real).0 == 0.5),
+        (Function::ILog2, Int(int)) => Int(int.checked_ilog2()?.into()),
+        (Function::ILog2, Real(real)) if real > 0.0 && real.is_finite() => Int(libm::ilogb(real).into()),
+        (Function::Ctz, Int(int)) if int != 0 => Int(int.trailing_zeros().into()),
+        _ => return None,
+    })
+}
+
+fn binary(function: Function, a: Number, b: Number) -> Option<Number> {
+    let order = match (a, b) {
+        (Number::Int(a), Number::Int(b)) => a.partial_cmp(&b),
+        (Number::Bool(a), Number::Bool(b)) => a.partial_cmp(&b),
+        _ => a.real()?.partial_cmp(&b.real()?),
+    };
+    Some(match function {
+        Function::Eq => Number::Bool(order.is_some_and(Ordering::is_eq)),
+        Function::Ne => Number::Bool(!order.is_some_and(Ordering::is_eq)),
+        Function::Lt => Number::Bool(order.is_some_and(Ordering::is_lt)),
+        Function::Le => Number::Bool(order.is_some_and(Ordering::is_le)),
+        Function::Gt => Number::Bool(order.is_some_and(Ordering::is_gt)),
+        Function::Ge => Number::Bool(order.is_some_and(Ordering::is_ge)),
+        Function::Min => [a, b][usize::from(order?.is_gt())],
+        Function::Max => [a, b][usize::from(order?.is_lt())],
+        _ => match (a, b) {
+            (Number::Int(a), Number::Int(b)) => Number::Int(on_integers(function, a, b)?),
+            _ => Number::Real(on_reals(function, a.real()?, b.real()?)?),
+        },
+    })
+}
+
+fn on_integers(function: Function, a: i128, b: i128) -> Option<i128> {
+    match function {
+        Function::Add => Some(a.wrapping_add(b)),
+        Function::Sub => Some(a.wrapping_sub(b)),
+        Function::Mul => Some(a.wrapping_mul(b)),
+        Function::Div => a.checked_div(b),
+        Function::Rem => a.checked_rem(b),
+        Function::BitAnd => Some(a & b),
+        Function::BitOr => Some(a | b),
+        Function::BitXor => Some(a ^ b),
+        Function::Shl => a.checked_shl(b.try_into().ok()?),
+        Function::Shr => a.checked_shr(b.try_into().ok()?),
+        _ => None,
+    }
+}
+
+/// Only finite results have a value, and no product or quotient may vanish.
+fn on_reals(function: Function, a: f64, b: f64) -> Option<f64> {
+    let result = match function {
+        Function::Add => a + b,
+        Function::Sub => a - b,
+        Function::Mul => Some(a * b).filter(|&product| product != 0.0 || a == 0.0 || b == 0.0)?,
+        Function::Div => Some(a / b).filter(|&quotient| quotient != 0.0 || a == 0.0)?,
+        Function::Rem => libm::fmod(a, b),
+        _ => return None,
+    };
+    result.is_finite().then_some(result)
+}

@@ -1,0 +1,135 @@
+//! Types a right side for one match, and lays it out as steps.
+//!
+//! Variables have their shapes from the match. Constants, splats and conversions take theirs from the other
+//! operands, or from what the op above expects.
+
+use super::expr::{Expr, Query};
+use super::syntax::{Index, Slot, Term, TypeSpec, fits};
+use crate::ir::{Op, Scalar, Shape, Signature};
+use smallvec::SmallVec;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step<'a> {
+    Variable(Slot),
+    Constant(&'a Expr),
+    /// The operands are earlier steps.
+    Op(Op, Index, SmallVec<[u8; 4]>),
+}
+
+/// Steps with their shapes. The last gives the result.
+pub type Plan<'a> = SmallVec<[(Step<'a>, Shape); 8]>;
+
+/// The plan of `term`, or `None` if it is ill-typed for these variables or cannot have the `expected` shape.
+pub fn plan<'a>(term: &'a Term, expected: Option<Shape>, shapes: &dyn Fn(Slot) -> Shape) -> Option<Plan<'a>> {
+    let mut planner = Planner { shapes, plan: Plan::new() };
+    planner.lay_out(term, expected.or_else(|| planner.hint(term))?)?;
+    Some(planner.plan)
+}
+
+struct Planner<'a, 's> {
+    shapes: &'s dyn Fn(Slot) -> Shape,
+    plan: Plan<'a>,
+}
+
+impl<'a> Planner<'a, '_> {
+    /// The shape that `term` has wherever it stands.
+    fn own(&self, term: &Term) -> Option<Shape> {
+        match term {
+            &Term::Variable(slot) | &Term::Typed(TypeSpec::Of(slot), _) => Some((self.shapes)(slot)),
+            Term::Constant(_) => None,
+            Term::Typed(TypeSpec::Named(named), _) if !named.is_scalar() => Some(*named),
+            Term::Typed(TypeSpec::Named(named), inner) => Some(self.rows(inner)?.of(named.scalar)),
+            Term::Op(op, _, args) => self.result(*op, args, &|arg| self.own(arg)),
+        }
+    }
+
+    /// [`Self::own`], or else the shape that it has if constants keep theirs.
+    fn hint(&self, term: &Term) -> Option<Shape> {
+        self.own(term).or_else(|| match term {
+            Term::Constant(expr) => {
+                let mut first = None;
+                expr.walk(&mut |part| {
+                    if let &Expr::Constant(slot) | &Expr::Query(Query::Signed, slot) = part {
+                        first.get_or_insert(slot);
+                    }
+                });
+                first.map(self.shapes)
+            }
+            Term::Typed(TypeSpec::Named(named), inner) => Some(self.hint(inner).unwrap_or(*named).of(named.scalar)),
+            Term::Op(op, _, args) => self.result(*op, args, &|arg| self.hint(arg)),
+            _ => None,
+        })
+    }
+
+    /// Some shape with as many lanes as `term`.
+    fn rows(&self, term: &Term) -> Option<Shape> {
+        match term {
+            Term::Op(op, _, args) if op.signature().is_lanewise() => args.iter().find_map(|arg| self.rows(arg)),
+            _ => self.own(term),
+        }
+    }
+
+    fn result(&self, op: Op, args: &[Term], shape: &dyn Fn(&Term) -> Option<Shape>) -> Option<Shape> {
+        use Signature::*;
+        let any = |args: &[Term]| args.iter().find_map(shape);
+        match op.signature() {
+            Same(..) | Geometric(_) | CrossProduct => any(args),
+            Shift | MatrixScalar | Update => shape(&args[0]),
+            BitField(count) => any(&args[..count.into()]),
+            Refraction => any(&args[..2]),
+            Choose => any(&args[1..]),
+            signature @ (Compare(_) | Reduce(..) | Measure(_) | Compose) => {
+                signature.result(&[any(args)?; 4][..args.len()])
+            }
+            signature if signature.needs_result() => None,
+            signature => {
+                signature.result(&args.iter().map(|arg| self.hint(arg)).collect::<Option<SmallVec<[_; 4]>>>()?)
+            }
+        }
+    }
+
+    /// The shape of operand `index` of an op whose result is `result`.
+    fn operand(&self, op: Op, args: &[Term], index: usize, result: Shape) -> Option<Shape> {
+        use Signature::*;
+        let hint = || self.hint(&args[index]);
+        let shared =
+            || args.iter().find_map(|arg| self.own(arg)).or_else(|| args.iter().find_map(|arg| self.hint(arg)));
+        match (op.signature(), index) {
+            (Same(..) | Geometric(_) | CrossProduct, _) | (Shift | MatrixScalar | Update, 0) => Some(result),
+            (Choose, 1 | 2) | (Refraction, 0 | 1) => Some(result),
+            (BitField(count), _) if index < count.into() => Some(result),
+            (Shift, _) => Some(self.own(&args[1]).unwrap_or(result)),
+            (BitField(_), _) | (Signature::Index, 1) | (Update, 2) => {
+                self.own(&args[index]).or(Some(Scalar::I32.into()))
+            }
+            (Choose, _) => Some(Shape::vector(Scalar::BOOL, if result.is_matrix() { 1 } else { result.rows })),
+            (Refraction | MatrixScalar | Update | Broadcast, _) => Some(result.scalar.into()),
+            (Compose, _) => Some(result.parts().0),
+            (Compare(_) | Test | Widen | Narrow | Convert(..), _) => Some(result.of(shared()?.scalar)),
+            (Reduce(..) | Measure(_), _) => shared(),
+            _ => hint(),
+        }
+    }
+
+    fn lay_out(&mut self, term: &'a Term, shape: Shape) -> Option<u8> {
+        let step = match term {
+            &Term::Variable(slot) => ((self.shapes)(slot) == shape).then_some(Step::Variable(slot))?,
+            Term::Constant(expr) => Step::Constant(expr),
+            &Term::Typed(TypeSpec::Of(slot), _) if (self.shapes)(slot) != shape => return None,
+            &Term::Typed(TypeSpec::Named(named), _) if !fits(named, shape) => return None,
+            Term::Typed(_, inner) => return self.lay_out(inner, shape),
+            Term::Op(Op::Splat, _, args) if shape.is_scalar() => return self.lay_out(&args[0], shape),
+            &Term::Op(op, index, ref args) => {
+                let (mut steps, mut shapes) = (SmallVec::new(), SmallVec::<[Shape; 4]>::new());
+                for (position, arg) in args.iter().enumerate() {
+                    shapes.push(self.operand(op, args, position, shape)?);
+                    steps.push(self.lay_out(arg, shapes[position])?);
+                }
+                let least = if let Index::Fixed(index) = index { index } else { 0 };
+                op.signature().admits(&shapes, least, shape).then_some(Step::Op(op, index, steps))?
+            }
+        };
+        self.plan.push((step, shape));
+        u8::try_from(self.plan.len() - 1).ok()
+    }
+}

@@ -1,0 +1,196 @@
+//! Lists the ways in which a left side can be typed, and checks that a rule has one that suits its right side.
+
+use super::diagnostic::Fault;
+use super::expr::{Expr, Function, Number, Query};
+use super::plan::{Step, plan};
+use super::reader::Form;
+use super::syntax::{Index, Pattern, Rule, fits};
+use crate::ir::{Kind, Op, Scalar, Shape, Signature};
+use smallvec::{SmallVec, smallvec};
+use std::ops::ControlFlow;
+
+/// How many shapes are tried in listing the typings of one rule.
+const MAX_TRIALS: usize = 200_000;
+
+const INTEGERS: [Scalar; 4] = [Scalar::I32, Scalar::int(8), Scalar::int(16), Scalar::int(64)];
+const OTHERS: [Scalar; 4] = [Scalar::F32, Scalar::BOOL, Scalar::float(16), Scalar::float(64)];
+
+/// Every shape: scalars first, then vectors, then matrices.
+pub fn shapes() -> impl Iterator<Item = Shape> {
+    let scalars = || INTEGERS.into_iter().chain(OTHERS);
+    let sizes = (1..=4).flat_map(|columns| (1..=4).map(move |rows| (rows, columns)));
+    let all = sizes.flat_map(move |(rows, columns)| scalars().map(move |scalar| Shape { scalar, rows, columns }));
+    all.filter(|shape| !shape.is_matrix() || shape.rows > 1 && shape.scalar.is_float())
+}
+
+/// One way to type a left side.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Typing {
+    /// The shape of each pattern, in preorder. The first is the rule's own.
+    pub patterns: Vec<Shape>,
+    /// The shape of each variable. That of a `$i` is the shape that it is a part of.
+    pub variables: Vec<Option<Shape>>,
+}
+
+/// Calls `visit` on each typing of the left side until it breaks.
+pub fn each_typing(rule: &Rule, visit: &mut dyn FnMut(&Typing) -> ControlFlow<()>) -> ControlFlow<()> {
+    let typing = Typing { patterns: Vec::new(), variables: vec![None; rule.variables.len()] };
+    let mut search = Search { typing, pending: Vec::new(), trials: 0, visit };
+    shapes().try_for_each(|shape| search.with(&[(&rule.left, shape)]))
+}
+
+struct Search<'a, 'v> {
+    typing: Typing,
+    /// What is still to be typed, the next one last.
+    pending: Vec<(&'a Pattern, Shape)>,
+    trials: usize,
+    visit: &'v mut dyn FnMut(&Typing) -> ControlFlow<()>,
+}
+
+impl<'a> Search<'a, '_> {
+    /// Goes on with `first` ahead of what is pending.
+    fn with(&mut self, first: &[(&'a Pattern, Shape)]) -> ControlFlow<()> {
+        let kept = self.pending.len();
+        self.pending.extend(first.iter().rev());
+        self.trials += 1;
+        let flow = match self.pending.pop() {
+            _ if self.trials > MAX_TRIALS => ControlFlow::Continue(()),
+            None => (self.visit)(&self.typing),
+            Some((pattern, shape)) => {
+                self.typing.patterns.push(shape);
+                let flow = self.step(pattern, shape);
+                self.typing.patterns.pop();
+                self.pending.push((pattern, shape));
+                flow
+            }
+        };
+        self.pending.truncate(kept);
+        flow
+    }
+
+    fn bind(&mut self, slot: usize, shape: Shape, first: &[(&'a Pattern, Shape)]) -> ControlFlow<()> {
+        let before = self.typing.variables[slot];
+        if before.is_some_and(|known| known != shape) {
+            return ControlFlow::Continue(());
+        }
+        self.typing.variables[slot] = Some(shape);
+        let flow = self.with(first);
+        self.typing.variables[slot] = before;
+        flow
+    }
+
+    fn step(&mut self, pattern: &'a Pattern, shape: Shape) -> ControlFlow<()> {
+        match *pattern {
+            Pattern::Variable(slot) => self.bind(slot, shape, &[]),
+            Pattern::Literal(number) if number.as_literal(shape.scalar).is_some() => self.with(&[]),
+            Pattern::Typed(named, ref inner) if fits(named, shape) => self.with(&[(inner, shape)]),
+            Pattern::Named(slot, ref inner) => self.bind(slot, shape, &[(inner, shape)]),
+            Pattern::Op(op, index, ref args) => {
+                let least = if let Index::Fixed(index) = index { index } else { 0 };
+                let choices = operand_shapes(op, args.len(), shape);
+                choices.iter().filter(|shapes| op.signature().admits(shapes, least, shape)).try_for_each(|shapes| {
+                    let operands: SmallVec<[_; 4]> = args.iter().zip(shapes.iter().copied()).collect();
+                    match index {
+                        Index::Bound(slot) if self.typing.variables[slot].is_none() => {
+                            self.bind(slot, shapes[0], &operands)
+                        }
+                        _ => self.with(&operands),
+                    }
+                })
+            }
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}
+
+/// Operands that might give `result`, among others.
+fn operand_shapes(op: Op, count: usize, result: Shape) -> Vec<SmallVec<[Shape; 4]>> {
+    use Signature::*;
+    let lane = Shape::from(result.scalar);
+    let indices = INTEGERS.into_iter().map(Shape::from);
+    let kin = || shapes().filter(move |shape| shape.scalar == result.scalar);
+    match op.signature() {
+        Same(..) | Geometric(_) | CrossProduct => vec![smallvec![result; count]],
+        Shift => INTEGERS.into_iter().map(|amount| smallvec![result, result.of(amount)]).collect(),
+        BitField(_) => {
+            indices.map(|field| (0..count).map(|at| if at + 2 < count { result } else { field }).collect()).collect()
+        }
+        Choose => [result.rows, 1].map(|rows| smallvec![Shape::vector(Scalar::BOOL, rows), result, result])
+            [..if result.is_scalar() { 1 } else { 2 }]
+            .to_vec(),
+        Refraction => vec![smallvec![result, result, lane]],
+        Update => indices.map(|index| smallvec![result, lane, index]).collect(),
+        Signature::Index => {
+            kin().flat_map(|vector| indices.clone().map(move |index| smallvec![vector, index])).collect()
+        }
+        MatrixVector | VectorMatrix | MatrixMatrix | MatrixScalar | OuterProduct => {
+            kin().flat_map(|first| kin().map(move |second| smallvec![first, second])).collect()
+        }
+        _ => shapes().map(|shape| smallvec![shape; count]).collect(),
+    }
+}
+
+/// Finds a typing for which both sides and the guard make sense. `form` is the rule's.
+pub fn check(rule: &Rule, form: &Form) -> Result<(), Fault> {
+    // How far the best typing got: not through the left side, not through the right, or not through the guard.
+    let mut reached = 0;
+    let found = each_typing(rule, &mut |typing| {
+        let shapes = |slot: usize| typing.variables[slot].unwrap_or(typing.patterns[0]);
+        let is_typed = |(step, shape): &(Step, Shape)| match (step, shape.scalar.kind) {
+            (Step::Constant(expr), wanted) => {
+                kind(expr, &shapes).is_some_and(|kind| kind == wanted || kind == Kind::Int)
+            }
+            _ => true,
+        };
+        let right = plan(&rule.right, Some(typing.patterns[0]), &shapes).is_some_and(|plan| plan.iter().all(is_typed));
+        reached = reached.max(1 + usize::from(right));
+        let guard = rule.guard.as_ref().is_none_or(|guard| kind(guard, &shapes) == Some(Kind::Bool));
+        if right && guard { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    if found.is_break() {
+        return Ok(());
+    }
+    let items = form.list().unwrap_or_default();
+    let guard = items.windows(2).find(|pair| pair[0].atom() == Some(":if")).map_or(form, |pair| &pair[1]);
+    let mixing = "integer ops take `1` and float ops `1.0`";
+    Err(match reached {
+        0 => items[2].fault("type error: no value can match this").help(format!("check its ops' types: {mixing}")),
+        1 => items[4]
+            .fault("type error: this cannot have the type of the left side")
+            .help(format!("{mixing}; where a type is open, as under a conversion, state it with `(as (type ?x) …)`")),
+        _ => guard.fault("type error: this is not true or false").help("compare numbers, as in `(< #c 32)`"),
+    })
+}
+
+/// Whether an expression is a truth, an integer or a real. `None` if it is ill-typed.
+fn kind(expr: &Expr, shapes: &dyn Fn(usize) -> Shape) -> Option<Kind> {
+    use {Function::*, Query::*};
+    Some(match *expr {
+        Expr::Literal(Number::Bool(_)) | Expr::Same(..) => Kind::Bool,
+        Expr::Exists(ref term) => plan(term, None, shapes).map(|_| Kind::Bool)?,
+        Expr::Literal(Number::Real(_)) => Kind::Float,
+        Expr::Constant(slot) => shapes(slot).scalar.kind,
+        Expr::Query(IsBool | IsInt | IsFloat | IsUniform | IsConstant, _) => Kind::Bool,
+        Expr::Query(IsWhole | IsNumber, slot) => shapes(slot).scalar.is_float().then_some(Kind::Bool)?,
+        Expr::Query(Lo | Hi, slot) => shapes(slot).scalar.kind.max(Kind::Int),
+        Expr::Query(Signed | Zeros | Ones | SignedLo | SignedHi, slot) if shapes(slot).scalar.is_float() => {
+            return None;
+        }
+        Expr::Literal(_) | Expr::Lane(_) | Expr::Query(..) => Kind::Int,
+        Expr::Call(function, ref args) => {
+            let kinds: Vec<Kind> = args.iter().map(|arg| kind(arg, shapes)).collect::<Option<_>>()?;
+            let kinds = if function == If { (kinds[0] == Kind::Bool).then_some(&kinds[1..])? } else { &kinds };
+            let (least, widest) = (*kinds.iter().min()?, *kinds.iter().max()?);
+            let (truths, numbers) = (widest == Kind::Bool, least != Kind::Bool);
+            match function {
+                And | Or | Not => truths.then_some(Kind::Bool)?,
+                Eq | Ne => (truths || numbers).then_some(Kind::Bool)?,
+                If => (truths || numbers).then_some(widest)?,
+                Lt | Le | Gt | Ge | IsPow2 => numbers.then_some(Kind::Bool)?,
+                Add | Sub | Mul | Div | Rem | Abs | Min | Max => numbers.then_some(widest)?,
+                ILog2 => numbers.then_some(Kind::Int)?,
+                _ => (numbers && widest == Kind::Int).then_some(Kind::Int)?,
+            }
+        }
+    })
+}
