@@ -6,6 +6,9 @@ use crate::ir::spv;
 use rspirv::dr;
 use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OperandKind as Kind, OperandQuantifier};
 
+/// Opcodes from here on belong to extensions.
+pub const FIRST_EXTENSION_OPCODE: u32 = 4096;
+
 pub enum Word {
     Id(u32),
     Literal(u32),
@@ -26,6 +29,11 @@ pub fn results(opcode: spv::Op) -> (bool, bool) {
 pub fn operands(mut inst: Instruction) -> Result<Vec<Word>, Error> {
     let mut words = Vec::with_capacity(inst.rest.len());
     take_all(grammar(inst.opcode), &mut inst, &mut words)?;
+    // Extensions are revised, and their instructions gain operands.
+    if !inst.rest.is_empty() && inst.opcode as u32 >= FIRST_EXTENSION_OPCODE {
+        let (opcode, at) = (inst.opcode, inst.at);
+        return Err(unsupported(format!("Op{opcode:?} at word {at} has more operands than this build's grammar")));
+    }
     inst.finish()?;
     Ok(words)
 }
@@ -63,15 +71,18 @@ fn take(kind: Kind, inst: &mut Instruction, words: &mut Vec<Word>) -> Result<(),
         _ => {
             let word = inst.word()?;
             words.push(Word::Literal(word));
-            let newer =
-                || unsupported(format!("the {kind:?} mask at word {} is newer than this build's grammar", inst.at));
-            take_all(&parameters(kind, word).ok_or_else(newer)?, inst, words)?;
+            // The operands of a mask follow in the order of its bits.
+            for bit in (0..u32::BITS - word.leading_zeros()).map(|bit| word & 1 << bit).filter(|&bit| bit != 0) {
+                let newer =
+                    || unsupported(format!("the {kind:?} mask at word {} is newer than this build's grammar", inst.at));
+                take_all(&parameters(kind, bit).ok_or_else(newer)?, inst, words)?;
+            }
         }
     }
     Ok(())
 }
 
-/// The operands that follow a mask, or `None` if it has an unknown bit.
+/// The operands that one bit of a mask calls for, or `None` if the bit is unknown.
 fn parameters(kind: Kind, mask: u32) -> Option<Vec<LogicalOperand>> {
     let operand = match kind {
         Kind::ImageOperands => dr::Operand::ImageOperands(spv::ImageOperands::from_bits(mask)?),

@@ -6,6 +6,8 @@
 mod binary;
 mod grammar;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use binary::{MAGIC, words_of};

@@ -15,6 +15,8 @@ use super::{Block, Cfg, Declared, Decls, Func, Function, Inst, Module};
 use cranelift_entity::SecondaryMap;
 use typing::Typing;
 
+const RECURSION: &str = "the function is recursive";
+
 /// A broken rule, and the place as far as it is known. A block without an instruction means its terminator.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}{message}", self.place())]
@@ -34,6 +36,11 @@ impl VerifyError {
 
     fn in_block(block: Block, message: impl Into<String>) -> VerifyError {
         VerifyError { block: Some(block), ..VerifyError::new(message) }
+    }
+
+    /// Whether all is sound but that a function calls itself.
+    pub fn is_recursion(&self) -> bool {
+        self.message == RECURSION
     }
 
     fn place(&self) -> String {
@@ -95,7 +102,7 @@ fn check_calls(module: &Module) -> Result<(), VerifyError> {
             _ if finished => visits[func] = Visit::Done,
             Visit::Done => {}
             Visit::Running => {
-                return Err(VerifyError { func: Some(func), ..VerifyError::new("the function is recursive") });
+                return Err(VerifyError { func: Some(func), ..VerifyError::new(RECURSION) });
             }
             Visit::New => {
                 visits[func] = Visit::Running;

@@ -2,7 +2,7 @@
 
 use super::Reader;
 use crate::Error;
-use crate::hash::HashMap;
+use crate::hash::{HashMap, HashSet};
 use crate::ir::{Decoration, Flags, Freedoms, Notes, Operand, spv};
 use crate::spirv::binary::Instruction;
 use smallvec::SmallVec;
@@ -82,6 +82,11 @@ impl Reader<'_> {
                 Some(member) => notes.member_names.push((member, note.inst.string()?)),
                 None => notes.name = Some(note.inst.string()?),
             }
+        }
+        // Groups may give a decoration several times over, which is invalid once they are expanded.
+        if self.annotations.grouped > 0 {
+            let mut seen = HashSet::default();
+            notes.decorations.retain(|decoration| seen.insert(decoration.clone()));
         }
         Ok(notes)
     }

@@ -4,7 +4,7 @@ use super::{Meaning, Reader};
 use crate::Error;
 use crate::ir::{Decls, GlobalKind, Type, TypeKind, spv};
 use crate::spirv::binary::{Instruction, unsupported};
-use crate::spirv::grammar;
+use crate::spirv::grammar::{self, FIRST_EXTENSION_OPCODE};
 
 impl<'a> Reader<'a> {
     pub(super) fn declare(&mut self, mut inst: Instruction<'a>) -> Result<(), Error> {
@@ -180,9 +180,6 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 }
-
-/// Opcodes from here on belong to extensions.
-pub(super) const FIRST_EXTENSION_OPCODE: u32 = 4096;
 
 /// Only for these sets is every operand known to be an id.
 fn import(name: String) -> Result<GlobalKind, Error> {

@@ -2,13 +2,14 @@
 
 use super::Meaning;
 use super::body::Body;
-use super::declarations::{FIRST_EXTENSION_OPCODE, check_class};
+use super::declarations::check_class;
 use crate::Error;
 use crate::ir::{
     Args, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Spelling, Type, TypeKind, Value, spv,
 };
 use crate::spirv::binary::{Instruction, unsupported};
-use crate::spirv::{ALIGNED, debug_info, grammar};
+use crate::spirv::grammar::{self, FIRST_EXTENSION_OPCODE};
+use crate::spirv::{ALIGNED, debug_info};
 use smallvec::SmallVec;
 use std::sync::LazyLock;
 

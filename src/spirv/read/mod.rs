@@ -54,6 +54,10 @@ pub fn read(words: &[u32]) -> Result<Module, Error> {
         offsets[func] = body::read(&mut reader, func, body)?;
     }
     ir::verify(&reader.module).map_err(|fault| {
+        // SPIR-V forbids recursion only where Vulkan runs it, and front ends do emit it.
+        if fault.is_recursion() {
+            return unsupported("a function is recursive");
+        }
         let word = fault.func.map_or(binary::HEADER_WORDS, |func| offsets[func].of(fault.block, fault.inst));
         malformed(word, fault.message)
     })?;

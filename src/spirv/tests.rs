@@ -1,0 +1,67 @@
+//! Modules that are valid, but that front ends rarely emit.
+
+use super::{MAGIC, read, write};
+use crate::Error;
+use crate::ir::spv::Op::{self, *};
+use crate::ir::{Module, spv};
+
+type Line<'a> = (Op, &'a [u32]);
+
+const MAIN: u32 = 1;
+const VOID: u32 = 2;
+const SIGNATURE: u32 = 3;
+const UINT: u32 = 4;
+const LABEL: u32 = 5;
+
+/// A compute shader of one block. Ids from 10 on are free.
+fn assemble(annotations: &[Line], declarations: &[Line], body: &[Line]) -> Vec<u32> {
+    let head: [Line; 3] = [(Capability, &[1]), (MemoryModel, &[0, 1]), (EntryPoint, &[5, MAIN, u32::from(b'm')])];
+    let types: [Line; 3] = [(TypeVoid, &[VOID]), (TypeFunction, &[SIGNATURE, VOID]), (TypeInt, &[UINT, 32, 0])];
+    let opening: [Line; 2] = [(Function, &[VOID, MAIN, 0, SIGNATURE]), (Label, &[LABEL])];
+    let closing: [Line; 2] = [(Return, &[]), (FunctionEnd, &[])];
+    let mut words = vec![MAGIC, 0x0001_0000, 0, 100, 0];
+    for &(opcode, operands) in [&head, annotations, &types, declarations, &opening, body, &closing].concat().iter() {
+        words.push((operands.len() as u32 + 1) << 16 | opcode as u32);
+        words.extend(operands);
+    }
+    words
+}
+
+fn reason_for_declining(words: &[u32]) -> std::string::String {
+    match read(words) {
+        Err(Error::Unsupported { reason }) => reason,
+        other => panic!("the module was not declined: {other:?}"),
+    }
+}
+
+#[test]
+fn recursion_is_declined() {
+    let words = assemble(&[], &[], &[(FunctionCall, &[VOID, 10, MAIN])]);
+    assert_eq!(reason_for_declining(&words), "a function is recursive");
+}
+
+#[test]
+fn extra_operands_are_declined_in_an_extension_and_refused_in_the_core() {
+    let words = assemble(&[], &[], &[(BeginInvocationInterlockEXT, &[UINT])]);
+    assert!(reason_for_declining(&words).contains("more operands"));
+    assert!(matches!(read(&assemble(&[], &[], &[(EmitVertex, &[UINT])])), Err(Error::Spirv { .. })));
+}
+
+#[test]
+fn a_decoration_that_groups_repeat_is_written_once() {
+    let set = spv::Decoration::DescriptorSet as u32;
+    let annotations: [Line; 4] =
+        [(Decorate, &[10, set, 3]), (DecorationGroup, &[10]), (GroupDecorate, &[10, 12]), (Decorate, &[12, set, 3])];
+    let words = assemble(&annotations, &[(TypePointer, &[11, 0, UINT]), (Variable, &[11, 12, 0])], &[]);
+    let text = read(&write(read(&words).unwrap()).unwrap()).unwrap().to_text();
+    assert_eq!(text.matches("DescriptorSet(3)").count(), 1, "{text}");
+}
+
+#[test]
+fn the_operands_of_a_mask_follow_its_bits() {
+    // `Aligned` has the lower bit and a literal; `MakePointerVisible` has an id.
+    let load = "OpLoad @shared, 50, 64, u32 2";
+    let source = format!("var @shared: *Workgroup u32\nentry GLCompute @f\nfn @f() {{\n%x: u32 = {load}\nreturn\n}}");
+    let text = read(&write(Module::from_text(&source).unwrap()).unwrap()).unwrap().to_text();
+    assert!(text.contains(load), "{text}");
+}
