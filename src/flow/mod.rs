@@ -28,6 +28,7 @@ mod tables;
 mod tests;
 mod tidy;
 mod types;
+mod workgroup;
 
 use crate::ir::{Cfg, Decls, Function, Modes, Module};
 pub use pass::{Pass, PassSet};
@@ -47,7 +48,14 @@ pub fn prepare(module: &mut Module, modes: &Modes, disabled: PassSet) {
     }
     debug_assert_eq!(crate::ir::verify(module), Ok(()), "after inlining and localizing private variables");
     for func in live {
-        Body::new(&mut module.decls, &mut module.functions[func], modes, disabled).simplify();
+        let size = workgroup::size(module, func);
+        let mut body = Body::new(&mut module.decls, &mut module.functions[func], modes, disabled);
+        body.simplify();
+        if let Some(size) = size
+            && body.run(Pass::Workgroup, |body| workgroup::run(body, size))
+        {
+            body.simplify();
+        }
     }
 }
 
@@ -75,7 +83,7 @@ impl<'a> Body<'a> {
         self.cfg = Cfg::new(self.function);
     }
 
-    fn run(&mut self, pass: Pass, run: fn(&mut Body) -> bool) -> bool {
+    fn run(&mut self, pass: Pass, run: impl FnOnce(&mut Body) -> bool) -> bool {
         let changed = !self.disabled.contains(pass) && run(self);
         if changed {
             debug_assert_eq!(crate::ir::verify_alone(self.decls, self.function), Ok(()), "after `{pass}`");

@@ -46,6 +46,8 @@ passes! {
     Tidy "tidy";
     /// Turns small branches into `select`s.
     Select "select";
+    /// Shares out the clearing of workgroup memory among all invocations.
+    Workgroup "workgroup";
 }
 
 impl Pass {
