@@ -1,14 +1,15 @@
 """Decides whether two modules compute the same, by running both on the same inputs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..cache import digest
 from ..spirv.binary import Unsupported
 from ..spirv.grammar import Storage
 from ..spirv.reflect import Module
-from . import lavapipe
+from . import lavapipe, memo, toolchain
 from .compare import activity, compare
 from .inputs import INPUT_MIXES, generate, nudge
 from .lavapipe import execute
@@ -87,3 +88,22 @@ def judge_all(pairs: Iterable[tuple[Path, Path]], settings: Settings) -> Iterato
     with lavapipe.start() as worker:
         for first, second in pairs:
             yield {"a": str(first), "b": str(second), **judge(worker, first, second, settings)}
+
+
+def _method(settings: Settings) -> str:
+    """A hash of all that a verdict depends on, besides the two modules and Mesa."""
+    here = Path(__file__).parent
+    code = [*here.glob("*.py"), *here.glob("native/*"), *here.parent.glob("spirv/*.py")]
+    return digest(repr(settings), *(path.read_bytes() for path in sorted(code)))
+
+
+def remembered(pairs: Sequence[tuple[Path, Path]], settings: Settings) -> list[Verdict]:
+    """Like `judge_all`, but bytes that were found the same in every round before are not run again."""
+    method = _method(settings)
+    verdicts = memo.recall(
+        toolchain.CACHE / "verdicts.jsonl",
+        [(digest(method, *(digest(path.read_bytes()) for path in pair)), pair) for pair in pairs],
+        measure=lambda fresh: judge_all(fresh, settings),
+        lasting=lambda verdict: verdict["verdict"] == "same" and verdict["rounds"] == settings.rounds,
+    )
+    return [verdict | {"a": str(a), "b": str(b)} for verdict, (a, b) in zip(verdicts, pairs, strict=True)]

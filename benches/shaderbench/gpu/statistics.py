@@ -1,13 +1,12 @@
 """What a real compiler makes of a module, in figures that have the same names on every driver."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..cache import digest
 from ..spirv.binary import Unsupported
 from ..spirv.reflect import Module
-from . import toolchain
+from . import memo, toolchain
 from .drivers import DRIVERS, Driver, Statistics
 from .worker import Worker, WorkerError
 
@@ -68,27 +67,12 @@ def measure(driver: str, paths: Iterable[Path], timeout: float = TIMEOUT, raw: b
             }
 
 
-def _recall(store: Path) -> dict[str, Statistics]:
-    known = {}
-    for line in store.read_text().splitlines() if store.exists() else ():
-        try:
-            figures = json.loads(line)
-            known[figures["key"]] = figures
-        except (ValueError, LookupError):
-            continue  # An interrupted write. Its module is compiled again.
-    return known
-
-
 def remembered(driver: str, paths: Sequence[Path]) -> list[Statistics]:
-    """Like `measure`, but the same bytes are compiled only once: figures are kept beside the Mesa that gave them."""
-    store = toolchain.CACHE / f"figures-{driver}.jsonl"
-    known = _recall(store)
-    keys = [digest(path.read_bytes()) for path in paths]
-    if fresh := {key: path for key, path in zip(keys, paths, strict=True) if key not in known}:
-        for key, figures in zip(fresh, measure(driver, fresh.values()), strict=True):
-            known[key] = figures | {"key": key}
-            if figures.get("error") != "timeout":
-                # One write for each line, so that runs side by side do not mix theirs.
-                with open(store, "ab", buffering=0) as file:
-                    file.write(json.dumps(known[key]).encode() + b"\n")
-    return [known[key] | {"file": str(path)} for key, path in zip(keys, paths, strict=True)]
+    """Like `measure`, but bytes that the driver has compiled before are not compiled again."""
+    records = memo.recall(
+        toolchain.CACHE / f"figures-{driver}.jsonl",
+        [(digest(path.read_bytes()), path) for path in paths],
+        measure=lambda fresh: measure(driver, fresh),
+        lasting=lambda figures: figures.get("error") != "timeout",
+    )
+    return [figures | {"file": str(path)} for figures, path in zip(records, paths, strict=True)]

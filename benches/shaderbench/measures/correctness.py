@@ -4,10 +4,11 @@ import random
 import struct
 import subprocess
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from ..corpus import Shader
-from ..gpu.diff import Settings, Verdict, judge_all
+from ..gpu import diff
 from ..process import REPOSITORY, run
 from ..spirv import promises
 from ..traps.runner import Runner, find_traps
@@ -51,10 +52,6 @@ def valid(bench: Bench) -> Result:
     )
 
 
-def _judge(pairs: list[tuple[Path, Path]]) -> list[Verdict]:
-    return list(judge_all(pairs, Settings()))
-
-
 def _explained() -> set[str]:
     lines = KNOWN_DIFFERENCES.read_text().splitlines() if KNOWN_DIFFERENCES.exists() else []
     return {name for name, _, cause in (line.partition("\t") for line in lines) if cause.strip()}
@@ -66,7 +63,8 @@ def same(bench: Bench) -> Result:
     folder, _ = bench.optimize(shaders, "same")
     pairs = [(shader.path, folder / shader.name) for shader in shaders]
     shards = [pairs[job :: bench.jobs] for job in range(min(bench.jobs, len(pairs)))]
-    verdicts = [verdict for shard in bench.in_processes(_judge, shards) for verdict in shard]
+    judge = partial(diff.remembered, settings=diff.Settings())
+    verdicts = [verdict for shard in bench.in_processes(judge, shards) for verdict in shard]
     explained, faults = _explained(), []
     for verdict in verdicts:
         name = str(Path(verdict["b"]).relative_to(folder))

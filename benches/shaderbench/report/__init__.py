@@ -1,0 +1,1 @@
+"""Runs the measures for docs/performance.md, and writes its tables and chart."""

@@ -1,0 +1,37 @@
+"""The configurations that the page compares, and what is measured for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..measures import MEASURES
+from ..measures.bench import HEADLINE_DRIVERS
+
+# The page's main figures first, so that a run cut short has them.
+ORDER = ("drivers", "size", "speed", "threads", "scale", "rules", "valid", "traps", "damage", "same")
+assert set(ORDER) == set(MEASURES)
+
+
+@dataclass(frozen=True)
+class Configuration:
+    title: str  # In Markdown.
+    colour: str
+    flags: Sequence[str] = ()
+    measures: Sequence[str] = ORDER
+    drivers: Sequence[str] = HEADLINE_DRIVERS
+    matched: bool = False
+    peer: bool = False
+
+
+CONFIGURATIONS = {
+    "default": Configuration("default", "#0072b2"),
+    "matched": Configuration(
+        "matching `--target`",
+        "#009e73",
+        measures=["drivers"],
+        drivers=[*HEADLINE_DRIVERS, "intel-gen7", "nv50"],
+        matched=True,
+    ),
+    "invariant": Configuration("`--invariant-position`", "#56b4e9", flags=["--invariant-position"]),
+    "strict": Configuration("`--float strict`", "#e69f00", flags=["--float", "strict"]),
+    "spirv-opt": Configuration("`spirv-opt -O`", "#767676", measures=["drivers"], peer=True),
+}
