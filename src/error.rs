@@ -38,6 +38,13 @@ pub enum Error {
         /// What that is.
         reason: String,
     },
+    /// A [`Builder`](crate::build::Builder) was asked for something ill-typed or ill-formed.
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Build {
+        /// What that was.
+        cause: String,
+    },
     /// An option names something that does not exist.
     #[error("{cause}")]
     #[non_exhaustive]

@@ -1,6 +1,7 @@
 //! A SPIR-V shader optimizer built on equality saturation.
 #![allow(dead_code, unused_imports)]
 
+pub mod build;
 mod check;
 mod edits;
 mod error;

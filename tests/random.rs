@@ -41,10 +41,15 @@ fn optimizers() -> Vec<(String, Optimizer)> {
     settings.map(optimizer).collect()
 }
 
-fn validate(words: &[u32]) -> TestCaseResult {
-    let environment = ["vulkan1.0", "vulkan1.1", "vulkan1.1", "vulkan1.1", "vulkan1.1spv1.4", "vulkan1.2", "vulkan1.3"];
+/// The oldest Vulkan that takes this version of SPIR-V.
+fn vulkan(words: &[u32]) -> &'static str {
+    let minor = (words[1] >> 8 & 0xff) as usize;
+    ["vulkan1.0", "vulkan1.1", "vulkan1.1", "vulkan1.1", "vulkan1.1spv1.4", "vulkan1.2", "vulkan1.3"][minor]
+}
+
+fn validate(words: &[u32], environment: &str) -> TestCaseResult {
     let mut child = Command::new("spirv-val")
-        .args(["--target-env", environment[(words[1] >> 8 & 0xff) as usize], "-"])
+        .args(["--target-env", environment, "-"])
         .stdin(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
@@ -86,9 +91,15 @@ fn inputs_and_outputs_are_valid_for_vulkan() {
     let optimizer = Optimizer::new(Options::default()).unwrap();
     for_random_modules(60, |module| {
         let words = module.to_spirv()?;
-        validate(&words)?;
-        validate(&optimizer.optimize_spirv(&words)?.words)
+        validate(&words, vulkan(&words))?;
+        validate(&optimizer.optimize_spirv(&words)?.words, vulkan(&words))
     });
+}
+
+#[test]
+fn a_function_on_its_own_is_valid_spirv() {
+    let function = Module::from_text("fn @f(%x: f32) -> f32 {\nreturn %x\n}").unwrap();
+    validate(&function.to_spirv().unwrap(), "spv1.0").unwrap();
 }
 
 #[test]

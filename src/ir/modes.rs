@@ -26,7 +26,7 @@ impl Modes {
                 modes.opaque.push(scalar);
             }
         }
-        for entry in &module.entry_points {
+        for entry in module.entry_points.iter().chain(&module.former_entry_points) {
             let widths =
                 |mode| entry.modes(mode).filter_map(|raw| raw.literal(1)).map(|bits| Scalar::float(bits as u8));
             modes.opaque.extend(widths(ExecutionMode::DenormFlushToZero).chain(widths(ExecutionMode::RoundingModeRTZ)));

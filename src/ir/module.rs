@@ -37,6 +37,8 @@ pub struct Module {
     /// The operands of `OpMemoryModel`.
     pub(crate) memory_model: [u32; 2],
     pub(crate) entry_points: Vec<EntryPoint>,
+    /// Those of the module that its function was taken from. Their float modes still hold.
+    pub(crate) former_entry_points: Vec<EntryPoint>,
     /// `OpSource`, `OpSourceContinued`, `OpSourceExtension` and `OpModuleProcessed`.
     pub(crate) sources: Vec<Raw>,
     pub(crate) decls: Decls,
@@ -60,6 +62,7 @@ impl Module {
             extensions: Vec::new(),
             memory_model: [spv::AddressingModel::Logical as u32, spv::MemoryModel::GLSL450 as u32],
             entry_points: Vec::new(),
+            former_entry_points: Vec::new(),
             sources: Vec::new(),
             decls: Decls::default(),
             functions: PrimaryMap::new(),

@@ -247,6 +247,7 @@ fn decorate(annotations: &mut Section, ids: &mut Ids, id: u32, decoration: &Deco
     use spv::Op::*;
     let opcodes = match decoration.operands.first() {
         None | Some(Operand::Literal(_)) => [Decorate, MemberDecorate],
+        Some(_) if decoration.is(spv::Decoration::LinkageAttributes) => [Decorate, MemberDecorate],
         Some(Operand::Text(_)) => [DecorateString, MemberDecorateString],
         Some(_) => [DecorateId, MemberDecorateIdEXT],
     };
