@@ -37,7 +37,9 @@ impl Generator {
         if self.style.portable && dice.chance(30) {
             return self.observe_inexact(&mut own, ty);
         }
-        let value = self.expression(own, ty, self.step.depth, None);
+        let is_idiom = dice.chance(self.style.idioms) && self.step.depth > 0;
+        let idiom = if is_idiom { self.idiom(&mut own) } else { None };
+        let value = idiom.unwrap_or_else(|| self.expression(own, ty, self.step.depth, None));
         self.offer(dice, value);
     }
 
@@ -119,7 +121,7 @@ impl Generator {
     }
 
     /// Operands from which `op` gives `result`, if the first guess at them does.
-    fn operand_shapes(&self, dice: &mut Dice, op: Op, result: Shape) -> Option<Vec<Shape>> {
+    pub fn operand_shapes(&self, dice: &mut Dice, op: Op, result: Shape) -> Option<Vec<Shape>> {
         use Signature::*;
         let (style, signature) = (&self.style, op.signature());
         let matrix = |rows, columns| Shape { rows, columns, ..result };

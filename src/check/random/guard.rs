@@ -2,7 +2,7 @@
 
 use super::dice::Dice;
 use super::program::Generator;
-use crate::ir::{Op, Scalar, Shape, Signature, Type, Value};
+use crate::ir::{Domain, Op, Scalar, Shape, Signature, Type, Value};
 use Op::*;
 
 /// The percentage of ops that go unguarded, unless the shader is portable.
@@ -23,8 +23,7 @@ pub fn is_in_vulkan(op: Op, result: Shape, version: u32) -> bool {
 
 /// Whether every GPU gives the same result for finite operands.
 pub fn is_exact(op: Op) -> bool {
-    use crate::ir::Domain::Float;
-    use Signature::*;
+    use {Domain::Float, Signature::*};
     match op.signature() {
         Same(Float, _) => {
             matches!(op, FAdd | FSub | FMul | FNeg | FAbs | FSign | Floor | Ceil | FTrunc | RoundEven | Step)
@@ -54,7 +53,7 @@ impl Generator {
         if may_grow { self.clamped(value, -PORTABLE_RANGE, PORTABLE_RANGE) } else { value }
     }
 
-    fn guard(&mut self, dice: &mut Dice, op: Op, ty: Type, args: &mut [Value]) {
+    pub fn guard(&mut self, dice: &mut Dice, op: Op, ty: Type, args: &mut [Value]) {
         let (last, bits) = (args.len() - 1, u32::from(self.shape(ty).scalar.bits));
         match op {
             _ if op.is_division() => args[1] = self.divisor(dice, op, args[1]),

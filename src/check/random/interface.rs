@@ -9,8 +9,8 @@ use super::memory::SLOTS;
 use super::program::Generator;
 use super::style::Style;
 use crate::ir::{
-    Decls, Decoration, Domain, EntryPoint, Func, Global, GlobalKind, Module, Op, Operand, Raw, Scalar, Type, TypeKind,
-    Value, spv,
+    Decls, Decoration, Domain, EntryPoint, Func, Global, GlobalKind, Module, Op, Operand, Raw, Scalar, Shape, Type,
+    TypeKind, Value, spv,
 };
 use spv::StorageClass::{StorageBuffer, Uniform};
 
@@ -74,7 +74,7 @@ impl Generator {
         let (dice, mut members) = (&mut self.style.dice.keyed(u64::MAX), Vec::new());
         for domain in [Domain::Int, Domain::Float] {
             let shape = self.style.shape(dice);
-            let shape = crate::ir::Shape::vector(self.style.scalar(dice, domain), shape.rows);
+            let shape = Shape::vector(self.style.scalar(dice, domain), shape.rows);
             let (element, length) = (self.numeric_type(dice, shape), self.module.decls.u32_constant(SCRATCH_LENGTH));
             let decls = &mut self.module.decls;
             let array = decls.declare_type(TypeKind::Array { element, length: Some(length) });

@@ -10,6 +10,7 @@ mod control;
 mod dice;
 mod expression;
 mod guard;
+mod idiom;
 mod interface;
 mod memory;
 mod program;

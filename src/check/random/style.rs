@@ -11,13 +11,15 @@ pub struct Style {
     pub version: u32,
     /// Whether it declares `SignedZeroInfNanPreserve`.
     pub preserves: bool,
-    /// The weights of control flow and of memory among statements, where arithmetic has 10.
+    /// The weights of control flow and of memory among statements, where arithmetic has 60.
     pub control: u32,
     pub memory: u32,
     /// Percentages: of statements that are `precise`, of integers that are signed, of operands that are constant.
     pub precise: u32,
     pub signed: u32,
     pub constants: u32,
+    /// The percentage of computations that follow a rule's pattern.
+    pub idioms: u32,
     floats: u32,
     vectors: u32,
     int: Scalar,
@@ -37,6 +39,7 @@ impl Style {
             precise: if portable { 100 } else { dice.pick(&[0, 0, 30, 100]) },
             signed: dice.pick(&[0, 100, 50]),
             constants: dice.pick(&[20, 30, 30, 70]),
+            idioms: if portable { 0 } else { dice.pick(&[0, 40, 80]) },
             floats: dice.pick(&[0, 40, 60, 95]),
             vectors: dice.pick(&[0, 30, 80]),
             int: Scalar::int(dice.weighted(&[(6, 32), (1, 8), (1, 16), (1, 64)])),
@@ -69,6 +72,14 @@ impl Style {
     /// The size of a vector.
     pub fn rows(&self, dice: &mut Dice) -> u8 {
         if dice.chance(85) { self.rows } else { dice.pick(&[2, 3, 4]) }
+    }
+
+    /// A shape of any kind, whatever the shader favours.
+    pub fn any_shape(&self, dice: &mut Dice) -> Shape {
+        let (int, float) = (Scalar::int(dice.pick(&[8, 16, 32, 32, 64])), Scalar::float(dice.pick(&[16, 32, 32, 64])));
+        let (scalar, rows) = (dice.pick(&[Scalar::BOOL, int, int, float, float]), dice.pick(&[1, 1, 2, 3, 4]));
+        let columns = if scalar.is_float() && rows > 1 && dice.chance(30) { self.rows(dice) } else { 1 };
+        Shape { scalar, rows, columns }
     }
 
     pub fn shape(&self, dice: &mut Dice) -> Shape {
