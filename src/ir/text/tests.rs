@@ -1,6 +1,7 @@
 //! Texts that must read back as they are, and texts that must be refused.
 
 use super::{parse, print};
+use crate::ir::Op;
 
 /// Every kind of statement, as the printer writes it.
 const EVERYTHING: &str = r##"spirv 1.5
@@ -107,10 +108,20 @@ fn line_endings_tabs_and_a_byte_order_mark_do_not_matter() {
     );
 }
 
+const MANUAL: &str = include_str!("../../../docs/ir.md");
+
 #[test]
-fn the_manuals_example_is_a_module() {
-    let example = include_str!("../../../docs/ir.md").split("```").nth(1).unwrap();
-    assert!(reprint(example.strip_prefix("sir").unwrap()).contains("    jump b1(0, 0)\n"));
+fn the_manuals_examples_are_modules() {
+    let blocks = MANUAL.split("```").skip(1).step_by(2).filter(|block| block.starts_with("sir"));
+    let printed: Vec<String> = blocks.map(|block| reprint(block.split_once('\n').unwrap().1)).collect();
+    assert!(printed[0].contains("    jump b1(0, 0)\n"));
+}
+
+#[test]
+fn the_manual_lists_every_op() {
+    for op in Op::ALL.iter().filter(|op| !op.is_machine() && !matches!(op, Op::Param | Op::Raw)) {
+        assert!(MANUAL.contains(&format!(" `{op}`")), "{op}");
+    }
 }
 
 #[test]
