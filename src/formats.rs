@@ -1,6 +1,6 @@
 //! The forms that a [`Module`] is read from and written to.
 
-use crate::ir::{Module, text};
+use crate::ir::{Module, spv, text};
 use crate::{Error, spirv};
 
 impl Module {
@@ -33,6 +33,10 @@ impl Module {
     }
 
     pub(crate) fn into_spirv(self) -> Result<Vec<u32>, Error> {
+        if self.entry_points.is_empty() && !self.has_capability(spv::Capability::Linkage) {
+            let reason = "SPIR-V needs an entry point or the Linkage capability, and this module has neither".into();
+            return Err(Error::Unsupported { reason });
+        }
         let limit = self.max_id_bound.unwrap_or(u32::MAX);
         let words = spirv::write(self)?;
         match words[3] {

@@ -1,0 +1,15 @@
+//! The `eggshade` command, run as a user runs it.
+#![cfg(unix)]
+
+mod cli {
+    mod bad_input;
+    #[cfg(feature = "wgsl")]
+    mod docs;
+    mod dropin;
+    mod faults;
+    mod opt;
+    mod report;
+    mod scratch;
+    #[cfg(feature = "wgsl")]
+    mod wgsl;
+}

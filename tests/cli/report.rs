@@ -1,0 +1,50 @@
+//! `--report`.
+
+use super::scratch::{SHADER, Scratch, assert_has, assert_lacks, declined, spirv};
+use serde_json::Value;
+
+fn mixed() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("in/bad.spv", "");
+    scratch.write("in/deep/good \"one\".spv", spirv());
+    scratch.write("in/new.spv", declined());
+    scratch
+}
+
+#[test]
+fn json_lines_have_one_object_for_each_module() {
+    let scratch = mixed();
+    assert_eq!(scratch.run("eggshade opt in -o out --report report.jsonl").code, Some(1));
+    let rows: Vec<Value> =
+        scratch.text("report.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let column = |key| rows.iter().map(|row| row[key].as_str()).collect::<Vec<_>>();
+    assert_eq!(column("file"), ["bad.spv", "deep/good \"one\".spv", "new.spv"].map(Some));
+    assert_eq!(column("status"), ["error", "optimized", "unchanged"].map(Some));
+    assert_eq!(column("reason")[..2], [Some("in/bad.spv: word 0: the file is empty"), None]);
+    assert_has(column("reason")[2].unwrap(), &["opcode 65520"]);
+    assert!(rows[1]["cost_after"].as_f64().unwrap() <= rows[1]["cost_before"].as_f64().unwrap());
+    assert!(rows.iter().all(|row| row["rules"].is_object()));
+}
+
+#[test]
+fn the_page_is_whole_in_itself() {
+    let scratch = mixed();
+    scratch.run("eggshade opt in -o out --report report.html");
+    let page = scratch.text("report.html");
+    assert_has(&page, &["1 of 3 modules optimized", "the file is empty", "opcode 65520", "class=chart"]);
+    let (before, after) = page.split_once("<h3>After</h3>").unwrap();
+    assert_has(before, &["fadd"]);
+    assert_has(after, &["5.0"]);
+    assert_lacks(&page, &["<script", "src=", "href=", "url("]);
+}
+
+#[test]
+fn names_stay_text_in_the_page() {
+    let scratch = Scratch::empty();
+    scratch.write("in/<img>&amp;.sir", SHADER.replace("@color", "@\"</pre><script>\""));
+    scratch.write("in/<video>.spv", "");
+    scratch.run("eggshade opt in -o out --report report.html");
+    let page = scratch.text("report.html");
+    assert_has(&page, &["&lt;img&gt;&amp;amp;.sir", "&lt;/pre&gt;&lt;script&gt;", "&lt;video&gt;"]);
+    assert_lacks(&page, &["<img", "<script", "<video"]);
+}
