@@ -3,6 +3,15 @@
 //! A fact holds for every lane, on every input. An undefined result is any value, so an op that may have one, or
 //! undefined behaviour, yields no fact. Facts about integers never rest on facts about floats, which hold only as
 //! long as nothing is rounded differently.
+//!
+//! One exception is made for floats: outside its domain, a function is taken to give a NaN or a value in its range.
+
+mod bits;
+mod float;
+mod integer;
+mod real;
+#[cfg(test)]
+mod tests;
 
 use crate::ir::{Datum, Op, Scalar, Shape};
 
@@ -27,6 +36,9 @@ pub struct Facts {
     pub unsigned: (u64, u64),
     pub signed: (i64, i64),
     pub float: FloatRange,
+    /// A warning rather than a fact: a function on the way to this float may be outside its domain, so a clamp that
+    /// looks idle may be there to remove the NaN.
+    pub risky: bool,
 }
 
 impl Facts {
@@ -38,6 +50,7 @@ impl Facts {
             unsigned: (0, scalar.mask()),
             signed: (scalar.signed(scalar.sign_bit()), (scalar.mask() >> 1) as i64),
             float: FloatRange { lo: f64::NEG_INFINITY, hi: f64::INFINITY, whole: false, number: false },
+            risky: false,
         }
     }
 
@@ -76,9 +89,22 @@ impl Facts {
                 whole: self.float.whole || other.float.whole,
                 number: self.float.number || other.float.number,
             },
+            risky: self.risky || other.risky,
         };
         let ordered = met.unsigned.0 <= met.unsigned.1 && met.signed.0 <= met.signed.1 && met.float.lo <= met.float.hi;
         (ordered && met.zeros & met.ones == 0).then_some(met)
+    }
+
+    /// What holds for a value that may be either of two.
+    pub fn join(&self, other: &Facts) -> Facts {
+        Facts {
+            zeros: self.zeros & other.zeros,
+            ones: self.ones & other.ones,
+            unsigned: (self.unsigned.0.min(other.unsigned.0), self.unsigned.1.max(other.unsigned.1)),
+            signed: (self.signed.0.min(other.signed.0), self.signed.1.max(other.signed.1)),
+            float: self.float.join(other.float),
+            risky: self.risky || other.risky,
+        }
     }
 
     /// The bits of every lane of an integer or boolean, if all are known.
@@ -98,8 +124,22 @@ pub struct Known<'a> {
 
 /// The facts of a well-typed numeric op's result.
 pub fn transfer(op: Op, result: Shape, args: &[Known]) -> Facts {
+    let (first, unknown) = (args[0], Facts::unknown(result.scalar));
+    let is_inside = |index: Known| index.facts.unsigned.1 < first.shape.lanes() as u64;
     match op {
-        Op::Splat | Op::Extract => *args[0].facts,
-        _ => Facts::unknown(result.scalar),
+        Op::Splat | Op::Extract | Op::Transpose => *first.facts,
+        Op::Bitcast if first.shape == result => *first.facts,
+        Op::Construct => args[1..].iter().fold(*first.facts, |all, part| all.join(part.facts)),
+        Op::ExtractDyn if is_inside(args[1]) => *first.facts,
+        Op::InsertDyn if is_inside(args[2]) => first.facts.join(args[1].facts),
+        Op::Select => match first.facts.only_value(Scalar::BOOL) {
+            Some(taken) => *args[2 - taken as usize].facts,
+            None => args[1].facts.join(args[2].facts),
+        },
+        _ if result.scalar.is_float() => {
+            Facts { float: float::transfer(op, result.scalar, args), risky: float::is_risky(op, args), ..unknown }
+        }
+        _ if first.shape.scalar.is_float() => unknown,
+        _ => integer::transfer(op, result.scalar, args),
     }
 }

@@ -78,6 +78,8 @@ named! {
         IsWhole "whole";
         /// A float is known not to be a NaN.
         IsNumber "number";
+        /// A hint: a function on the way to a float may be outside its domain, as a root of a negative number is.
+        IsRisky "risky";
         /// A hint: 0 for a constant, 1 if the same in all invocations, else 2 plus the loops in which it changes.
         Variation "variation";
         /// A hint: the variation is at most 1.
@@ -272,6 +274,7 @@ fn ask(query: Query, slot: Slot, bindings: &impl Bindings) -> Number {
         Query::SignedHi => Int(facts().signed.1.into()),
         Query::IsWhole => Bool(facts().float.whole),
         Query::IsNumber => Bool(facts().float.number),
+        Query::IsRisky => Bool(facts().risky),
         Query::Variation => Int(bindings.variation(slot).into()),
         Query::IsUniform => Bool(bindings.variation(slot) <= 1),
         Query::IsConstant => Bool(bindings.variation(slot) == 0),
