@@ -20,7 +20,7 @@ mod target;
 #[cfg(feature = "wgsl")]
 mod wgsl;
 
-pub use check::RandomModules;
+pub use check::{Check, Checker, Counterexample, RandomModules, Verdict};
 pub use error::Error;
 pub use formats::spirv_words;
 pub use ir::Module;

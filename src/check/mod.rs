@@ -1,5 +1,11 @@
 //! Finding out whether two shaders agree.
 
+mod checker;
+mod inputs;
 mod random;
+mod search;
+mod shrink;
+mod trial;
 
+pub use checker::{Check, Checker, Counterexample, Verdict};
 pub use random::RandomModules;

@@ -1,5 +1,6 @@
 //! The command line. It calls only the library's public API.
 
+mod check;
 mod dropin;
 mod edits;
 mod files;
@@ -39,6 +40,9 @@ enum Command {
     /// Optimize a shader, or a folder of them
     #[command(after_help = opt::EXAMPLES, args_override_self = true)]
     Opt(opt::Arguments),
+    /// Test whether two shaders do the same, with no GPU
+    #[command(after_help = check::EXAMPLES)]
+    Check(check::Arguments),
 }
 
 /// How a command ends. The discriminants are the exit codes.
@@ -48,6 +52,8 @@ enum Exit {
     /// A check, test or proof failed, or some file could not be processed.
     Failure = 1,
     Usage = 2,
+    /// A check or proof could not decide.
+    Undecided = 3,
 }
 
 /// What stops a command, and the message that says so.
@@ -83,6 +89,7 @@ pub fn run() -> ExitCode {
 fn dispatch(command: Command) -> Result<Exit, Stop> {
     match command {
         Command::Opt(arguments) => opt::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod float;
 mod integer;
+pub mod interp;
 mod linear;
 mod machine;
 
@@ -112,17 +113,20 @@ fn lanewise(op: Op, result: Scalar, args: &[&Datum], index: usize) -> Result<Opt
             None => return Ok(None),
         }
     }
-    let from = args[0].shape.scalar;
-    let outcome = match op.signature() {
+    match one_lane(op, args[0].shape.scalar, result, lanes) {
+        Ok(bits) => Ok(Some(bits)),
+        Err(Undefined::Value) => Ok(None),
+        Err(Undefined::Behaviour) => Err(UndefinedBehaviour),
+    }
+}
+
+/// One lane of a lanewise op other than `select`, not yet cut to its width. `from` is the first operand's type.
+fn one_lane(op: Op, from: Scalar, result: Scalar, lanes: [u64; 4]) -> Result<u64, Undefined> {
+    match op.signature() {
         _ if op.is_machine() => Ok(machine::eval(op, from, result, lanes)),
         Signature::Convert(..) => float::convert(op, from, result, lanes[0]),
         _ if from.is_float() => float::eval(op, from, lanes),
         _ => integer::eval(op, from, lanes),
-    };
-    match outcome {
-        Ok(bits) => Ok(Some(bits)),
-        Err(Undefined::Value) => Ok(None),
-        Err(Undefined::Behaviour) => Err(UndefinedBehaviour),
     }
 }
 

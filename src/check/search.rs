@@ -1,0 +1,210 @@
+//! Chooses the cases. Fresh random ones seldom get a real kernel past its guards, so most are made from earlier
+//! ones: every value knows which inputs it came from, and the inputs behind a fault, or behind a test that has only
+//! gone one way, are drawn again in another style.
+
+use super::inputs::{self, Case, Drawn, Mentions};
+use super::trial::{Difference, Judgement, Pair, Trial};
+use crate::eval::interp::{Cause, Fault, Inputs, mix};
+use proptest::prelude::Rng;
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use std::rc::Rc;
+
+/// The steps that a check may take, for each case asked for.
+pub const STEPS_PER_CASE: u64 = 80_000;
+/// While nothing has been compared, the budgets are this many times larger, and at least those of so many cases.
+const OVERTIME: (u64, u64) = (4, 64);
+/// The first shader's step limit, at the start and at most.
+const STEP_LIMITS: (u64, u64) = (200_000, 30_000_000);
+/// Cases that prove nothing are cheap, and this many may be tried for each case asked for.
+const ATTEMPTS_PER_CASE: u64 = 8;
+/// A case is given up after this many changes that did not get it further.
+const MAX_SETBACKS: u32 = 10;
+
+/// What a search has seen.
+#[derive(Default)]
+pub struct Findings {
+    /// Cases in which values were compared.
+    pub cases: u32,
+    pub equal: u64,
+    pub blocks: u32,
+    pub blocks_reached: u32,
+    /// Whether some case ran to its end and left nothing to compare.
+    pub was_silent: bool,
+    pub was_open: bool,
+    /// Why cases were void, and how often.
+    pub causes: Vec<(Cause, u32)>,
+    pub difference: Option<Found>,
+}
+
+pub struct Found {
+    pub difference: Difference,
+    pub trial: Trial,
+    pub seed: u64,
+}
+
+#[derive(Clone, Default)]
+struct Target {
+    reached: bool,
+    /// A case that came near, and the sources that kept it away.
+    lead: Option<(Rc<Case>, u32)>,
+}
+
+/// A case that ended in a fault, and is being mended.
+struct Repair {
+    case: Rc<Case>,
+    fault: Fault,
+    progress: (usize, u64),
+    setbacks: u32,
+}
+
+struct Search<'p, 'a> {
+    pair: &'p mut Pair<'a>,
+    runner: TestRunner,
+    targets: Vec<Target>,
+    /// The cases that reached something new.
+    useful: Vec<Rc<Case>>,
+    repair: Option<Repair>,
+    step_limit: u64,
+    findings: Findings,
+}
+
+pub fn search(pair: &mut Pair, mentions: &Mentions, seed: u64, cases: u32) -> Findings {
+    let bytes: Vec<u8> = [mix(seed, 1), mix(seed, 2)].iter().flat_map(|word| word.to_le_bytes()).collect();
+    let runner = TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::XorShift, &bytes));
+    let mut search = Search {
+        pair,
+        runner,
+        targets: Vec::new(),
+        useful: Vec::new(),
+        repair: None,
+        step_limit: STEP_LIMITS.0,
+        findings: Findings::default(),
+    };
+    for attempt in 0.. {
+        let share =
+            if search.findings.cases == 0 { u64::from(cases).max(OVERTIME.1) * OVERTIME.0 } else { cases.into() };
+        if search.findings.cases >= cases
+            || attempt >= share * ATTEMPTS_PER_CASE
+            || search.pair.spent >= share * STEPS_PER_CASE
+        {
+            break;
+        }
+        let case = Rc::new(search.next_case());
+        let drawn = Drawn { case: &case, mentions };
+        let trial = search.pair.trial(&drawn, search.step_limit);
+        match trial.judgement {
+            Judgement::Differ(difference) => {
+                search.learn(&case, &trial, true);
+                search.findings.difference = Some(Found { difference, seed: drawn.seed(), trial });
+                break;
+            }
+            Judgement::Void(fault) => search.void(case, &trial, fault),
+            Judgement::Agree { equal, open } => search.agreed(case, &trial, equal, open),
+        }
+    }
+    search.findings
+}
+
+impl Search<'_, '_> {
+    fn draw<S: Strategy>(&mut self, strategy: S) -> S::Value {
+        strategy.new_tree(&mut self.runner).expect("these strategies reject nothing").current()
+    }
+
+    fn below(&mut self, count: usize) -> usize {
+        (self.runner.rng().next_u64() % count as u64) as usize
+    }
+
+    fn next_case(&mut self) -> Case {
+        if let Some(Repair { case, fault, .. }) = &self.repair {
+            let (case, sources) = (case.clone(), fault.sources);
+            return self.changed(&case, sources);
+        }
+        let blocks = self.pair.programs[0].as_ref().map_or(0, |program| program.blocks.len());
+        // Blocks first, as each one opens up more.
+        let among = match self.below(8) {
+            0 | 1 => 0,
+            2..=4 => blocks.min(self.targets.len()),
+            _ => self.targets.len(),
+        };
+        let leads: Vec<usize> = (0..among).filter(|&goal| self.targets[goal].lead.is_some()).collect();
+        let lead = (!leads.is_empty())
+            .then(|| leads[self.below(leads.len())])
+            .and_then(|goal| self.targets[goal].lead.clone());
+        match lead {
+            Some((case, sources)) => self.changed(&case, sources),
+            None if among > 0 && !self.useful.is_empty() && self.below(2) == 0 => {
+                let index = self.below(self.useful.len());
+                self.changed(&self.useful[index].clone(), u32::MAX)
+            }
+            None => self.draw(inputs::cases()),
+        }
+    }
+
+    /// `case`, with some of the sources in `mask` in new styles.
+    fn changed(&mut self, case: &Case, mask: u32) -> Case {
+        let sources: Vec<_> = self.pair.places.sources(mask).collect();
+        if sources.is_empty() {
+            return self.draw(inputs::cases());
+        }
+        let (mut case, mut style) = (case.clone(), self.draw(inputs::styles()));
+        let (most, alike) = ([1, 2, sources.len()][self.below(3)], self.below(2) == 0);
+        for _ in 0..=self.below(most) {
+            case.restyle(sources[self.below(sources.len())], style);
+            style = if alike { style } else { self.draw(inputs::styles()) };
+        }
+        case
+    }
+
+    /// Takes note of the goals that `trial` reached, if it `counts`, and of those that it came near.
+    fn learn(&mut self, case: &Rc<Case>, trial: &Trial, counts: bool) {
+        self.targets.resize(trial.goals.len().max(self.targets.len()), Target::default());
+        let (mut is_useful, replaces) = (false, self.below(4) == 0);
+        for (target, goal) in self.targets.iter_mut().zip(&trial.goals).filter(|(target, _)| !target.reached) {
+            if goal.reached && counts {
+                (*target, is_useful) = (Target { reached: true, lead: None }, true);
+            } else if (goal.guards != 0 || goal.reached) && (target.lead.is_none() || replaces && counts) {
+                target.lead = Some((case.clone(), if goal.reached { u32::MAX } else { goal.guards }));
+            }
+        }
+        if is_useful {
+            self.useful.push(case.clone());
+        }
+        if let Some(program) = &self.pair.programs[0] {
+            let blocks = program.blocks.iter().zip(&self.targets).filter(|&(&ends, _)| ends);
+            self.findings.blocks = blocks.clone().count() as u32;
+            self.findings.blocks_reached = blocks.filter(|(_, target)| target.reached).count() as u32;
+        }
+    }
+
+    fn agreed(&mut self, case: Rc<Case>, trial: &Trial, equal: u64, open: u64) {
+        self.repair = None;
+        self.learn(&case, trial, equal > 0 || open == 0);
+        self.step_limit = self.step_limit.max(4 * trial.steps).min(STEP_LIMITS.1);
+        self.findings.cases += u32::from(equal > 0);
+        self.findings.equal += equal;
+        self.findings.was_silent |= equal + open == 0;
+        self.findings.was_open |= open > 0;
+    }
+
+    fn void(&mut self, case: Rc<Case>, trial: &Trial, fault: Fault) {
+        match self.findings.causes.iter_mut().find(|(cause, _)| *cause == fault.cause) {
+            Some((_, count)) => *count += 1,
+            None => self.findings.causes.push((fault.cause, 1)),
+        }
+        self.learn(&case, trial, false);
+        if fault.cause == Cause::Steps && self.findings.cases == 0 {
+            self.step_limit = (self.step_limit * 2).min(STEP_LIMITS.1);
+        }
+        let reached = trial.goals.iter().filter(|goal| goal.reached).count();
+        let progress = if fault.cause == Cause::Steps { (0, 0) } else { (reached, trial.steps) };
+        // An endless run is too dear to try often.
+        let setback = if fault.cause == Cause::Steps { MAX_SETBACKS / 3 } else { 1 };
+        let repair = match self.repair.take() {
+            Some(old) if progress < old.progress => Repair { setbacks: old.setbacks + setback, ..old },
+            Some(old) if progress == old.progress => Repair { case, fault, progress, setbacks: old.setbacks + setback },
+            _ => Repair { case, fault, progress, setbacks: 0 },
+        };
+        self.repair = Some(repair).filter(|repair| repair.setbacks < MAX_SETBACKS && repair.fault.sources != 0);
+    }
+}

@@ -1,0 +1,116 @@
+//! Makes a counterexample small, and puts it in the shader's own words.
+
+use super::Counterexample;
+use super::inputs::Listed;
+use super::search::Found;
+use super::trial::{Difference, Judgement, Pair};
+use crate::eval::interp::{Cell, Input, Place, show};
+use proptest::num::u64::BinarySearch;
+use proptest::strategy::ValueTree;
+
+struct Shrinker<'p, 'a> {
+    pair: &'p mut Pair<'a>,
+    found: Found,
+    /// The inputs that are not 0.
+    inputs: Vec<Input>,
+    /// When `pair` has spent this much, the rest is left as it is.
+    deadline: u64,
+}
+
+/// Spends about `budget` steps.
+pub fn shrink(pair: &mut Pair, found: Found, budget: u64) -> Counterexample {
+    let is_given = |input: &&Input| {
+        input.bits != 0 || matches!(pair.places.place(input.address.region()), Place::Specialization(_))
+    };
+    let inputs = found.trial.inputs.iter().filter(is_given).copied().collect();
+    let mut shrinker = Shrinker { deadline: pair.spent + budget, pair, found, inputs };
+    shrinker.drop_inputs();
+    (0..shrinker.inputs.len()).for_each(|index| shrinker.simplify(index));
+    shrinker.drop_inputs();
+    shrinker.describe()
+}
+
+impl Shrinker<'_, '_> {
+    /// Keeps `inputs` if the shaders still differ on them.
+    fn attempt(&mut self, inputs: Vec<Input>) -> bool {
+        let trial = self.pair.trial(&Listed::new(self.found.seed, &inputs), 2 * self.found.trial.steps + 1000);
+        self.pair.spent += inputs.len() as u64;
+        let Judgement::Differ(difference) = trial.judgement else { return false };
+        (self.found.difference, self.found.trial, self.inputs) = (difference, trial, inputs);
+        true
+    }
+
+    fn has_time(&self) -> bool {
+        self.pair.spent < self.deadline
+    }
+
+    fn drop_inputs(&mut self) {
+        let mut count = self.inputs.len();
+        while count > 0 {
+            let mut end = self.inputs.len();
+            while end > 0 && self.has_time() {
+                let start = end.saturating_sub(count);
+                self.attempt([&self.inputs[..start], &self.inputs[end..]].concat());
+                end = start;
+            }
+            count = (count / 2).min(self.inputs.len());
+        }
+    }
+
+    fn try_value(&mut self, index: usize, bits: u64) -> bool {
+        let mut inputs = self.inputs.clone();
+        std::mem::replace(&mut inputs[index].bits, bits) == bits || self.attempt(inputs)
+    }
+
+    fn simplify(&mut self, index: usize) {
+        let Input { scalar, bits, .. } = self.inputs[index];
+        if scalar.is_float() {
+            let rounded = |scale: f64| libm::round(scalar.decode(bits) * scale) / scale;
+            for value in [1.0, -1.0, 2.0, 0.5, rounded(1.0), rounded(10.0), rounded(1000.0)] {
+                if !self.has_time() || self.try_value(index, scalar.encode(value)) {
+                    return;
+                }
+            }
+        } else if self.has_time() && !self.try_value(index, 1) {
+            let mut tree = BinarySearch::new(bits);
+            let mut goes_on = tree.simplify();
+            while goes_on && self.has_time() {
+                goes_on = if self.try_value(index, tree.current()) { tree.simplify() } else { tree.complicate() };
+            }
+        }
+    }
+
+    fn describe(mut self) -> Counterexample {
+        // The programs must be specialized as the counterexample has them.
+        self.attempt(self.inputs.clone());
+        let (places, several) = (&self.pair.places, self.found.trial.invocations > 1);
+        let programs: Vec<_> = self.pair.programs.iter().flatten().collect();
+        let name = |address| {
+            let knows = programs.iter().find(|program| program.knows(places, address));
+            knows.or(programs.first()).map(|program| program.name(places, address, several)).unwrap_or_default()
+        };
+        let difference = match self.found.difference {
+            Difference::Value(mismatch) => {
+                let value = |cell: Cell| match programs.first().filter(|_| !cell.is_undefined()) {
+                    Some(program) => program.show_at(places, mismatch.address, mismatch.scalar, cell.bits),
+                    None => "undefined".into(),
+                };
+                let [first, second] = mismatch.values.map(value);
+                let remark = if first == second { " with other operands" } else { "" };
+                format!("{} is {first} in the first shader and {second}{remark} in the second", name(mismatch.address))
+            }
+            Difference::Fault(cause) => format!("only the second shader has {cause}"),
+            Difference::Overrun(region) => {
+                let name =
+                    programs.last().map(|program| program.resource_name(places, region, None)).unwrap_or_default();
+                format!("the second shader reads further into {name} than the first needs it to go")
+            }
+            Difference::WorkgroupSize => "the workgroup sizes differ".into(),
+        };
+        let was_read: crate::hash::HashSet<_> = self.found.trial.inputs.iter().map(|input| input.address).collect();
+        self.inputs.retain(|input| was_read.contains(&input.address));
+        self.inputs.sort_by_key(|input| input.address);
+        let inputs = self.inputs.iter().map(|input| (name(input.address), show(input.scalar, input.bits))).collect();
+        Counterexample { entry_point: String::new(), difference, inputs, seed: 0 }
+    }
+}

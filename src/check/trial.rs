@@ -1,0 +1,255 @@
+//! Runs both shaders on one choice of inputs, and judges what they did.
+
+use crate::eval::interp::{
+    Address, Arena, Cause, Cell, Fault, Goal, Input, Inputs, Outcome, Place, Places, Program, Root, Settings, Taint,
+    World, mix, run, smallest_normal, unit_roundoff,
+};
+use crate::ir::Scalar;
+
+/// How often the first shader is run with noise before a mismatch counts as a difference.
+const NOISY_RUNS: u64 = 40;
+/// A float may be off by this many times the most that noise moved it.
+const SPREAD_FACTOR: f64 = 4.0;
+/// The second shader is taken to be endless after this many steps, and so many more for each of the first's.
+const PATIENCE: (u64, u64) = (4_000_000, 64);
+/// Drivers check the bounds of a buffer in units of this many bytes.
+const BOUNDS_GRAIN: u64 = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Mismatch {
+    pub address: Address,
+    pub scalar: Scalar,
+    pub values: [Cell; 2],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Difference {
+    Value(Mismatch),
+    /// Only the second shader has it.
+    Fault(Cause),
+    /// The second shader accesses more of this region than the first needs there to be.
+    Overrun(u16),
+    WorkgroupSize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Judgement {
+    /// The first shader did not finish, or one of them cannot be run.
+    Void(Fault),
+    /// `equal` values agreed. For `open` others, the first shader allows too much to tell.
+    Agree {
+        equal: u64,
+        open: u64,
+    },
+    Differ(Difference),
+}
+
+pub struct Trial {
+    pub judgement: Judgement,
+    /// Of the first shader.
+    pub goals: Vec<Goal>,
+    pub steps: u64,
+    pub invocations: usize,
+    pub inputs: Vec<Input>,
+}
+
+/// Two entry points under comparison.
+pub struct Pair<'a> {
+    roots: [Root<'a>; 2],
+    /// As specialized for the latest trial.
+    pub programs: [Option<Program<'a>>; 2],
+    pub places: Places,
+    arena: Arena,
+    /// Whether floats have the freedoms that the modules give them.
+    freedoms: bool,
+    /// All the steps taken so far.
+    pub spent: u64,
+}
+
+impl<'a> Pair<'a> {
+    pub fn new(roots: [Root<'a>; 2], freedoms: bool) -> Pair<'a> {
+        Pair { roots, programs: [None, None], places: Places::default(), arena: Arena::default(), freedoms, spent: 0 }
+    }
+
+    /// `max_steps` limits the first shader.
+    pub fn trial(&mut self, inputs: &dyn Inputs, max_steps: u64) -> Trial {
+        let mut world = World::new(&mut self.places, inputs);
+        let mut refusals = [None; 2];
+        for ((program, &root), refusal) in self.programs.iter_mut().zip(&self.roots).zip(&mut refusals) {
+            if !program.as_ref().is_some_and(|program| program.fits(&mut world)) {
+                self.spent +=
+                    root.module.functions.values().map(|function| 8 * function.insts.len() as u64).sum::<u64>();
+                *program = Program::new(root, &mut world).map_err(|fault| *refusal = Some(fault)).ok();
+            }
+        }
+        let [Some(first), Some(second)] = &self.programs else {
+            let fault = refusals.into_iter().flatten().next().expect("a program is missing only after a fault");
+            return Trial {
+                judgement: Judgement::Void(fault),
+                goals: Vec::new(),
+                steps: 0,
+                invocations: 0,
+                inputs: world.read,
+            };
+        };
+        let crew = first.crew.max(second.crew);
+        let settings = Settings { crew, max_steps, freedoms: self.freedoms, reference: true, noise: None };
+        let mut bench =
+            Bench { programs: [first, second], world, arena: &mut self.arena, settings, spent: &mut self.spent };
+        let outcome = bench.run(0, settings);
+        let judgement = outcome.fault.map_or_else(|| bench.judge(&outcome), Judgement::Void);
+        Trial {
+            judgement,
+            goals: outcome.goals,
+            steps: outcome.steps,
+            invocations: outcome.invocations,
+            inputs: bench.world.read,
+        }
+    }
+}
+
+struct Bench<'a> {
+    programs: [&'a Program<'a>; 2],
+    world: World<'a>,
+    arena: &'a mut Arena,
+    settings: Settings,
+    spent: &'a mut u64,
+}
+
+impl Bench<'_> {
+    fn run(&mut self, side: usize, settings: Settings) -> Outcome {
+        let outcome = run(self.programs[side], &mut self.world, settings, self.arena);
+        *self.spent += outcome.steps + self.programs[side].size() / 8;
+        outcome
+    }
+
+    fn judge(&mut self, first: &Outcome) -> Judgement {
+        if self.programs[0].workgroup_size() != self.programs[1].workgroup_size() {
+            return Judgement::Differ(Difference::WorkgroupSize);
+        }
+        let second = self
+            .run(1, Settings { reference: false, max_steps: PATIENCE.0 + PATIENCE.1 * first.steps, ..self.settings });
+        let (mut equal, mut open, mut mismatches) = (0, 0, Vec::new());
+        let failure = match second.fault {
+            Some(fault @ Fault { cause: Cause::Unsupported(_), .. }) => return Judgement::Void(fault),
+            Some(fault) => Some(Difference::Fault(fault.cause)),
+            None => {
+                for (address, scalar) in self.observed(first, &second) {
+                    let values =
+                        [first, &second].map(|outcome| outcome.memory.result(&mut self.world, address, scalar));
+                    let mismatch = Mismatch { address, scalar, values };
+                    match mismatch.agrees() {
+                        Some(true) => equal += 1,
+                        Some(false) => mismatches.push(mismatch),
+                        None => open += 1,
+                    }
+                }
+                self.overrun(first, &second)
+            }
+        };
+        if failure.is_none() && mismatches.is_empty() {
+            return Judgement::Agree { equal, open };
+        }
+        let (count, unsure) =
+            (mismatches.len() as u64, Judgement::Agree { equal: 0, open: equal + open + mismatches.len() as u64 + 1 });
+        if first.loose || second.loose {
+            return unsure;
+        }
+        let mut close = 0;
+        for round in (0..NOISY_RUNS).filter(|_| self.settings.freedoms).collect::<Vec<_>>() {
+            let noisy = self.run(
+                0,
+                Settings { noise: Some(mix(round, first.path)), max_steps: 4 * first.steps + 1000, ..self.settings },
+            );
+            if noisy.fault.is_some() || noisy.loose || failure.is_some() && noisy.path != first.path {
+                return unsure;
+            }
+            mismatches.retain(|mismatch| {
+                let is_excused =
+                    mismatch.is_excused_by(noisy.memory.result(&mut self.world, mismatch.address, mismatch.scalar));
+                close += u64::from(is_excused && mismatch.is_close());
+                !is_excused
+            });
+            if failure.is_none() && mismatches.is_empty() {
+                return Judgement::Agree { equal: equal + close, open: open + count - close };
+            }
+        }
+        Judgement::Differ(mismatches.first().copied().map(Difference::Value).or(failure).expect("something is left"))
+    }
+
+    /// What either shader wrote, with the type that the first gave it if it did.
+    fn observed(&mut self, first: &Outcome, second: &Outcome) -> Vec<(Address, Scalar)> {
+        let mut observed = first.memory.written(self.world.places);
+        observed.extend(
+            second
+                .memory
+                .written(self.world.places)
+                .into_iter()
+                .filter(|&(address, scalar)| !first.memory.has_written(address, scalar)),
+        );
+        *self.spent += 8 * observed.len() as u64;
+        observed
+    }
+
+    fn overrun(&self, first: &Outcome, second: &Outcome) -> Option<Difference> {
+        let places = &*self.world.places;
+        let overruns = |&region: &u16| {
+            let needed =
+                first.memory.extents.get(usize::from(region)).map_or(0, |extent| extent.accessed.max(extent.implied));
+            let size =
+                self.programs.iter().map(|program| program.declared_bytes(places, region)).fold(needed, u64::max);
+            matches!(places.place(region), Place::Resource(_) | Place::Element(..))
+                && second.memory.extents[usize::from(region)].accessed.div_ceil(BOUNDS_GRAIN)
+                    > size.div_ceil(BOUNDS_GRAIN)
+        };
+        (0..second.memory.extents.len()).map(|region| region as u16).find(overruns).map(Difference::Overrun)
+    }
+}
+
+impl Mismatch {
+    fn floats(&self) -> Option<[f64; 2]> {
+        self.scalar.is_float().then(|| self.values.map(|cell| self.scalar.decode(cell.bits)))
+    }
+
+    /// What an inexact result may be off by, however well conditioned it is.
+    fn slack(&self, value: f64) -> f64 {
+        let units = if self.scalar.bits == 16 { 2.0 } else { 16.0 };
+        units * unit_roundoff(self.scalar) * value.abs() + smallest_normal(self.scalar)
+    }
+
+    /// `None` if they differ, or may, but the first shader allows it.
+    fn agrees(&self) -> Option<bool> {
+        let [first, second] = self.values;
+        let is_near = |[a, b]: [f64; 2]| {
+            a.is_nan() && b.is_nan()
+                || first.taint.contains(Taint::INEXACT) && a.is_finite() && (a - b).abs() <= self.slack(a)
+        };
+        match (first.is_undefined(), second.is_undefined()) {
+            (true, _) => None,
+            (_, false) if first.bits == second.bits || self.floats().is_some_and(is_near) => Some(true),
+            _ if (first.taint | second.taint).contains(Taint::LOOSE) => None,
+            _ => Some(false),
+        }
+    }
+
+    /// Whether the two are alike to a few digits, so that their agreement says something.
+    fn is_close(&self) -> bool {
+        !self.values[1].is_undefined() && self.floats().is_some_and(|[a, b]| (a - b).abs() <= a.abs() / 100.0)
+    }
+
+    /// Whether the first shader's giving `noisy` shows that rounding alone could have made the difference.
+    fn is_excused_by(&self, noisy: Cell) -> bool {
+        if noisy.is_undefined() || noisy.taint.contains(Taint::LOOSE) && !self.values[0].taint.contains(Taint::LOOSE) {
+            return true;
+        }
+        let has_moved = noisy.bits != self.values[0].bits;
+        match self.floats().map(|[a, b]| [a, b, self.scalar.decode(noisy.bits)]) {
+            _ if self.values[1].is_undefined() => false,
+            Some(all @ [a, b, moved]) if all.iter().all(|value| value.is_finite()) => {
+                has_moved && (a - b).abs() <= SPREAD_FACTOR * (a - moved).abs() + self.slack(a)
+            }
+            Some([a, _, moved]) => has_moved && !(a.is_finite() && moved.is_finite()),
+            None => has_moved,
+        }
+    }
+}

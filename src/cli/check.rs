@@ -1,0 +1,68 @@
+//! `eggshade check`, and the `--verify` flag of `opt`.
+
+use super::settings::Float;
+use super::{Exit, Stop, files, forms};
+use clap::Args;
+use eggshade::{Checker, FloatMode, Module, Verdict};
+use std::io::Write;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  eggshade check in.spv out.spv                        may out.spv stand in for in.spv?
+  eggshade check a.wgsl b.spv --float strict           floats must be equal too
+  eggshade check a.spv b.spv --cases 5000 --seed 7     look longer, and elsewhere
+
+Exit codes: 0 no difference found, 1 different, 3 could not decide";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The shader that says what is right (SPIR-V, WGSL or text IR)
+    #[arg(value_name = "A")]
+    first: PathBuf,
+    /// The shader that should do the same
+    #[arg(value_name = "B")]
+    second: PathBuf,
+    /// How far float results may move
+    #[arg(long, value_enum, default_value_t, value_name = "MODE")]
+    float: Float,
+    /// The seed of the inputs
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    seed: u64,
+    /// The most cases to compare for each entry point; the work done grows with it [default: 256]
+    #[arg(long, value_name = "N")]
+    cases: Option<NonZeroU32>,
+    /// Print every input of a counterexample, however many
+    #[arg(long)]
+    all_inputs: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
+    if files::is_standard(&arguments.first) && files::is_standard(&arguments.second) {
+        return Err(Stop::usage("only one of the shaders can come from standard input"));
+    }
+    let read = |path: &Path| forms::read(path, &files::read(path)?, &[]);
+    let (first, second) =
+        (read(&arguments.first).map_err(Stop::failure)?, read(&arguments.second).map_err(Stop::failure)?);
+    let checker = Checker::new().float(arguments.float.into()).seed(arguments.seed);
+    let check = arguments.cases.map_or(checker, |cases| checker.cases(cases.get())).check(&first, &second);
+    let text = if arguments.all_inputs { format!("{check:#}\n") } else { format!("{check}\n") };
+    // The exit code has the answer even if nobody reads this.
+    let _ = std::io::stdout().write_all(text.as_bytes());
+    Ok(match check.verdict {
+        Verdict::Same => Exit::Success,
+        Verdict::Different(_) => Exit::Failure,
+        _ => Exit::Undecided,
+    })
+}
+
+/// Checks the result of optimizing. Returns a warning if that could not be decided.
+pub fn verify(before: &Module, after: &Module, float: FloatMode) -> Result<Option<String>, String> {
+    let check = Checker::new().float(float).check(before, after);
+    match check.verdict {
+        Verdict::Same => Ok(None),
+        Verdict::Different(_) => Err(format!("the result failed --verify and was not written: {check}")),
+        _ => Ok(Some(format!("--verify {check}"))),
+    }
+}

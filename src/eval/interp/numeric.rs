@@ -1,0 +1,277 @@
+//! Numeric steps: [`eval`] gives the bits, and this adds how far they can be relied on.
+//!
+//! With noise, every operation that may be rearranged has its operands and its result moved by a few units in the
+//! last place. How far that moves an output shows how much a correct rewrite could move it.
+
+use super::code::{Lanewise, Whole};
+use super::machine::Machine;
+use super::{Cell, Fault, Taint, mix};
+use crate::eval::{Undefined, eval};
+use crate::ir::{Datum, Freedoms, Kind, Op, Scalar, Signature};
+use smallvec::SmallVec;
+
+/// Values this many units in the last place apart may compare either way, and their difference may be zero.
+const NEAR: f64 = 16.0;
+
+/// The distance from 1 to the next float.
+pub fn unit_roundoff(scalar: Scalar) -> f64 {
+    match scalar.bits {
+        16 => half::f16::EPSILON.to_f64(),
+        32 => f32::EPSILON.into(),
+        _ => f64::EPSILON,
+    }
+}
+
+pub fn smallest_normal(scalar: Scalar) -> f64 {
+    match scalar.bits {
+        16 => half::f16::MIN_POSITIVE.to_f64(),
+        32 => f32::MIN_POSITIVE.into(),
+        _ => f64::MIN_POSITIVE,
+    }
+}
+
+/// Whether `op` gives a float that may have been rounded.
+fn rounds(op: Op) -> bool {
+    use Op::*;
+    let is_exact = matches!(op, FNeg | FAbs | FSign | Floor | Ceil | FTrunc | Round | RoundEven | Step | Fract);
+    let is_float = matches!(op.signature(), Signature::Same(crate::ir::Domain::Float, _));
+    is_float && !is_exact && !chooses(op)
+}
+
+fn chooses(op: Op) -> bool {
+    use Op::*;
+    matches!(op, FMin | FMax | NMin | NMax | FClamp | NClamp | UMin | UMax | SMin | SMax | UClamp | SClamp)
+}
+
+/// Sums and products of such numbers, as of loop counters, are exact in any order.
+fn is_short(scalar: Scalar, lane: u64) -> bool {
+    let scaled = scalar.decode(lane) * 4.0;
+    scaled.abs() <= if scalar.bits == 16 { 32.0 } else { 1024.0 } && scaled == scaled as i32 as f64
+}
+
+fn one_lane(step: &Lanewise, lanes: [u64; 4]) -> Result<u64, Undefined> {
+    let bits = crate::eval::one_lane(step.op, step.from, step.result.scalar, lanes);
+    Ok(bits? & step.result.scalar.mask())
+}
+
+impl Machine<'_, '_> {
+    pub fn lanewise(&mut self, step: &Lanewise) -> Result<(), Fault> {
+        for lane in 0..u32::from(step.result.rows) {
+            let (mut lanes, mut cell) = ([0; 4], Cell::new(0));
+            for (bits, &(slot, stride)) in lanes.iter_mut().zip(&step.args) {
+                let operand = self.get(slot.plus(lane * stride));
+                *bits = operand.bits;
+                cell.taint |= operand.taint;
+                cell.sources |= operand.sources;
+            }
+            let result = if cell.is_undefined() {
+                self.with_undefined(step, lane, &mut cell.taint)
+            } else if step.from.is_float() {
+                self.float_lane(step, lanes, &mut cell.taint)
+            } else {
+                one_lane(step, lanes)
+            };
+            match result {
+                Ok(bits) => cell.bits = bits,
+                Err(Undefined::Value) => cell.taint |= Taint::UNDEFINED,
+                Err(Undefined::Behaviour) => return Err(self.refuse(step, lane, cell)),
+            }
+            self.note_goal(step, lanes, cell);
+            self.set(step.out.plus(lane), cell);
+        }
+        self.outcome.steps += u64::from(step.result.rows - 1);
+        Ok(())
+    }
+
+    fn refuse(&mut self, step: &Lanewise, lane: u32, cell: Cell) -> Fault {
+        self.outcome.loose |= cell.taint.contains(Taint::LOOSE);
+        match step.args.get(1) {
+            Some(&(slot, stride)) => {
+                Fault::undefined("a division by zero or overflow", self.get(slot.plus(lane * stride)))
+            }
+            None => Fault::undefined("a float out of range is made an integer", cell),
+        }
+    }
+
+    /// An op has gone both ways when a test has been true and false, a choice has taken its first operand and
+    /// another, or anything else has had a defined result with no operand zero.
+    fn note_goal(&mut self, step: &Lanewise, lanes: [u64; 4], cell: Cell) {
+        let way = match step.result.scalar.kind {
+            Kind::Bool => cell.bits != 0,
+            _ if chooses(step.op) => cell.bits == lanes[0],
+            _ => !lanes[..step.args.len()].contains(&0),
+        };
+        let goals = &mut self.outcome.goals[self.program.blocks.len() + step.goal as usize..][..2];
+        let is_firm = !cell.taint.intersects(Taint::UNDEFINED | Taint::LOOSE);
+        goals[usize::from(way)].reached |= is_firm;
+        goals[usize::from(!(way && is_firm))].guards |= cell.sources;
+    }
+
+    /// A lane with an undefined operand.
+    fn with_undefined(&self, step: &Lanewise, lane: u32, taint: &mut Taint) -> Result<u64, Undefined> {
+        let operand = |index: usize| self.get(step.args[index].0.plus(lane * step.args[index].1));
+        let absorbing = match step.op {
+            op if op.is_division() && operand(1).bits == 0 => return Err(Undefined::Behaviour),
+            Op::And | Op::IMul => 0,
+            Op::Or => step.from.mask(),
+            _ => return Err(Undefined::Value),
+        };
+        let decisive = [operand(0), operand(1)].into_iter().find(|cell| !cell.is_undefined() && cell.bits == absorbing);
+        *taint = decisive.ok_or(Undefined::Value)?.taint;
+        Ok(absorbing)
+    }
+
+    pub fn granted(&self, freedoms: Freedoms) -> Freedoms {
+        if self.settings.freedoms { freedoms } else { Freedoms::empty() }
+    }
+
+    fn float_lane(&mut self, step: &Lanewise, mut lanes: [u64; 4], taint: &mut Taint) -> Result<u64, Undefined> {
+        let (op, from, to, freedoms) = (step.op, step.from, step.result.scalar, self.granted(step.freedoms));
+        let operands = &mut lanes[..step.args.len()];
+        if self.settings.reference && operands.iter().any(|&lane| !from.decode(lane).is_finite()) {
+            let has_nan = operands.iter().any(|&lane| from.decode(lane).is_nan());
+            let is_free = match op {
+                Op::IsNan | Op::IsInf => false,
+                Op::FMin | Op::FMax | Op::FClamp => has_nan,
+                _ if has_nan => freedoms.contains(Freedoms::NNAN),
+                _ => freedoms.contains(Freedoms::NINF) && !chooses(op),
+            };
+            taint.set(Taint::LOOSE, is_free || taint.contains(Taint::LOOSE));
+        }
+        if freedoms.is_empty() {
+            return one_lane(step, lanes);
+        }
+        let is_plain =
+            matches!(op, Op::FAdd | Op::FSub | Op::FMul) && operands.iter().all(|&lane| is_short(from, lane));
+        let is_inexact = rounds(op) && freedoms.intersects(Freedoms::REARRANGE) && !is_plain;
+        if self.settings.noise.is_some() {
+            let jitter =
+                is_inexact || taint.contains(Taint::INEXACT) && freedoms.contains(Freedoms::REASSOC) && op == Op::Fract;
+            operands.iter_mut().for_each(|lane| *lane = self.disturb(from, *lane, freedoms, jitter));
+            if is_inexact && matches!(op, Op::FAdd | Op::FSub) || taint.contains(Taint::INEXACT) && to == Scalar::BOOL {
+                self.snap(op, from, operands);
+            }
+        }
+        let bits = one_lane(step, lanes)?;
+        if !to.is_float() {
+            return Ok(bits);
+        }
+        let scales = matches!(op, Op::FMul | Op::FDiv | Op::Exp | Op::Exp2 | Op::Pow);
+        let may_underflow = scales && lanes[..step.args.len()].iter().all(|&lane| from.decode(lane) != 0.0);
+        let is_finite = op != Op::FDiv || from.decode(lanes[1]) != 0.0;
+        if rounds(op) || op == Op::FConvert {
+            let is_finite = is_finite && lanes[..step.args.len()].iter().all(|&lane| from.decode(lane).is_finite());
+            *taint |= self.range_taint(to, bits, freedoms, is_finite, may_underflow);
+        }
+        taint.set(Taint::INEXACT, is_inexact || taint.contains(Taint::INEXACT));
+        Ok(self.disturb(to, bits, freedoms, is_inexact))
+    }
+
+    /// A result that has left the range of its type is loose. In the second shader that holds only for overflow and
+    /// underflow, which regrouping may bring about.
+    fn range_taint(
+        &self,
+        scalar: Scalar,
+        lane: u64,
+        freedoms: Freedoms,
+        from_finite: bool,
+        may_underflow: bool,
+    ) -> Taint {
+        let (value, regroups) = (scalar.decode(lane), freedoms.intersects(Freedoms::REARRANGE));
+        let is_loose = match value.abs() {
+            size if size < smallest_normal(scalar) => regroups && may_underflow,
+            size if size.is_finite() => false,
+            _ if self.settings.reference && freedoms.intersects(Freedoms::NNAN | Freedoms::NINF) => true,
+            _ => regroups && from_finite && value.is_infinite(),
+        };
+        if is_loose { Taint::LOOSE } else { Taint::empty() }
+    }
+
+    fn random(&mut self) -> Option<u64> {
+        let state = self.settings.noise.as_mut()?;
+        *state = mix(*state, 0);
+        Some(*state)
+    }
+
+    /// With noise: `lane` moved a little if `jitter`, and with either sign if it is a zero whose sign is free.
+    pub fn disturb(&mut self, scalar: Scalar, lane: u64, freedoms: Freedoms, jitter: bool) -> u64 {
+        let Some(random) = self.random() else { return lane };
+        let value = scalar.decode(lane);
+        if value == 0.0 && freedoms.contains(Freedoms::NSZ) {
+            return random & scalar.sign_bit();
+        }
+        let reach = if scalar.bits == 16 { 1 } else { 4 };
+        let units = (random % (2 * reach + 1)) as f64 - reach as f64;
+        if jitter && value.is_finite() { scalar.encode(value * (1.0 + units * unit_roundoff(scalar))) } else { lane }
+    }
+
+    /// Sometimes makes two operands that nearly cancel do so exactly, which noise alone would seldom hit.
+    fn snap(&mut self, op: Op, scalar: Scalar, operands: &mut [u64]) {
+        let &mut [a, ref mut b] = operands else { return };
+        let twin = if op == Op::FAdd { a ^ scalar.sign_bit() } else { a };
+        let gap = (scalar.decode(twin) - scalar.decode(*b)).abs();
+        if gap <= NEAR * unit_roundoff(scalar) * scalar.decode(a).abs()
+            && self.random().is_some_and(|random| random % 3 == 0)
+        {
+            *b = twin;
+        }
+    }
+
+    pub fn whole(&mut self, step: &Whole) -> Result<(), Fault> {
+        let computes = step.result.scalar.is_float()
+            && !matches!(step.op, Op::Bitcast | Op::Transpose | Op::ExtractDyn | Op::InsertDyn);
+        let freedoms = if computes { self.granted(step.freedoms) } else { Freedoms::empty() };
+        let is_inexact = freedoms.intersects(Freedoms::REARRANGE);
+        let (mut origin, mut data, mut is_finite) = (Cell::new(0), SmallVec::<[Datum; 3]>::new(), true);
+        for &(slot, shape) in &step.args {
+            let mut datum = Datum { shape, lanes: SmallVec::new(), undefined: 0 };
+            for lane in 0..shape.lanes() {
+                let cell = self.get(slot.plus(lane as u32));
+                origin = origin.after(Cell { taint: cell.taint - Taint::UNDEFINED, ..cell });
+                datum.undefined |= u16::from(cell.is_undefined()) << lane;
+                datum.lanes.push(if computes {
+                    self.disturb(shape.scalar, cell.bits, freedoms, is_inexact)
+                } else {
+                    cell.bits
+                });
+            }
+            if shape.scalar.is_float() {
+                is_finite &= datum.floats().all(f64::is_finite);
+                // Nothing says which NaN an operation gives.
+                let shows_nan = step.op == Op::Bitcast && self.settings.reference && datum.floats().any(f64::is_nan);
+                origin.taint.set(Taint::LOOSE, shows_nan || origin.taint.contains(Taint::LOOSE));
+            }
+            self.outcome.steps += shape.lanes() as u64;
+            data.push(datum);
+        }
+        let Ok(result) = eval(step.op, 0, step.result, &data.iter().collect::<SmallVec<[_; 3]>>()) else {
+            self.outcome.loose |= origin.taint.contains(Taint::LOOSE);
+            return Err(Fault::undefined("an index out of bounds", origin));
+        };
+        let is_free = !is_finite && self.settings.reference && freedoms.intersects(Freedoms::NNAN | Freedoms::NINF);
+        origin.taint |= if is_free { Taint::LOOSE } else { Taint::empty() };
+        origin.taint |= if is_inexact { Taint::INEXACT } else { Taint::empty() };
+        if is_inexact && self.leaves_range(step.op, &data) {
+            origin.taint |= Taint::LOOSE;
+        }
+        for (lane, &bits) in result.lanes.iter().enumerate() {
+            let mut cell = if result.undefined >> lane & 1 == 0 { Cell::new(bits) } else { Cell::UNDEFINED };
+            if computes {
+                cell.taint |= self.range_taint(step.result.scalar, bits, freedoms, is_finite, false);
+                cell.bits = self.disturb(step.result.scalar, bits, freedoms, is_inexact);
+            }
+            self.set(step.out.plus(lane as u32), cell.after(origin));
+        }
+        Ok(())
+    }
+
+    /// Whether the products inside an op on whole vectors overflow or all underflow, which its result may not show.
+    fn leaves_range(&self, op: Op, data: &[Datum]) -> bool {
+        let largest = |datum: &Datum| datum.floats().fold(0.0, |largest: f64, lane| largest.max(lane.abs()));
+        let (scalar, first) = (data[0].shape.scalar, largest(&data[0]));
+        let second = data.get(1).map_or(first, largest);
+        let product = if op == Op::Distance { first.max(second) * first.max(second) } else { first * second };
+        let overflows = product.is_finite() && scalar.decode(scalar.encode(4.0 * product)).is_infinite();
+        overflows || product != 0.0 && product < smallest_normal(scalar)
+    }
+}
