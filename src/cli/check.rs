@@ -1,9 +1,9 @@
 //! `eggshade check`, and the `--verify` flag of `opt`.
 
 use super::settings::Float;
-use super::{Exit, Stop, files, forms};
+use super::{Exit, Stop, files, forms, opt};
 use clap::Args;
-use eggshade::{Checker, FloatMode, Module, Verdict};
+use eggshade::{Checker, Level, Module, Optimizer, Options, Verdict};
 use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -57,12 +57,17 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     })
 }
 
-/// Checks the result of optimizing. Returns a warning if that could not be decided.
-pub fn verify(before: &Module, after: &Module, float: FloatMode) -> Result<Option<String>, String> {
-    let check = Checker::new().float(float).check(before, after);
+/// Checks `output`, as it is about to be written, against `input`. Returns a warning if that could not be decided.
+pub fn verify(arguments: &opt::Arguments, mut input: Module, output: &[u8]) -> Result<Option<String>, String> {
+    // What the user asked to have changed, such as a specialization constant, is no difference.
+    let edits = arguments.edits.add_to(Options::default().level(Level::O0));
+    let output =
+        Optimizer::new(edits).and_then(|editor| editor.optimize(&mut input)).and_then(|_| Module::read(output));
+    let output = output.map_err(|error| format!("--verify could not read the result: {error}"))?;
+    let check = Checker::new().float(arguments.settings.float.into()).check(&input, &output);
     match check.verdict {
         Verdict::Same => Ok(None),
-        Verdict::Different(_) => Err(format!("the result failed --verify and was not written: {check}")),
+        Verdict::Different(_) => Err(format!("the result failed --verify and was not written; it is {check}")),
         _ => Ok(Some(format!("--verify {check}"))),
     }
 }

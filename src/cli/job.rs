@@ -27,7 +27,7 @@ impl Job {
 
     fn attempt(&self, arguments: &Arguments, optimizer: &Optimizer) -> Result<Written, String> {
         let input = files::read(&self.input)?;
-        let (output, report) = if self.form == Form::Spirv && forms::is_spirv(&input) {
+        let (output, mut report) = if self.form == Form::Spirv && forms::is_spirv(&input) {
             self.keep_form(optimizer, &input)?
         } else {
             self.convert(optimizer, self.read(arguments, &input)?)?
@@ -35,6 +35,11 @@ impl Job {
         let is_optimized = report.status == Status::Optimized;
         if self.form == Form::Spirv {
             arguments.validation.check(&output, is_optimized).map_err(|cause| files::about(&self.input, cause))?;
+        }
+        if arguments.verify && is_optimized {
+            let doubt = super::check::verify(arguments, self.read(arguments, &input)?, &output);
+            let doubt = doubt.map_err(|cause| files::about(&self.input, cause))?;
+            report.reason = [report.reason, doubt].into_iter().flatten().reduce(|one, other| format!("{one}; {other}"));
         }
         files::write(&self.output, &output)?;
         let listings =

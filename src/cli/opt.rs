@@ -41,11 +41,14 @@ pub struct Arguments {
     /// Threads for a folder [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Check each result against its input, as `eggshade check` does, before writing it
+    #[arg(long)]
+    pub verify: bool,
     /// Print errors and warnings only
     #[arg(short, long)]
     quiet: bool,
     #[command(flatten, next_help_heading = "Optimizing")]
-    settings: Settings,
+    pub settings: Settings,
     #[command(flatten)]
     pub edits: Edits,
     #[command(flatten)]
