@@ -66,3 +66,31 @@ fn an_index_is_kept_in_bounds() {
     scratch.succeeds("eggshade opt a.wgsl -o a.sir");
     assert_has(&scratch.text("a.sir"), &["OpArrayLength", "umin"]);
 }
+
+#[test]
+fn a_texel_is_loaded_at_unsigned_coordinates() {
+    let scratch = Scratch::empty();
+    let image = "@group(0) @binding(0) var image: texture_2d<f32>;";
+    scratch.write("a.wgsl", shader(image, "return textureLoad(image, vec2u(u32(x)), 0).x;"));
+    scratch.succeeds("eggshade opt a.wgsl -o a.sir");
+    assert_has(&scratch.text("a.sir"), &["OpImageQuerySizeLod", "OpImageFetch"]);
+}
+
+#[test]
+fn long_chains_are_compiled_up_to_the_limit_and_refused_past_it() {
+    let scratch = Scratch::empty();
+    let sum = |count| format!("return x{};", "+x".repeat(count));
+    let choice = |count| format!("let b = x > 0; if b {{}} {} return x;", "else if b {}".repeat(count));
+    for (within, past) in [(sum(9_990), sum(100_000)), (choice(990), choice(100_000))] {
+        scratch.write("a.wgsl", shader("", &within));
+        scratch.succeeds("eggshade opt -O0 a.wgsl -o -");
+        scratch.write("a.wgsl", shader("", &past));
+        scratch.fails(
+            "eggshade opt a.wgsl -o -",
+            1,
+            &["a.wgsl:3:", "past the limit of 10000 operators or 1000 `else`"],
+        );
+    }
+    scratch.write("a.wgsl", " ".repeat(3 << 20));
+    scratch.fails("eggshade opt a.wgsl -o -", 1, &["past the limit of 2 MiB"]);
+}

@@ -1,6 +1,9 @@
 //! WGSL in, by way of naga and SPIR-V.
 
+mod depth;
+
 use crate::Error;
+use depth::{ELSE_DEPTH, MAX_DEPTH};
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::back::{PipelineConstants, spv};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
@@ -9,10 +12,12 @@ use naga::{Span, WithSpan};
 use std::fmt::Write;
 
 const MAX_BYTES: usize = 2 << 20;
-/// naga recurses along chains of operators, of `else if` and of declarations. Their lengths are bounded only by the
-/// source's, so the stack is sized by that. It is address space: pages that are not touched cost nothing.
+/// naga gets a stack of its own, large enough for an unoptimized build of it. That is address space: pages that are
+/// not touched cost nothing.
 const BASE_STACK: usize = 32 << 20;
-const STACK_PER_BYTE: usize = 512;
+const STACK_PER_LEVEL: usize = 12 << 10;
+/// For chains of declarations that name each other, which only the length of the source bounds.
+const STACK_PER_BYTE: usize = 128;
 
 /// SPIR-V for all the entry points of `source`. `overrides` are by id or by name; others than it has are passed over.
 pub fn compile(source: &str, overrides: &[(&str, f64)]) -> Result<Vec<u32>, Error> {
@@ -20,8 +25,14 @@ pub fn compile(source: &str, overrides: &[(&str, f64)]) -> Result<Vec<u32>, Erro
     if source.len() > MAX_BYTES {
         return Err(unsupported(format!("the source is past the limit of {} MiB for WGSL", MAX_BYTES >> 20)));
     }
+    let depth = depth::measure(source).map_err(|offset| {
+        let cause =
+            format!("this chain is past the limit of {MAX_DEPTH} operators or {} `else`", MAX_DEPTH / ELSE_DEPTH);
+        Error::text(None, source, offset..offset + 1, cause)
+    })?;
+    let stack = BASE_STACK + STACK_PER_LEVEL * depth + STACK_PER_BYTE * source.len();
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(BASE_STACK + STACK_PER_BYTE * source.len());
+        let thread = std::thread::Builder::new().stack_size(stack);
         let thread = thread.spawn_scoped(scope, || translate(source, overrides));
         let thread =
             thread.map_err(|error| unsupported(format!("no thread could be started to read WGSL: {error}")))?;
@@ -59,7 +70,8 @@ fn options(lang_version: (u8, u8)) -> spv::Options<'static> {
         bounds_check_policies: BoundsCheckPolicies {
             index: restrict,
             buffer: restrict,
-            image_load: restrict,
+            // Restricting unsigned coordinates makes naga write a constant of the wrong type.
+            image_load: BoundsCheckPolicy::ReadZeroSkipWrite,
             ..Default::default()
         },
         ..Default::default()
