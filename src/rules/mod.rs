@@ -38,7 +38,12 @@ macro_rules! built_in {
 }
 
 /// The portable rules: the name and the text of each file.
-pub const BUILT_IN: &[(&str, &str)] = built_in!("composite");
+pub const BUILT_IN: &[(&str, &str)] = built_in!(
+    "composite" "integer" "division" "bitwise" "shifts" "compare" "select" "limits" "float" "conversions"
+);
+
+/// The rules that every GPU adds for its own listing. They would gain nothing before a driver.
+pub const LISTING: &[(&str, &str)] = built_in!("listing/multiply" "listing/divide" "listing/modifiers");
 
 /// A rule's place in a [`RuleSet`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -6,7 +6,8 @@ fn fault(text: &str) -> String {
 
 #[test]
 fn the_built_in_rules_are_well_typed_and_have_distinct_names() {
-    let files = BUILT_IN.iter().map(|(name, text)| RuleFile::checked(name, text).unwrap_or_else(|e| panic!("{e}")));
+    let all = BUILT_IN.iter().chain(LISTING);
+    let files = all.map(|(name, text)| RuleFile::checked(name, text).unwrap_or_else(|e| panic!("{e}")));
     RuleSet::new(files.collect()).check_names().unwrap_or_else(|error| panic!("{error}"));
 }
 
