@@ -31,6 +31,7 @@ mod types;
 mod workgroup;
 
 use crate::ir::{Cfg, Decls, Function, Modes, Module};
+pub use alias::is_volatile;
 pub use pass::{Pass, PassSet};
 
 /// One change can expose another without end; after this many rounds the rest is left.

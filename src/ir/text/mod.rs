@@ -11,9 +11,9 @@ mod print;
 #[cfg(test)]
 mod tests;
 
-pub use literal::parse_scalar;
+pub use literal::{parse_opcode, parse_scalar, parse_shape, print_scalar};
 pub use parse::parse;
-pub use print::print;
+pub use print::{print, print_keeping};
 
 /// The version of the format, which a file may state as `sir 1`.
 const VERSION: u32 = 1;

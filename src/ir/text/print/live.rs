@@ -26,9 +26,10 @@ struct Search<'a> {
 }
 
 impl Live {
-    pub fn new(module: &Module) -> Live {
+    pub fn new(module: &Module, globals: &[Global], functions: &[Func]) -> Live {
         let mut search = Search { module, pending: Vec::new(), locations: EntitySet::new() };
-        search.pending.extend(module.roots().into_iter().map(Item::Func));
+        search.pending.extend(module.roots().iter().chain(functions).copied().map(Item::Func));
+        search.pending.extend(globals.iter().copied().map(Item::Global));
         search.pending.extend(module.decls.globals().filter(|&global| is_visible(module, global)).map(Item::Global));
         let modes = module.entry_points.iter().flat_map(|entry| &entry.modes);
         modes.chain(&module.sources).for_each(|raw| search.raw(raw));

@@ -21,7 +21,12 @@ struct Printer<'a> {
 
 /// The text of a module. Blank lines part its header, declarations, entry points and functions.
 pub fn print(module: &Module) -> String {
-    let live = Live::new(module);
+    print_keeping(module, &[], &[])
+}
+
+/// [`print`], with these globals and functions kept although the module may not use them.
+pub fn print_keeping(module: &Module, globals: &[Global], functions: &[crate::ir::Func]) -> String {
+    let live = Live::new(module, globals, functions);
     let printer = Printer { module, decls: &module.decls, names: Names::new(module, &live) };
     let mut sections = vec![
         printer.header(),

@@ -1,0 +1,235 @@
+//! The instructions of linear IR.
+//!
+//! Registers are virtual and in SSA form. A register has a width but no type: the instruction says how to read it.
+
+use crate::ir::{Op, Scalar, Signature, spv};
+use cranelift_entity::entity_impl;
+use smallvec::SmallVec;
+
+/// A virtual register of one kernel.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reg(u32);
+entity_impl!(Reg, "reg");
+
+/// A variable in memory: an index into [`Interface::resources`](super::Interface).
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Res(u32);
+entity_impl!(Res, "resource");
+
+/// An index into [`Interface::intrinsics`](super::Interface).
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Intr(u32);
+entity_impl!(Intr, "intrinsic");
+
+/// A place in a resource: `index + offset` bytes from its start, modulo 2^32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub resource: Res,
+    /// A 32-bit register that holds a number of bytes.
+    pub index: Option<Reg>,
+    /// A power of two that is known to divide the index. Without an index it is [`Self::MAX_ALIGN`].
+    pub align: u32,
+    pub offset: u32,
+}
+
+impl Address {
+    /// The alignment of the start of every resource.
+    pub const MAX_ALIGN: u32 = 256;
+
+    pub fn is_aligned(&self, bytes: u32) -> bool {
+        self.align.is_multiple_of(bytes) && self.offset.is_multiple_of(bytes)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Reg(Reg),
+    /// Bits, zero-extended from the width of the source.
+    Imm(u64),
+    /// Memory that the instruction reads itself.
+    Memory(Address),
+    /// A word of [`Kernel::pool`](super::Kernel). A 16-bit float is held there as a 32-bit one.
+    Pool(u32),
+}
+
+/// An operand with its modifiers, which apply in the order `abs`, `neg`, `not`. The first two are those of the
+/// source's type: float or integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub operand: Operand,
+    pub abs: bool,
+    pub neg: bool,
+    pub not: bool,
+}
+
+impl Source {
+    pub fn is_plain(&self) -> bool {
+        !(self.abs || self.neg || self.not)
+    }
+
+    /// The register that it is, whatever its modifiers.
+    pub fn reg(&self) -> Option<Reg> {
+        if let Operand::Reg(reg) = self.operand { Some(reg) } else { None }
+    }
+
+    /// What the modifiers make of `bits`.
+    pub fn modify(&self, ty: Scalar, mut bits: u64) -> u64 {
+        let negate = |bits: u64| if ty.is_float() { bits ^ ty.sign_bit() } else { bits.wrapping_neg() & ty.mask() };
+        if self.abs && bits & ty.sign_bit() != 0 {
+            bits = negate(bits);
+        }
+        if self.neg {
+            bits = negate(bits);
+        }
+        if self.not { !bits & ty.mask() } else { bits }
+    }
+}
+
+impl From<Operand> for Source {
+    fn from(operand: Operand) -> Source {
+        Source { operand, abs: false, neg: false, not: false }
+    }
+}
+
+impl From<Reg> for Source {
+    fn from(reg: Reg) -> Source {
+        Operand::Reg(reg).into()
+    }
+}
+
+/// A predicate register, or its negation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Guard {
+    pub reg: Reg,
+    pub negated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Opcode {
+    /// An op on single lanes, with its sources in the IR's order. [`Op::Copy`] is a move.
+    Alu(Op),
+    /// Consecutive components, each of the instruction's width, into the destinations.
+    Load(Address),
+    /// The sources, to consecutive components.
+    Store(Address),
+    /// A call of a function of the interface, with a source for each parameter and a destination for each result.
+    Intrinsic(Intr),
+    /// A `select` that costs nothing, because a register allocator gives its two values and its result one
+    /// register. It joins what predicated instructions have defined.
+    Merge,
+    /// Ends the invocation, as the terminator does. It is of use under a guard.
+    Exit(spv::Op),
+}
+
+/// Where a promoted constant lives: in which of the registers set aside for them, and at which byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    pub register: u32,
+    pub byte: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Inst {
+    pub opcode: Opcode,
+    /// The type of its data: of the operands of a compare or conversion, of the arms of a `select`, and of each
+    /// component of an access. Intrinsics and exits have `i32`.
+    pub ty: Scalar,
+    pub dests: SmallVec<[Reg; 2]>,
+    pub sources: SmallVec<[Source; 3]>,
+    /// Unless it holds, the instruction does nothing, and its destinations are undefined.
+    pub guard: Option<Guard>,
+    /// Sources 0 and 1 are exchanged before the op is applied.
+    pub reversed: bool,
+    /// The result is multiplied by two to this power, before it is saturated.
+    pub scale: i8,
+    pub saturate: bool,
+    /// The result of a compare is combined with this predicate by `and`, `or` or `xor`.
+    pub combine: Option<(Op, Guard)>,
+    /// Invocations that have diverged meet after it, so that its block needs no instruction for that.
+    pub join: bool,
+    /// It is the move that loads a promoted constant.
+    pub slot: Option<Slot>,
+}
+
+impl Inst {
+    pub fn new(
+        opcode: Opcode,
+        ty: Scalar,
+        dests: impl IntoIterator<Item = Reg>,
+        sources: impl IntoIterator<Item = Source>,
+    ) -> Inst {
+        Inst {
+            opcode,
+            ty,
+            dests: dests.into_iter().collect(),
+            sources: sources.into_iter().collect(),
+            guard: None,
+            reversed: false,
+            scale: 0,
+            saturate: false,
+            combine: None,
+            join: false,
+            slot: None,
+        }
+    }
+
+    pub fn mov(ty: Scalar, dest: Reg, operand: Operand) -> Inst {
+        Inst::new(Opcode::Alu(Op::Copy), ty, [dest], [operand.into()])
+    }
+
+    pub fn op(&self) -> Option<Op> {
+        if let Opcode::Alu(op) = self.opcode { Some(op) } else { None }
+    }
+
+    /// The address of a load or store.
+    pub fn address(&self) -> Option<Address> {
+        if let Opcode::Load(address) | Opcode::Store(address) = self.opcode { Some(address) } else { None }
+    }
+
+    /// How many components a load or store has.
+    pub fn components(&self) -> u32 {
+        (self.dests.len() + self.sources.len()) as u32
+    }
+
+    /// How many bytes a load or store covers.
+    pub fn bytes(&self) -> u32 {
+        self.components() * u32::from(self.ty.bits / 8)
+    }
+
+    /// The type of a source of anything but an intrinsic. Shift amounts and bit positions have 32 bits.
+    pub(super) fn plain_source_type(&self, slot: usize) -> Scalar {
+        let slot = if self.reversed && slot < 2 { 1 - slot } else { slot };
+        match (self.opcode, self.op().map(Op::signature)) {
+            (Opcode::Merge, _) | (_, Some(Signature::Choose)) if slot == 0 => Scalar::BOOL,
+            (_, Some(Signature::Shift)) if slot == 1 => Scalar::I32,
+            (_, Some(Signature::BitField(values))) if slot >= values.into() => Scalar::I32,
+            _ => self.ty,
+        }
+    }
+
+    /// Every register that it reads, once for each mention.
+    pub fn uses(&self) -> impl Iterator<Item = Reg> + '_ {
+        let sources = self.sources.iter().filter_map(|source| match source.operand {
+            Operand::Reg(reg) => Some(reg),
+            Operand::Memory(address) => address.index,
+            _ => None,
+        });
+        let guards = self.guard.into_iter().chain(self.combine.map(|(_, guard)| guard)).map(|guard| guard.reg);
+        sources.chain(self.address().and_then(|address| address.index)).chain(guards)
+    }
+
+    /// Replaces each of [`Self::uses`].
+    pub fn map_uses(&mut self, mut map: impl FnMut(Reg) -> Reg) {
+        for source in &mut self.sources {
+            if let Operand::Reg(reg) | Operand::Memory(Address { index: Some(reg), .. }) = &mut source.operand {
+                *reg = map(*reg);
+            }
+        }
+        if let Opcode::Load(address) | Opcode::Store(address) = &mut self.opcode {
+            address.index = address.index.map(&mut map);
+        }
+        for guard in self.guard.iter_mut().chain(self.combine.iter_mut().map(|(_, guard)| guard)) {
+            guard.reg = map(guard.reg);
+        }
+    }
+}

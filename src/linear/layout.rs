@@ -1,0 +1,184 @@
+//! Where the parts of a value lie in memory, and which scalars it is made of.
+//!
+//! `Offset`, `ArrayStride`, `MatrixStride` and `RowMajor` decide where they are given. Elsewhere the layout is
+//! std430. A boolean is a 32-bit word that holds 0 or 1, and a buffer address a 64-bit integer.
+
+use crate::hash::HashSet;
+use crate::ir::spv::{Decoration, StorageClass};
+use crate::ir::{Decls, Kind, Scalar, Type, TypeKind};
+
+/// No value is split into more scalars than this.
+pub const MAX_LANES: usize = 1 << 16;
+/// Nor is any type nested deeper.
+const MAX_DEPTH: usize = 64;
+
+/// A type, with what the struct around it says of its matrices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Placed {
+    pub ty: Type,
+    matrix_stride: Option<u32>,
+    row_major: bool,
+}
+
+impl From<Type> for Placed {
+    fn from(ty: Type) -> Placed {
+        Placed { ty, matrix_stride: None, row_major: false }
+    }
+}
+
+impl Placed {
+    /// The distance between the parts of an array, matrix or vector, and what they are.
+    pub fn elements(self, decls: &Decls) -> Option<(u32, Placed)> {
+        let (stated, part) = match *decls.type_kind(self.ty) {
+            TypeKind::Array { element, .. } => {
+                (decls.type_notes(self.ty).literal(None, Decoration::ArrayStride), element)
+            }
+            TypeKind::Matrix { column, .. } if self.row_major => {
+                (decls.shape(column).map(|shape| bytes(shape.scalar)), column)
+            }
+            TypeKind::Matrix { column, .. } => (self.matrix_stride, column),
+            TypeKind::Vector { element, .. } if self.row_major => (self.matrix_stride, element),
+            TypeKind::Vector { element, .. } => (None, element),
+            _ => return None,
+        };
+        let natural = || extent(decls, part, 0).and_then(|(size, align)| size.checked_next_multiple_of(align));
+        Some((stated.or_else(natural)?, Placed { ty: part, ..self }))
+    }
+
+    /// The offset of part `index` of any composite, and what it is.
+    pub fn part(self, decls: &Decls, index: u32) -> Option<(u32, Placed)> {
+        let TypeKind::Struct { members } = decls.type_kind(self.ty) else {
+            return self.elements(decls).map(|(stride, part)| (stride.wrapping_mul(index), part));
+        };
+        let (notes, member) = (decls.type_notes(self.ty), Some(index));
+        let part = Placed {
+            ty: *members.get(index as usize)?,
+            matrix_stride: notes.literal(member, Decoration::MatrixStride),
+            row_major: notes.find(member, Decoration::RowMajor).is_some(),
+        };
+        let natural = || {
+            let (end, _) = pack(decls, &members[..index as usize], 0)?;
+            end.checked_next_multiple_of(extent(decls, part.ty, 0)?.1)
+        };
+        let holds_matrices = part.matrix_stride.is_some();
+        Some((
+            notes.literal(member, Decoration::Offset).or_else(natural)?,
+            if holds_matrices { part } else { part.ty.into() },
+        ))
+    }
+
+    /// The offset and type of each of its [`lanes`].
+    pub fn leaves(self, decls: &Decls) -> Option<Vec<(u32, Scalar)>> {
+        let (mut leaves, mut pending) = (Vec::with_capacity(lanes(decls, self.ty)?.len()), vec![(0u32, self)]);
+        while let Some((offset, placed)) = pending.pop() {
+            if let Some(scalar) = scalar(decls, placed.ty) {
+                leaves.push((offset, scalar));
+                continue;
+            }
+            for index in (0..decls.part_count(placed.ty)? as u32).rev() {
+                let (within, part) = placed.part(decls, index)?;
+                pending.push((offset.wrapping_add(within), part));
+            }
+        }
+        Some(leaves)
+    }
+}
+
+/// The type that holds a scalar in memory.
+pub fn stored(scalar: Scalar) -> Scalar {
+    if scalar.kind == Kind::Bool { Scalar::I32 } else { scalar }
+}
+
+fn bytes(scalar: Scalar) -> u32 {
+    u32::from(stored(scalar).bits / 8)
+}
+
+/// The one lane of a scalar or of a buffer address.
+pub fn scalar(decls: &Decls, ty: Type) -> Option<Scalar> {
+    match decls.type_kind(ty) {
+        TypeKind::Pointer { class: StorageClass::PhysicalStorageBuffer, .. } => Some(Scalar::int(64)),
+        _ => decls.shape(ty).filter(|shape| shape.is_scalar()).map(|shape| shape.scalar),
+    }
+}
+
+/// The scalars of a value, depth first. `None` if it has other parts, or too many, or an unknown number.
+pub fn lanes(decls: &Decls, ty: Type) -> Option<Vec<Scalar>> {
+    let (mut lanes, mut pending) = (Vec::new(), vec![ty]);
+    for _ in 0..4 * MAX_LANES {
+        let Some(ty) = pending.pop() else { return (lanes.len() <= MAX_LANES).then_some(lanes) };
+        match (decls.shape(ty), scalar(decls, ty)) {
+            (Some(shape), _) => lanes.extend(std::iter::repeat_n(shape.scalar, shape.lanes())),
+            (_, Some(scalar)) => lanes.push(scalar),
+            _ if ty == decls.void() => {}
+            _ => {
+                let room = 4 * MAX_LANES - pending.len();
+                let count = decls.part_count(ty).filter(|&count| count <= room as u64)?;
+                pending.extend((0..count).rev().filter_map(|index| decls.part_type(ty, index)));
+            }
+        }
+    }
+    None
+}
+
+/// `ty` and the types of its parts at any depth, each once.
+pub fn types_within(decls: &Decls, ty: Type) -> impl Iterator<Item = Type> {
+    let (mut seen, mut pending) = (HashSet::default(), vec![ty]);
+    std::iter::from_fn(move || {
+        let ty = pending.pop()?;
+        let parts = match decls.type_kind(ty) {
+            TypeKind::Struct { members } => members.as_slice(),
+            TypeKind::Array { element, .. } => std::slice::from_ref(element),
+            _ => &[],
+        };
+        pending.extend(parts.iter().filter(|&&part| seen.insert(part)));
+        Some(ty)
+    })
+}
+
+/// Whether every scalar of a variable of this type has a known offset.
+pub fn is_addressable(decls: &Decls, ty: Type) -> bool {
+    types_within(decls, ty).all(|ty| match decls.type_kind(ty) {
+        TypeKind::Struct { members } => {
+            members.is_empty() || Placed::from(ty).part(decls, members.len() as u32 - 1).is_some()
+        }
+        TypeKind::Array { .. } => Placed::from(ty).elements(decls).is_some(),
+        _ => decls.shape(ty).is_some() || scalar(decls, ty).is_some(),
+    })
+}
+
+/// The size and alignment of a type in std430.
+fn extent(decls: &Decls, ty: Type, depth: usize) -> Option<(u32, u32)> {
+    if let Some(scalar) = scalar(decls, ty) {
+        return Some((bytes(scalar), bytes(scalar)));
+    }
+    match *decls.type_kind(ty) {
+        _ if depth > MAX_DEPTH => None,
+        TypeKind::Struct { ref members } => {
+            let (end, align) = pack(decls, members, depth + 1)?;
+            Some((end.checked_next_multiple_of(align)?, align))
+        }
+        TypeKind::Vector { element, count } => {
+            let (size, _) = extent(decls, element, depth + 1)?;
+            Some((size * u32::from(count), size * u32::from(count).next_power_of_two()))
+        }
+        _ => {
+            let (size, align) = extent(decls, decls.part_type(ty, 0)?, depth + 1)?;
+            let stride = decls.type_notes(ty).literal(None, Decoration::ArrayStride);
+            let stride = stride.or(size.checked_next_multiple_of(align))?;
+            Some((stride.checked_mul(decls.part_count(ty)?.try_into().ok()?)?, align))
+        }
+    }
+}
+
+/// Where the last of `members` ends, and their greatest alignment.
+fn pack(decls: &Decls, members: &[Type], depth: usize) -> Option<(u32, u32)> {
+    let mut last = None;
+    members.iter().try_fold((0u32, 1), |(end, greatest), &member| {
+        let (size, align) = match last {
+            Some((ty, extent)) if ty == member => extent,
+            _ => extent(decls, member, depth)?,
+        };
+        last = Some((member, (size, align)));
+        Some((end.checked_next_multiple_of(align)?.checked_add(size)?, greatest.max(align)))
+    })
+}

@@ -1,0 +1,272 @@
+//! The legality checker. It knows a GPU only through its target's data.
+//!
+//! The stages ask [`Machine::admits`] before they change an instruction, and [`Machine::check`] passes every result.
+
+use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg};
+use crate::ir::{Block, Op, Scalar, Signature};
+use crate::target::{Row, Space};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+/// Why the GPU has no such instruction.
+pub type Verdict = Result<(), &'static str>;
+
+/// The first thing wrong with a kernel. `index` is that of the instruction, or past the last for the terminator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Illegal {
+    pub block: Block,
+    pub index: usize,
+    pub cause: &'static str,
+}
+
+fn require(condition: bool, cause: &'static str) -> Verdict {
+    if condition { Ok(()) } else { Err(cause) }
+}
+
+/// The distinct operands of one instruction that count against a limit.
+#[derive(Default)]
+struct Tally {
+    seen: SmallVec<[Operand; 4]>,
+    constants: u8,
+    immediates: u8,
+    inputs: u8,
+    index: Option<Reg>,
+}
+
+impl<'a> Machine<'a> {
+    /// The target's data for an op at the width of `inst`.
+    pub fn row(&self, kernel: &Kernel, inst: &Inst) -> Option<&'a Row> {
+        let widest = inst.dests.iter().map(|&dest| kernel.regs[dest].bits).fold(inst.ty.bits, u8::max);
+        self.target.row(inst.op()?, widest)
+    }
+
+    pub fn space(&self, address: Address) -> Space {
+        self.interface.resources[address.resource].space
+    }
+
+    /// Whether the GPU can encode `inst`.
+    pub fn admits(&self, kernel: &Kernel, inst: &Inst) -> Verdict {
+        let has_immediate = inst.sources.iter().any(|source| match source.operand {
+            Operand::Imm(bits) => bits != 0 || !self.target.operands.zero_register,
+            _ => false,
+        });
+        let may_hold_one = inst.guard.is_none() || self.target.operands.predicated_immediates;
+        require(may_hold_one || !has_immediate, "an instruction with an immediate cannot be predicated")?;
+        if let Opcode::Alu(op) = inst.opcode {
+            let row = self.row(kernel, inst).ok_or("the target has no such op at this width")?;
+            admits_result(row, op, inst)?;
+            return self.admits_sources(kernel, row, inst);
+        }
+        let is_bare = !(inst.reversed || inst.saturate) && inst.scale == 0 && inst.combine.is_none();
+        require(is_bare && inst.sources.iter().all(|source| source.is_plain()), "only an op takes modifiers")?;
+        inst.address().map_or(Ok(()), |address| self.admits_access(inst, address))?;
+        let mut sources = inst.sources.iter().enumerate();
+        require(sources.all(|(slot, source)| self.takes(inst, slot, source.operand)), "the source must be a register")
+    }
+
+    /// For an instruction that is not an op.
+    fn takes(&self, inst: &Inst, slot: usize, operand: Operand) -> bool {
+        match (inst.opcode, operand) {
+            (_, Operand::Reg(_)) => true,
+            (Opcode::Intrinsic(intrinsic), Operand::Imm(index)) => {
+                slot < self.interface.intrinsics[intrinsic].descriptors
+                    && index < self.target.operands.descriptors.into()
+            }
+            (Opcode::Store(to), _) if !self.target.memory(self.space(to)).stores_constants => false,
+            (Opcode::Store(_), Operand::Memory(from)) => self.space(from) == Space::Constant && self.reaches(from),
+            (Opcode::Store(_), Operand::Imm(_)) => true,
+            _ => false,
+        }
+    }
+
+    fn admits_access(&self, inst: &Inst, address: Address) -> Verdict {
+        let (space, bytes) = (self.space(address), inst.bytes());
+        let memory = self.target.memory(space);
+        require(inst.sources.is_empty() || !space.is_read_only(), "this memory cannot be written")?;
+        require(address.index.is_none() || address.offset <= memory.indexed_offset, "the offset is too large")?;
+        let fits = |&[size, align]: &[u32; 2]| size == bytes && address.is_aligned(align.max(1));
+        require(inst.components() == 1 || memory.widths.iter().any(fits), "no access has this size and alignment")
+    }
+
+    /// Whether an op can read `address` itself.
+    fn reaches(&self, address: Address) -> bool {
+        let memory = self.target.memory(self.space(address));
+        let limit = if address.index.is_some() { memory.indexed_operand_offset } else { memory.operand_offset };
+        limit.is_some_and(|limit| address.offset <= limit) && !self.interface.resources[address.resource].volatile
+    }
+
+    fn admits_sources(&self, kernel: &Kernel, row: &Row, inst: &Inst) -> Verdict {
+        let (limits, mut tally) = (&self.target.operands, Tally::default());
+        for (slot, source) in inst.sources.iter().enumerate() {
+            let ty = inst.plain_source_type(slot);
+            require(!source.neg || row.neg.contains(slot) && ty != Scalar::BOOL, "the source cannot be negated")?;
+            require(!source.abs || row.abs.contains(slot) && ty != Scalar::BOOL, "the source takes no `abs`")?;
+            require(!source.not || row.not.contains(slot) && !ty.is_float(), "the source takes no `not`")?;
+            let counter = match source.operand {
+                Operand::Reg(reg) => {
+                    let on_bus = kernel.regs[reg].scalar || ty == Scalar::BOOL && inst.ty != Scalar::BOOL;
+                    if !(limits.scalar_registers && on_bus) {
+                        continue;
+                    }
+                    None
+                }
+                Operand::Imm(0) if limits.zero_register && ty != Scalar::BOOL => continue,
+                Operand::Imm(bits) => {
+                    let forms = row.immediate.iter().filter(|(form, slots)| {
+                        slots.contains(slot) && form.holds(ty, bits) && !(form.no_saturate && inst.saturate)
+                    });
+                    let is_free = forms
+                        .map(|(form, _)| form.free)
+                        .max()
+                        .filter(|_| ty != Scalar::BOOL || inst.op() == Some(Op::Copy));
+                    if is_free.ok_or("the source cannot hold this immediate")? {
+                        continue;
+                    }
+                    Some(&mut tally.immediates)
+                }
+                Operand::Pool(word) => {
+                    require((word as usize) < kernel.pool.len(), "the pool has no such word")?;
+                    require(row.constant.contains(slot), "the source cannot be a constant")?;
+                    Some(&mut tally.constants)
+                }
+                Operand::Memory(address) => {
+                    self.admits_memory(row, slot, ty, address)?;
+                    if let Some(index) = address.index {
+                        require(*tally.index.get_or_insert(index) == index, "an instruction has one index at most")?;
+                    }
+                    Some(if self.space(address) == Space::Constant { &mut tally.constants } else { &mut tally.inputs })
+                }
+            };
+            if !tally.seen.contains(&source.operand) {
+                tally.seen.push(source.operand);
+                counter.into_iter().for_each(|count| *count += 1);
+            }
+        }
+        let negated = inst.sources.iter().filter(|source| source.neg).count();
+        require(negated < 2 || !row.one_neg, "only one source can be negated")?;
+        require(tally.constants <= limits.constants, "it has too many constant operands")?;
+        require(tally.immediates <= limits.immediates, "it has too many immediates")?;
+        require(tally.inputs <= limits.inputs, "it has too many input operands")?;
+        require(tally.seen.len() <= limits.total.into(), "too many of its sources are not ordinary registers")?;
+        let is_mixed = tally.immediates > 0 && tally.constants + tally.inputs > 0;
+        require(!(is_mixed && limits.immediate_excludes_memory), "an immediate excludes memory operands")
+    }
+
+    fn admits_memory(&self, row: &Row, slot: usize, ty: Scalar, address: Address) -> Verdict {
+        let slots = if self.space(address) == Space::Constant { row.constant } else { row.input };
+        require(slots.contains(slot), "the source cannot be in this memory")?;
+        require(ty.bits >= 32 && address.is_aligned(4), "a memory operand is made of whole words")?;
+        require(self.reaches(address), "an operand cannot reach this address")?;
+        let takes_index = row.indexed.contains(slot) && !(address.offset == 0 && row.offset_needed.contains(slot));
+        require(address.index.is_none() || takes_index, "the source cannot have this index")
+    }
+
+    /// Whether every instruction is legal, and every register is defined once, before its uses and at their width.
+    pub fn check(&self, kernel: &Kernel) -> Result<(), Illegal> {
+        let cfg = kernel.cfg();
+        let mut homes = SecondaryMap::<Reg, Option<Block>>::new();
+        for &block in cfg.order() {
+            let data = &kernel.blocks[block];
+            let at = |index| move |cause| Illegal { block, index, cause };
+            let define = |homes: &mut SecondaryMap<Reg, Option<Block>>, regs: &[Reg]| {
+                require(regs.iter().all(|&reg| homes[reg].replace(block).is_none()), "a register is defined twice")
+            };
+            let reaches = |home: Option<Block>| home.is_some_and(|home| cfg.dominates(home, block));
+            define(&mut homes, &data.params).map_err(at(0))?;
+            for (index, inst) in data.insts.iter().enumerate() {
+                let is_local = |source: &super::Source| match source.operand {
+                    Operand::Memory(Address { index: Some(reg), .. }) => homes[reg] == Some(block),
+                    _ => true,
+                };
+                let indices_are_local = !self.target.operands.local_index || inst.sources.iter().all(is_local);
+                require(inst.uses().all(|reg| reaches(homes[reg])), "a register is used where it is not defined")
+                    .and_then(|()| require(indices_are_local, "an index must be set in the block that uses it"))
+                    .and_then(|()| self.interface.is_well_formed(kernel, inst))
+                    .and_then(|()| self.admits(kernel, inst))
+                    .and_then(|()| define(&mut homes, &inst.dests))
+                    .map_err(at(index))?;
+            }
+            require(
+                data.terminator.uses().all(|reg| reaches(homes[reg])),
+                "a register is used where it is not defined",
+            )
+            .and_then(|()| is_well_ended(kernel, block))
+            .map_err(at(data.insts.len()))?;
+        }
+        Ok(())
+    }
+}
+
+impl super::Interface {
+    /// Whether `inst` has the operands that its opcode needs, on any target.
+    pub fn is_well_formed(&self, kernel: &Kernel, inst: &Inst) -> Verdict {
+        let bits = |reg: Reg| kernel.regs[reg].bits;
+        let dests_are = |width: u8| inst.dests.iter().all(|&dest| bits(dest) == width);
+        let shape = (inst.dests.len(), inst.sources.len());
+        let fits = match inst.opcode {
+            Opcode::Alu(Op::Copy) => shape == (1, 1) && dests_are(inst.ty.bits),
+            Opcode::Alu(op) => shape.0 == 1 && is_typed(op, inst, bits(inst.dests[0])),
+            Opcode::Merge => shape == (1, 3) && dests_are(inst.ty.bits),
+            Opcode::Load(_) => shape.0 > 0 && shape.1 == 0 && inst.ty.bits >= 8 && dests_are(inst.ty.bits),
+            Opcode::Store(_) => shape.0 == 0 && shape.1 > 0 && inst.ty.bits >= 8,
+            Opcode::Exit(_) => shape == (0, 0),
+            Opcode::Intrinsic(intrinsic) => {
+                let intrinsic = &self.intrinsics[intrinsic];
+                let widths = intrinsic.results.iter().map(|result| result.bits);
+                shape.1 == intrinsic.params.len() && inst.dests.iter().map(|&dest| bits(dest)).eq(widths)
+            }
+        };
+        require(fits, "its operands do not fit the opcode")?;
+        let is_index = |address: Address| address.index.is_none_or(|index| bits(index) == 32);
+        let sources_fit = inst.sources.iter().enumerate().all(|(slot, source)| match source.operand {
+            Operand::Reg(reg) => bits(reg) == self.source_type(inst, slot).bits,
+            Operand::Memory(address) => is_index(address),
+            Operand::Pool(word) => (word as usize) < kernel.pool.len(),
+            Operand::Imm(_) => true,
+        });
+        let guards = inst.guard.into_iter().chain(inst.combine.map(|(_, guard)| guard));
+        let others_fit = inst.address().is_none_or(is_index) && guards.into_iter().all(|guard| bits(guard.reg) == 1);
+        require(sources_fit && others_fit, "a register has the wrong width")
+    }
+}
+
+/// The type of what an op gives in a register of so many bits.
+pub fn result_type(op: Op, ty: Scalar, bits: u8) -> Scalar {
+    match op.signature() {
+        Signature::Compare(_) | Signature::Test => Scalar::BOOL,
+        Signature::Convert(_, crate::ir::Domain::Float) => Scalar::float(bits),
+        Signature::Convert(..) | Signature::Widen | Signature::Narrow => Scalar::int(bits),
+        _ => ty,
+    }
+}
+
+fn is_typed(op: Op, inst: &Inst, bits: u8) -> bool {
+    let args: SmallVec<[_; 4]> = (0..inst.sources.len()).map(|slot| inst.plain_source_type(slot).into()).collect();
+    let result = result_type(op, inst.ty, bits);
+    let exists = result == Scalar::BOOL || bits >= if result.is_float() { 16 } else { 8 };
+    let may_reverse = args.len() >= 2 && args[0] == args[1];
+    exists && result.bits == bits && op.signature().admits(&args, 0, result.into()) && (may_reverse || !inst.reversed)
+}
+
+fn admits_result(row: &Row, op: Op, inst: &Inst) -> Verdict {
+    let gives_float = result_type(op, inst.ty, 32).is_float();
+    require(!inst.saturate || row.saturate && gives_float, "the op cannot saturate")?;
+    let scales = gives_float && (row.scale[0]..=row.scale[1]).contains(&inst.scale);
+    require(inst.scale == 0 || scales, "the op cannot scale its result by this")?;
+    require(!inst.reversed || row.reversible, "the op has no reversed form")?;
+    require(inst.combine.is_none() || row.combine, "the op cannot combine its result with a predicate")
+}
+
+/// Whether the terminator of `block` has registers of the widths that it and its targets need.
+pub fn is_well_ended(kernel: &Kernel, block: Block) -> Verdict {
+    let terminator = &kernel.blocks[block].terminator;
+    let bits = |reg: &Reg| kernel.regs[*reg].bits;
+    let passes = |edge: &super::Edge| edge.args.iter().map(bits).eq(kernel.blocks[edge.block].params.iter().map(bits));
+    require(terminator.edges().iter().all(passes), "the arguments do not fit the block's parameters")?;
+    let fits = match terminator {
+        super::Terminator::Branch { condition, .. } => bits(condition) == 1,
+        super::Terminator::Switch { selector, .. } => bits(selector) > 1,
+        _ => true,
+    };
+    require(fits, "a register has the wrong width")
+}

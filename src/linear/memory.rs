@@ -1,0 +1,5 @@
+//! The `memory` stage.
+
+use super::{Kernel, Machine};
+
+pub(super) fn run(_machine: Machine, _kernel: &mut Kernel) {}

@@ -1,0 +1,35 @@
+//! Linear IR: one GPU's instructions on virtual registers, as a back end would hand them to its register allocator.
+//!
+//! A [`Listing`] has a [`Kernel`] for each entry point, and one [`Interface`] that declares the memory and the
+//! intrinsics that they use. Each stage takes a kernel and asks its [`Machine`] what is legal.
+
+mod code;
+mod dce;
+mod flatten;
+mod interface;
+mod kernel;
+mod layout;
+mod legal;
+mod legalize;
+mod listing;
+mod memory;
+mod promote;
+mod stages;
+mod statistics;
+mod text;
+
+use crate::target::Description;
+use code::{Address, Guard, Inst, Intr, Opcode, Operand, Reg, Res, Slot, Source};
+use interface::{Interface, Intrinsic, Resource};
+use kernel::{BlockData, Edge, Kernel, RegData, Regs, Terminator};
+pub use listing::Listing;
+pub use stages::Stage;
+pub use statistics::Statistics;
+pub use text::is_listing;
+
+/// What a stage knows besides its kernel.
+#[derive(Clone, Copy)]
+struct Machine<'a> {
+    target: &'a Description,
+    interface: &'a Interface,
+}

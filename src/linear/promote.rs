@@ -1,0 +1,5 @@
+//! The `promote` stage.
+
+use super::{Kernel, Machine};
+
+pub(super) fn run(_machine: Machine, _kernel: &mut Kernel) {}

@@ -1,0 +1,56 @@
+//! Everything that is known of one GPU.
+
+use super::data::{Class, Flow, Memory, Operands, Row, Space, Work};
+use crate::ir::Op;
+
+/// The widths that an op can have a [`Row`] for. A boolean has one bit.
+pub const WIDTHS: [u8; 5] = [1, 8, 16, 32, 64];
+
+/// A target file, read and checked.
+#[derive(Debug)]
+pub struct Description {
+    pub name: String,
+    pub about: String,
+    /// Names for `(has …)` in rules, beside those of the ops.
+    pub features: Vec<String>,
+    /// The name and text of each of its own rule files.
+    pub rules: Vec<(String, String)>,
+    /// What work on uniform values costs, as a fraction of the same work in every invocation.
+    pub uniform_price: f64,
+    pub operands: Operands,
+    pub flow: Flow,
+    pub(super) rows: Vec<[Option<Row>; 5]>,
+    pub(super) memory: Vec<Memory>,
+    pub(super) work: Vec<Work>,
+}
+
+impl Description {
+    /// The instruction for `op`, if the GPU has one. `bits` is the width of its data: of the operands of a compare,
+    /// and of the wider side of a conversion. An op that only moves bits can use its 32-bit form for fewer.
+    pub fn row(&self, op: Op, bits: u8) -> Option<&Row> {
+        let row = |bits| self.rows[op as usize][width_index(bits)].as_ref();
+        let fits_a_word = bits < 32 && (op == Op::Copy || op == Op::Select && bits > 1);
+        row(bits).or_else(|| if fits_a_word { row(32) } else { None })
+    }
+
+    pub fn memory(&self, space: Space) -> &Memory {
+        &self.memory[space as usize]
+    }
+
+    pub fn work(&self, class: Class) -> &Work {
+        &self.work[class as usize]
+    }
+}
+
+pub(super) fn width_index(bits: u8) -> usize {
+    WIDTHS.iter().position(|&width| width == bits).expect("a scalar has one of the widths")
+}
+
+/// The op that a target file or a listing means by `name`.
+pub fn op_named(name: &str) -> Option<Op> {
+    if name == "mov" { Some(Op::Copy) } else { Op::named(name).filter(|op| op.signature().is_lanewise()) }
+}
+
+pub fn op_name(op: Op) -> &'static str {
+    if op == Op::Copy { "mov" } else { op.name() }
+}

@@ -1,0 +1,71 @@
+//! The public face of a target.
+
+use super::{Description, builtin, file};
+use crate::Error;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+/// A GPU: what its instructions cost and which operands they take. Clones share the data.
+///
+/// The default is `generic`, which has costs for SPIR-V output but no linear IR.
+#[derive(Clone, Debug, Default)]
+pub struct Target(Option<Arc<Description>>);
+
+impl Target {
+    /// The names of the built-in targets, `generic` first.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        std::iter::once("generic").chain(builtin::TARGETS.iter().map(|&(name, _)| name))
+    }
+
+    /// A built-in target.
+    pub fn named(name: &str) -> Result<Target, Error> {
+        static READ: [OnceLock<Result<Target, Error>>; builtin::TARGETS.len()] = [const { OnceLock::new() }; _];
+        match builtin::TARGETS.iter().position(|&(known, _)| known == name) {
+            Some(index) => READ[index].get_or_init(|| Target::from_text(name, builtin::TARGETS[index].1)).clone(),
+            None if name == "generic" => Ok(Target::default()),
+            None => {
+                let names = Target::names().collect::<Vec<_>>().join(", ");
+                Err(Error::Option { cause: format!("there is no target `{name}`; the built-in ones are {names}") })
+            }
+        }
+    }
+
+    /// Reads the text of a target file, which messages call `name`. It can extend a built-in target, but can name
+    /// no other file.
+    pub fn from_text(name: &str, text: &str) -> Result<Target, Error> {
+        Target::read(name, text, &|_, _| Err("a target given as text cannot name files".into()))
+    }
+
+    /// Reads a target file, and the files beside it that it names.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Target, Error> {
+        let open = |path: &Path| match read_start(path) {
+            Ok(text) => Ok((path.display().to_string(), text)),
+            Err(error) => Err(format!("{} cannot be read: {error}", path.display())),
+        };
+        let (name, text) = open(path.as_ref()).map_err(|cause| Error::Option { cause })?;
+        Target::read(&name, &text, &|from, name| open(&Path::new(from).with_file_name(name)))
+    }
+
+    fn read(name: &str, text: &str, resolve: file::Resolver) -> Result<Target, Error> {
+        Ok(Target(Some(Arc::new(file::read(name, text, resolve)?))))
+    }
+
+    /// Its name, as a listing states it.
+    pub fn name(&self) -> &str {
+        self.description().map_or("generic", |description| &description.name)
+    }
+
+    /// One line about the GPU.
+    pub fn about(&self) -> &str {
+        self.description().map_or("Any desktop GPU; SPIR-V output only", |description| &description.about)
+    }
+
+    pub(crate) fn description(&self) -> Option<&Description> {
+        self.0.as_deref()
+    }
+}
+
+/// Enough of a file to tell that it is too long.
+fn read_start(path: &Path) -> std::io::Result<String> {
+    std::io::read_to_string(std::io::Read::take(std::fs::File::open(path)?, 16 << 20))
+}
