@@ -33,8 +33,8 @@ impl Module {
     }
 
     pub(crate) fn into_spirv(self) -> Result<Vec<u32>, Error> {
-        if self.entry_points.is_empty() && !self.has_capability(spv::Capability::Linkage) {
-            let reason = "SPIR-V needs an entry point or the Linkage capability, and this module has neither".into();
+        if self.functions.is_empty() && !self.has_capability(spv::Capability::Linkage) {
+            let reason = "SPIR-V needs a function or the Linkage capability, and this module has neither".into();
             return Err(Error::Unsupported { reason });
         }
         let limit = self.max_id_bound.unwrap_or(u32::MAX);

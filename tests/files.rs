@@ -9,21 +9,25 @@
 //! ;! rules (rule ...)        an extra rule; `no-builtin-rules` leaves only these
 //! ;! fires NAME...           these rules must be applied
 //! ;! never NAME...           these must not
+//! ;! undecided WHY           the checker has nothing to compare, as when every run is undefined
 //! fn @f(%x: u32) -> u32 { ... }
 //! ; ---
 //! fn @f(%x: u32) -> u32 { ... }
 //! ```
 //!
 //! `BLESS=1 cargo test --test files [FILTER]` writes what follows `; ---`, and never what precedes it. Blessed or
-//! not, the output must read back, from text and from SPIR-V.
+//! not, the output must read back, from text and from SPIR-V, and the checker must find that it does what the input
+//! does.
 
-use eggshade::{FloatMode, Level, Module, Optimizer, Options, Report};
+use eggshade::{Checker, FloatMode, Level, Module, Optimizer, Options, Report, Verdict};
 use libtest_mimic::{Arguments, Failed, Trial};
 use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
 
 const SEPARATOR: &str = "\n; ---\n";
+/// How many sets of inputs the checker compares on.
+const CASES: u32 = 64;
 
 fn main() -> ExitCode {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files");
@@ -44,6 +48,7 @@ struct Directives {
     float: FloatMode,
     fires: Vec<String>,
     never: Vec<String>,
+    is_undecided: bool,
 }
 
 impl Directives {
@@ -66,6 +71,7 @@ impl Directives {
             ("disable", _) => self.options = names.fold(self.options, Options::disable),
             ("fires", _) => self.fires.extend(names),
             ("never", _) => self.never.extend(names),
+            ("undecided", why) if !why.is_empty() => self.is_undecided = true,
             _ => return Err(format!("unknown directive `;!{line}`").into()),
         }
         Ok(self)
@@ -73,6 +79,15 @@ impl Directives {
 
     fn options(&self) -> Options {
         self.options.clone().float(self.float)
+    }
+
+    fn check_meaning(&self, input: &Module, output: &Module) -> Result<(), Failed> {
+        let check = Checker::new().float(self.float).cases(CASES).check(input, output);
+        match (&check.verdict, self.is_undecided) {
+            (Verdict::Same, false) | (Verdict::Undecided { .. }, true) => Ok(()),
+            (Verdict::Same, true) => Err("the checker can decide this: drop `;! undecided`".into()),
+            _ => Err(check.into()),
+        }
     }
 
     fn check_rules(&self, report: &Report) -> Result<(), Failed> {
@@ -92,12 +107,14 @@ fn run(path: &Path, bless: bool) -> Result<(), Failed> {
     let file = fs::read_to_string(path)?.replace("\r\n", "\n");
     let (input, expected) = file.split_once(SEPARATOR).unwrap_or((file.trim_end(), ""));
     let directives = Directives::parse(input)?;
-    let mut module = Module::from_text(input)?;
+    let original = Module::from_text(input)?;
+    let mut module = original.clone();
     let report = Optimizer::new(directives.options())?.optimize(&mut module)?;
     let output = module.to_text();
     directives
         .check_rules(&report)
         .and_then(|()| check_round_trips(&module))
+        .and_then(|()| directives.check_meaning(&original, &module))
         .map_err(|failed| format!("{}\nThe output is:\n{output}", failed.message().unwrap_or_default()))?;
     if output == expected {
         Ok(())

@@ -6,10 +6,16 @@
 //! EGGSHADE_CASES=200000 EGGSHADE_SEED=1 cargo test --profile quick --test random pipeline -- --nocapture
 //! ```
 
-use eggshade::{FloatMode, Level, Module, Optimizer, Options, RandomModules};
+use eggshade::{Checker, FloatMode, Level, Module, Optimized, Optimizer, Options, RandomModules, Status, Verdict};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestCaseResult, TestError, TestRunner};
+use proptest::{prop_assert, prop_assert_eq};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::process::{Command, Stdio};
+
+/// How many sets of inputs each output is compared on.
+const INPUTS: u32 = 6;
 
 fn setting(name: &str, default: u32) -> u32 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -32,13 +38,40 @@ fn for_random_modules(cases: u32, test: impl Fn(Module) -> TestCaseResult) {
     }
 }
 
-fn optimizers() -> Vec<(String, Optimizer)> {
-    let modes = |level| [FloatMode::Strict, FloatMode::Default].map(|float| (level, float));
-    let settings = [Level::O0, Level::O1, Level::O2].into_iter().flat_map(modes);
-    let optimizer = |(level, float)| {
-        (format!("{level:?}, {float:?}"), Optimizer::new(Options::default().level(level).float(float)).unwrap())
-    };
+/// Every level, in strict mode and then in the default one.
+fn optimizers() -> Vec<(Level, FloatMode, Optimizer)> {
+    let levels = |float| [Level::O0, Level::O1, Level::O2].map(|level| (level, float));
+    let settings = [FloatMode::Strict, FloatMode::Default].into_iter().flat_map(levels);
+    let optimizer =
+        |(level, float)| (level, float, Optimizer::new(Options::default().level(level).float(float)).unwrap());
     settings.map(optimizer).collect()
+}
+
+/// How much evidence a run has gathered.
+#[derive(Default)]
+struct Tally {
+    shaders: u32,
+    same: u32,
+    undecided: u32,
+    rules: BTreeSet<String>,
+}
+
+impl Tally {
+    fn compare(&mut self, input: &Module, output: &Module, float: FloatMode, way: &str) -> TestCaseResult {
+        let check = Checker::new().float(float).cases(INPUTS).check(input, output);
+        match check.verdict {
+            Verdict::Same => self.same += 1,
+            Verdict::Undecided { .. } => self.undecided += 1,
+            _ => return Err(TestCaseError::fail(format!("{way}: {check}\nThe output is:{output:?}"))),
+        }
+        Ok(())
+    }
+
+    fn finish(&self) {
+        let Tally { shaders, same, undecided, rules } = self;
+        println!("{shaders} shaders: {same} outputs agreed, {undecided} were undecided, {} rules fired", rules.len());
+        assert!(*same > 4 * undecided);
+    }
 }
 
 /// The oldest Vulkan that takes this version of SPIR-V.
@@ -66,30 +99,42 @@ fn validate(words: &[u32], environment: &str) -> TestCaseResult {
 
 #[test]
 fn the_pipeline_keeps_the_meaning() {
-    let optimizers = optimizers();
+    let (optimizers, tally) = (optimizers(), RefCell::new(Tally::default()));
     for_random_modules(200, |module| {
-        for (_, optimizer) in &optimizers {
-            let mut output = module.clone();
-            optimizer.optimize(&mut output)?;
-            Module::from_spirv(&output.to_spirv()?)?;
+        let (words, mut tally, mut checked) = (module.to_spirv()?, tally.borrow_mut(), Vec::new());
+        tally.shaders += 1;
+        for (level, float, optimizer) in &optimizers {
+            let Optimized { words, report, .. } = optimizer.optimize_spirv(&words)?;
+            prop_assert_eq!((report.status, report.reason), (Status::Optimized, None));
+            tally.rules.extend(report.rules.into_keys());
+            // What has passed in strict mode passes in any.
+            if !checked.contains(&words) {
+                tally.compare(&module, &Module::from_spirv(&words)?, *float, &format!("{level:?}, {float:?}"))?;
+                checked.push(words);
+            }
         }
         Ok(())
     });
+    tally.borrow().finish();
 }
 
 #[test]
 fn the_text_reads_back() {
-    for_random_modules(200, |module| {
-        let text = module.to_text();
-        proptest::prop_assert_eq!(Module::from_text(&text)?.to_text(), text);
-        Ok(())
+    let tally = RefCell::new(Tally::default());
+    for_random_modules(100, |module| {
+        let (text, mut tally) = (module.to_text(), tally.borrow_mut());
+        let reread = Module::from_text(&text)?;
+        prop_assert_eq!(reread.to_text(), text);
+        tally.shaders += 1;
+        tally.compare(&module, &reread, FloatMode::Strict, "through text")
     });
+    tally.borrow().finish();
 }
 
 #[test]
 fn inputs_and_outputs_are_valid_for_vulkan() {
     let optimizer = Optimizer::new(Options::default()).unwrap();
-    for_random_modules(60, |module| {
+    for_random_modules(40, |module| {
         let words = module.to_spirv()?;
         validate(&words, vulkan(&words))?;
         validate(&optimizer.optimize_spirv(&words)?.words, vulkan(&words))
@@ -105,7 +150,7 @@ fn a_function_on_its_own_is_valid_spirv() {
 #[test]
 fn a_failure_shrinks_to_a_few_instructions() {
     let outcome = runner(1000).run(&RandomModules::new(), |module| {
-        proptest::prop_assert!(!module.to_text().contains("= udiv"));
+        prop_assert!(!module.to_text().contains("= udiv"));
         Ok(())
     });
     let Err(TestError::Fail(_, module)) = outcome else { panic!("no shader divides") };

@@ -12,6 +12,8 @@ mod expression;
 mod guard;
 mod idiom;
 mod interface;
+#[cfg(test)]
+mod lavapipe;
 mod memory;
 mod program;
 mod style;
