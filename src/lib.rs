@@ -4,6 +4,7 @@
 pub mod build;
 mod check;
 mod edits;
+mod egraph;
 mod error;
 mod eval;
 mod facts;

@@ -1,19 +1,44 @@
 //! The way a module takes.
 
-use crate::flow::{self, Pass};
-use crate::ir::{self, Modes, Module};
-use crate::{Error, Level, Optimized, Options, Report, Status, spirv};
+use crate::egraph::{self, Restrictions, Settings, Tally};
+use crate::flow::{self, Pass, PassSet};
+use crate::ir::{self, Freedoms, Modes, Module};
+use crate::rules::{self, RuleFile, RuleSet};
+use crate::target::Costs;
+use crate::{Error, FloatMode, Level, Optimized, Options, Report, Status, spirv};
+
+/// Rules can decide a branch, and losing the branch can give the rules more to do. This many turns are taken.
+const MAX_ROUNDS: usize = 3;
 
 /// Optimizes any number of modules with one set of [`Options`]. It can be shared between threads.
 #[derive(Debug)]
 pub struct Optimizer {
     options: Options,
+    rules: RuleSet,
+    costs: Costs,
+    disabled: PassSet,
 }
 
 impl Optimizer {
     /// Reads the rules and checks the names in `options`.
     pub fn new(options: Options) -> Result<Optimizer, Error> {
-        Ok(Optimizer { options })
+        let mut files = if options.builtin_rules { RuleSet::built_in_files() } else { Vec::new() };
+        for (name, text) in &options.rule_files {
+            files.push(RuleFile::checked(name, text)?);
+        }
+        let mut rules = RuleSet::new(files);
+        if !options.rule_files.is_empty() {
+            rules.check_names()?;
+        }
+        if let Some(name) = options.disabled.iter().find(|name| !rules.disable(name) && Pass::named(name).is_none()) {
+            let known = rules.ids().map(|id| rules.rule(id).name.as_str());
+            let nearest = rules::nearest(name, known.chain(Pass::ALL.iter().map(|pass| pass.name())));
+            let help = nearest
+                .map_or("`eggshade rules list` shows the rules".into(), |near| format!("did you mean `{near}`?"));
+            return Err(Error::Option { cause: format!("no rule or pass is called `{name}`; {help}") });
+        }
+        let disabled = options.disabled.iter().filter_map(|name| Pass::named(name)).collect();
+        Ok(Optimizer { options, rules, costs: Costs::generic(), disabled })
     }
 
     /// Optimizes a SPIR-V module. One that uses something [unsupported](Error::Unsupported) comes back
@@ -35,13 +60,41 @@ impl Optimizer {
     /// Optimizes a module in place. After an error it must not be used.
     pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
         self.options.edits.apply(module)?;
-        let report = Report::default();
+        let (cost_before, modes) = (egraph::estimate(&self.costs, module), Modes::new(module));
         if self.options.level == Level::O0 {
-            return Ok(report);
+            return Ok(Report { cost_before, cost_after: cost_before, ..Report::default() });
         }
-        let disabled = self.options.disabled.iter().filter_map(|name| Pass::named(name)).collect();
-        flow::prepare(module, &Modes::new(module), disabled);
+        flow::prepare(module, &modes, self.disabled);
+        let mut tally = Tally::new(self.options.max_rewrites);
+        if self.options.level >= Level::O2 {
+            self.saturate(module, &modes, &mut tally);
+        }
         ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
-        Ok(report)
+        let rules = tally.applied.iter().map(|(&id, &count)| (self.rules.rule(id).name.clone(), count)).collect();
+        let cost_after = egraph::estimate(&self.costs, module);
+        Ok(Report { status: Status::Optimized, reason: tally.hindrance(), cost_before, cost_after, rules })
+    }
+
+    /// Lets the e-graph and the flow passes take turns.
+    fn saturate(&self, module: &mut Module, modes: &Modes, tally: &mut Tally) {
+        let live = module.call_order();
+        let mut pending = live.clone();
+        for _ in 0..MAX_ROUNDS {
+            let freedoms = match self.options.float {
+                FloatMode::Strict => Freedoms::empty(),
+                FloatMode::Default if tally.relies_on_bounds => Freedoms::FINITE,
+                FloatMode::Default => Freedoms::all(),
+            };
+            let settings = Settings { rules: &self.rules, costs: &self.costs, modes, freedoms, refines: true };
+            let restrictions = Restrictions::new(module, &live, self.options.invariant_position);
+            pending.retain(|&func| {
+                let (decls, function) = (&mut module.decls, &mut module.functions[func]);
+                egraph::optimize(decls, function, &|inst| restrictions.denied(func, inst), &settings, tally)
+                    && flow::cleanup(decls, function, modes, self.disabled)
+            });
+            if pending.is_empty() {
+                break;
+            }
+        }
     }
 }

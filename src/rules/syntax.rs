@@ -90,6 +90,13 @@ pub fn fits(named: Shape, shape: Shape) -> bool {
     named == shape || named.is_scalar() && named.scalar == shape.scalar
 }
 
+impl Rule {
+    /// Whether the variable is a `#c`.
+    pub fn is_constant(&self, slot: Slot) -> bool {
+        self.variables[slot].1 == Sort::Constant
+    }
+}
+
 impl Term {
     /// Whether it has an op that does more than move bits.
     pub fn computes(&self) -> bool {

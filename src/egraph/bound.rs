@@ -1,0 +1,160 @@
+//! A match, and how a rule's guard and constants see it.
+
+use super::analysis::{self, Class, EGraph};
+use super::node::{Head, Mode, Node};
+use crate::facts::Facts;
+use crate::ir::{Datum, Effect, Freedoms, Op, Shape};
+use crate::rules::RuleId;
+use crate::rules::expr::Bindings;
+use crate::rules::plan::{Step, plan};
+use crate::rules::syntax::{Index, MAX_SLOTS, Slot, Term};
+use egg::Id;
+use smallvec::SmallVec;
+use std::cell::Cell;
+
+/// What the matched nodes have in common.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context {
+    /// That of the float ops, if there are any.
+    pub mode: Option<Mode>,
+    /// Whether the root is relaxed.
+    pub relaxed: bool,
+    /// The nodes differ in mode or precision, so the right side may replace the left but is not equal to it.
+    pub mixed: bool,
+    /// The latest of their pins.
+    pub pin: u32,
+}
+
+impl Context {
+    pub fn at(root: &Node) -> Context {
+        Context { relaxed: root.mode.relaxed, ..Context::default() }.with(root)
+    }
+
+    pub fn with(mut self, node: &Node) -> Context {
+        let (mode, is_move) = (node.mode, node.op().is_some_and(Op::is_move));
+        // An identity of integers need not hold at the 16 bits that a relaxed op may run at.
+        self.mixed |= if mode.relaxed { !self.relaxed || !is_move && !mode.float } else { self.relaxed && !is_move };
+        self.pin = self.pin.max(node.pin());
+        match self.mode {
+            _ if !mode.float => {}
+            None => self.mode = Some(mode),
+            Some(first) if first.is_written_like(mode) => {}
+            Some(first) => (self.mode, self.mixed) = (Some(first.shared(mode)), true),
+        }
+        self
+    }
+
+    pub fn granted(self) -> Freedoms {
+        self.mode.map_or(Freedoms::empty(), |mode| mode.granted)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Match {
+    pub rule: RuleId,
+    pub root: Id,
+    /// A class for each value, and an index for each `$i`.
+    pub slots: [u32; MAX_SLOTS],
+    pub context: Context,
+    /// Bit `n` is set if the guard asked for bounds on the float in slot `n`, and got them.
+    pub relies: u16,
+}
+
+impl Match {
+    pub fn class(&self, slot: Slot) -> Id {
+        Id::from(self.slots[slot] as usize)
+    }
+
+    /// The node for a step of the right side. `None` if it could trap, and nothing that was matched vouches for it.
+    pub fn node(&self, egraph: &EGraph, op: Op, index: Index, shape: Shape, args: &[Id]) -> Option<Node> {
+        let operand = egraph[args[0]].data.shape;
+        let divisor = || egraph[args[1]].data.constant.map(|number| &egraph.analysis.constants[number as usize]);
+        let imm = match index {
+            Index::Bound(slot) => Some(self.slots[slot]).filter(|&index| index < operand.parts().1.into())?,
+            Index::Fixed(index) if op.effect() == Effect::Pure => index,
+            _ if op.is_division() && divisor().is_some_and(|by| by.is_safe_divisor(op)) => 0,
+            _ => Some(self.context.pin).filter(|&pin| pin != 0)?,
+        };
+        let relaxed = self.context.relaxed && !self.context.mixed;
+        let mode = if super::computes_floats(op, operand, shape) {
+            let mut mode = self.context.mode.unwrap_or(Mode::STRICT);
+            mode.relaxed = relaxed;
+            mode
+        } else {
+            Mode::exact(relaxed && op.is_move())
+        };
+        Some(Node::new(Head::Op(op), shape, mode, imm, args))
+    }
+}
+
+pub struct Bound<'a> {
+    pub egraph: &'a EGraph,
+    pub found: &'a Match,
+    /// Whether the rule needs bounds on floats to hold after rounding, not only over the reals.
+    pub is_exact: bool,
+    pub relies: Cell<u16>,
+}
+
+impl Bound<'_> {
+    fn data(&self, slot: Slot) -> &Class {
+        &self.egraph[self.found.class(slot)].data
+    }
+}
+
+impl Bindings for Bound<'_> {
+    fn shape(&self, slot: Slot) -> Shape {
+        self.data(slot).shape
+    }
+
+    fn constant(&self, slot: Slot) -> Option<&Datum> {
+        self.data(slot).constant.map(|number| &self.egraph.analysis.constants[number as usize])
+    }
+
+    fn lane(&self, slot: Slot) -> u32 {
+        self.found.slots[slot]
+    }
+
+    fn facts(&self, slot: Slot) -> Facts {
+        let data = self.data(slot);
+        if self.is_exact && data.shape.scalar.is_float() && !data.is_atom {
+            if self.egraph.analysis.is_inexact {
+                return Facts::unknown(data.shape.scalar);
+            }
+            self.relies.set(self.relies.get() | 1 << slot);
+        }
+        data.facts
+    }
+
+    fn variation(&self, slot: Slot) -> u8 {
+        self.data(slot).variation
+    }
+
+    fn same(&self, a: Slot, b: Slot) -> bool {
+        self.egraph.find(self.found.class(a)) == self.egraph.find(self.found.class(b))
+    }
+
+    fn exists(&self, term: &Term) -> bool {
+        let Some(plan) = plan(term, None, &|slot| self.shape(slot)) else { return false };
+        let mut ids = SmallVec::<[Id; 8]>::new();
+        for (step, shape) in &plan {
+            let is_last = ids.len() + 1 == plan.len();
+            let id = match step {
+                &Step::Variable(slot) => Some(self.found.class(slot)),
+                Step::Constant(_) if is_last => return true,
+                Step::Constant(expr) => {
+                    expr.constant(*shape, self).and_then(|datum| analysis::find_constant(self.egraph, &datum))
+                }
+                Step::Op(op, index, steps) => {
+                    let args: SmallVec<[Id; 4]> = steps.iter().map(|&step| ids[usize::from(step)]).collect();
+                    if is_last && args.iter().all(|&arg| self.egraph[arg].data.constant.is_some()) {
+                        return true;
+                    }
+                    self.found.node(self.egraph, *op, *index, *shape, &args).and_then(|node| self.egraph.lookup(node))
+                }
+            };
+            let Some(id) = id else { return false };
+            ids.push(id);
+        }
+        true
+    }
+}

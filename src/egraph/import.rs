@@ -1,0 +1,163 @@
+//! Puts a function's arithmetic into an e-graph. Effects, memory and control flow stay behind as its skeleton.
+
+use super::analysis::{self, Analysis, EGraph};
+use super::node::{Head, Mode, Node};
+use super::variation::{self, Variation};
+use super::{Body, Settings};
+use crate::hash::HashMap;
+use crate::ir::{Block, Effect, Freedoms, Global, Inst, InstData, Op, Shape, Value, ValueKind};
+use cranelift_entity::SecondaryMap;
+use egg::Id;
+use smallvec::SmallVec;
+
+/// The rank of an instruction over its highest operand. What rules add is ranked in the gap.
+const RANK_STEP: u64 = 1 << 40;
+
+/// A place in the function: before the instruction with this number, in the order of the blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Point {
+    pub position: u32,
+    pub block: Block,
+}
+
+/// How the graph relates to the function.
+#[derive(Debug, Default)]
+pub struct Skeleton {
+    /// The class of each instruction that went into the graph.
+    pub classes: SecondaryMap<Inst, Option<Id>>,
+    /// The value of each leaf, and the first place that can use it.
+    pub leaves: Vec<(Value, Point)>,
+    /// Pin `n` is entry `n - 1`: where a pinned instruction stood.
+    pub pins: Vec<Point>,
+    /// The classes that the skeleton uses.
+    pub roots: Vec<Id>,
+    /// How many instructions went into the graph.
+    pub size: usize,
+}
+
+struct Importer<'a> {
+    body: &'a Body<'a>,
+    settings: &'a Settings<'a>,
+    variation: Variation,
+    egraph: EGraph,
+    skeleton: Skeleton,
+    /// For the instructions of the skeleton: the point after each, and its leaf once it has one.
+    defined: SecondaryMap<Inst, Option<(Point, Option<Id>)>>,
+    globals: HashMap<Global, Id>,
+}
+
+pub fn import(body: &Body, settings: &Settings) -> (EGraph, Skeleton) {
+    let Body { decls, function, cfg, loops, .. } = *body;
+    let mut importer = Importer {
+        body,
+        settings,
+        variation: Variation::new(decls, function, cfg, loops),
+        egraph: EGraph::new(Analysis::default()),
+        skeleton: Skeleton { classes: SecondaryMap::with_capacity(function.insts.len()), ..Skeleton::default() },
+        defined: SecondaryMap::with_capacity(function.insts.len()),
+        globals: HashMap::default(),
+    };
+    let mut position = 0;
+    for &block in cfg.order() {
+        position += 1;
+        let data = &function.blocks[block];
+        data.params.iter().for_each(|&param| importer.defined[param] = Some((Point { position, block }, None)));
+        for &inst in &data.insts {
+            importer.instruction(inst, Point { position, block });
+            position += 1;
+        }
+        data.terminator.values().for_each(|value| importer.keep(value));
+    }
+    importer.egraph.rebuild();
+    (importer.egraph, importer.skeleton)
+}
+
+impl Importer<'_> {
+    fn instruction(&mut self, inst: Inst, point: Point) {
+        let data = &self.body.function.insts[inst];
+        if let Some(shapes) = self.shapes(data) {
+            self.skeleton.classes[inst] = Some(self.node(inst, data, shapes, point));
+            self.skeleton.size += 1;
+        } else {
+            data.args.iter().for_each(|&arg| self.keep(arg));
+            self.defined[inst] = Some((Point { position: point.position + 1, ..point }, None));
+        }
+    }
+
+    fn keep(&mut self, value: Value) {
+        self.skeleton.roots.extend(value.inst().and_then(|inst| self.skeleton.classes[inst]));
+    }
+
+    fn shape(&self, value: Value) -> Option<Shape> {
+        let Body { decls, function, .. } = *self.body;
+        decls.shape(function.type_of(decls, value)).filter(|shape| self.settings.modes.computes(shape.scalar))
+    }
+
+    /// The shapes of the first operand and of the result, if the instruction belongs in the graph.
+    fn shapes(&self, data: &InstData) -> Option<(Shape, Shape)> {
+        let result = self.body.decls.shape(data.ty).filter(|_| data.op.is_numeric() && !data.flags.non_uniform)?;
+        let args: SmallVec<[Shape; 4]> = data.args.iter().map(|&arg| self.shape(arg)).collect::<Option<_>>()?;
+        let is_typed =
+            self.settings.modes.computes(result.scalar) && data.op.signature().admits(&args, data.imm, result);
+        is_typed.then(|| (args[0], result))
+    }
+
+    fn node(&mut self, inst: Inst, data: &InstData, (operand, shape): (Shape, Shape), point: Point) -> Id {
+        let args: SmallVec<[Id; 4]> = data.args.iter().map(|&arg| self.class(arg, point)).collect();
+        if data.op == Op::Bitcast && operand == shape {
+            return args[0];
+        }
+        let denied = (self.body.denied)(inst);
+        let mode = if super::computes_floats(data.op, operand, shape) {
+            let default = self.settings.modes.freedoms(operand.scalar) & self.settings.modes.freedoms(shape.scalar);
+            Mode::of_floats(data.flags, default, denied | !self.settings.freedoms)
+        } else {
+            Mode::exact(data.flags.relaxed)
+        };
+        let mut imm = data.imm;
+        if self.body.decls.effect(data) != Effect::Pure {
+            self.skeleton.pins.push(point);
+            imm = self.skeleton.pins.len() as u32;
+        }
+        let rank = args.iter().map(|&arg| self.egraph[arg].data.rank).fold(0, u64::max).saturating_add(RANK_STEP);
+        let (before, depth) = (self.egraph.nodes().len(), variation::depth(self.body.loops, point.block));
+        let id = self.egraph.add(Node::new(Head::Op(data.op), shape, mode, imm, &args));
+        let class = &mut self.egraph[id].data;
+        if !class.is_atom {
+            (class.rank, class.depth) = (rank, if usize::from(id) < before { class.depth.min(depth) } else { depth });
+            class.tolerance &= if mode.float { mode.granted } else { Freedoms::all() - denied };
+        }
+        id
+    }
+
+    fn class(&mut self, value: Value, user: Point) -> Id {
+        match value.kind() {
+            ValueKind::Global(global) if self.globals.contains_key(&global) => self.globals[&global],
+            ValueKind::Global(global) => {
+                let id = match self.body.decls.datum(value) {
+                    Some(datum) => analysis::add_constant(&mut self.egraph, datum),
+                    None => self.leaf(value, Point { position: 0, block: self.body.function.entry }),
+                };
+                self.globals.insert(global, id);
+                id
+            }
+            ValueKind::Inst(inst) => match (self.skeleton.classes[inst], self.defined[inst]) {
+                (Some(id), _) | (_, Some((_, Some(id)))) => id,
+                (None, defined) => {
+                    let point = defined.map_or(user, |(point, _)| point);
+                    let id = self.leaf(value, point);
+                    self.defined[inst] = Some((point, Some(id)));
+                    id
+                }
+            },
+        }
+    }
+
+    fn leaf(&mut self, value: Value, point: Point) -> Id {
+        let shape = self.shape(value).expect("its user is in the graph");
+        let id = self.egraph.add(Node::new(Head::Leaf, shape, Mode::default(), self.skeleton.leaves.len() as u32, &[]));
+        self.skeleton.leaves.push((value, point));
+        self.egraph[id].data.variation = self.variation.of(self.body.decls, value).max(variation::UNIFORM);
+        id
+    }
+}

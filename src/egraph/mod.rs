@@ -1,0 +1,156 @@
+//! Equality saturation of one function's arithmetic.
+//!
+//! [`import`] puts the values into an `egg::EGraph` and leaves effects and control flow behind as a skeleton.
+//! [`saturate`] alternates [`search`] and [`apply`], [`extract`] chooses the cheapest terms, and [`place`] writes them
+//! back. `docs/architecture.md` states the invariants that keep this sound.
+
+mod analysis;
+mod apply;
+mod bound;
+mod cost;
+mod extract;
+mod import;
+mod node;
+mod place;
+mod restrict;
+mod saturate;
+mod search;
+mod trace;
+mod variation;
+mod view;
+
+pub use restrict::Restrictions;
+
+use crate::hash::HashMap;
+use crate::ir::{Cfg, Decls, Freedoms, Function, Inst, Loops, Modes, Module, Op, Shape};
+use crate::rules::syntax::Claim;
+use crate::rules::{Rule, RuleId, RuleSet};
+use crate::target::{Costs, UNIT};
+use cranelift_entity::SecondaryMap;
+use extract::Extraction;
+use view::View;
+
+/// What stays the same for all functions of a module.
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    pub rules: &'a RuleSet,
+    pub costs: &'a Costs,
+    pub modes: &'a Modes,
+    /// The most that any instruction is granted.
+    pub freedoms: Freedoms,
+    /// Whether rules marked `:refines` apply.
+    pub refines: bool,
+}
+
+impl Settings<'_> {
+    fn allows(&self, rule: &Rule) -> bool {
+        self.freedoms.contains(rule.needs) && (self.refines || rule.claim != Claim::Refines)
+    }
+}
+
+/// What the rules have done so far.
+#[derive(Clone, Debug)]
+pub struct Tally {
+    /// How often each was applied.
+    pub applied: HashMap<RuleId, u64>,
+    /// How many more applications are allowed.
+    pub allowance: u64,
+    /// Some graph stopped growing before its rules were done.
+    pub is_over_budget: bool,
+    /// Why some function had to be done again with exact rules only, or was left as it was.
+    pub setback: Option<String>,
+    /// A bound on a float has removed a guard. No later round may then round anything differently.
+    pub relies_on_bounds: bool,
+}
+
+impl Tally {
+    pub fn new(allowance: Option<u64>) -> Tally {
+        let allowance = allowance.unwrap_or(u64::MAX);
+        Tally { applied: HashMap::default(), allowance, is_over_budget: false, setback: None, relies_on_bounds: false }
+    }
+
+    /// What held the rules back, for the report.
+    pub fn hindrance(&self) -> Option<String> {
+        let budget = "an e-graph reached its budget, so the best code found until then was kept";
+        self.setback.clone().or_else(|| self.is_over_budget.then(|| budget.to_owned()))
+    }
+
+    fn count(&mut self, rule: RuleId) {
+        *self.applied.entry(rule).or_default() += 1;
+        self.allowance -= 1;
+    }
+}
+
+/// A function to be read.
+struct Body<'a> {
+    decls: &'a Decls,
+    function: &'a Function,
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    denied: &'a dyn Fn(Inst) -> Freedoms,
+}
+
+/// Rewrites `function` with the cheapest equivalent arithmetic found. `denied` gives each instruction's
+/// [`Restrictions`]. Returns whether it may have changed.
+pub fn optimize(
+    decls: &mut Decls,
+    function: &mut Function,
+    denied: &dyn Fn(Inst) -> Freedoms,
+    settings: &Settings,
+    tally: &mut Tally,
+) -> bool {
+    let cfg = Cfg::new(function);
+    let loops = Loops::new(function, &cfg);
+    let cautious = Settings { freedoms: Freedoms::empty(), refines: false, ..*settings };
+    for (settings, outcome) in [(settings, "only exact rules were used"), (&cautious, "no rules were used")] {
+        let mut attempt = tally.clone();
+        match rewrite(decls, (function, &cfg, &loops), denied, settings, &mut attempt) {
+            Ok(rewritten) => {
+                *tally = attempt;
+                return rewritten.map(|rewritten| *function = rewritten).is_some();
+            }
+            Err(cause) => tally.setback = Some(format!("{outcome} on a function, because {cause}")),
+        }
+    }
+    false
+}
+
+/// The better function, if there is one.
+fn rewrite(
+    decls: &mut Decls,
+    (function, cfg, loops): (&Function, &Cfg, &Loops),
+    denied: &dyn Fn(Inst) -> Freedoms,
+    settings: &Settings,
+    tally: &mut Tally,
+) -> Result<Option<Function>, &'static str> {
+    let (mut egraph, skeleton) = import::import(&Body { decls, function, cfg, loops, denied }, settings);
+    let applied = saturate::saturate(&mut egraph, skeleton.size, settings, tally, None);
+    if let Some(conflict) = egraph.analysis.conflict {
+        return Err(conflict);
+    }
+    if !applied && egraph.analysis.folds == 0 && cfg.order().iter().all(|&block| loops.depth(block) == 0) {
+        return Ok(None);
+    }
+    let view = View::new(&egraph);
+    let extraction = Extraction::new(&view, &skeleton, settings.costs).ok_or("a value had only cyclic forms")?;
+    let placed = place::place(decls, (function, cfg, loops), &view, &skeleton, &extraction);
+    let placed = placed.ok_or("a chosen form was not available where it was needed")?;
+    let cost = |function: &Function| cost::estimate(settings.costs, decls, (function, cfg, loops), &|_| 0);
+    Ok(Some(placed).filter(|placed| !settings.costs.before_driver || cost(placed) <= cost(function)))
+}
+
+/// The estimated cost of running each entry point once, in simple scalar instructions.
+pub fn estimate(costs: &Costs, module: &Module) -> f64 {
+    let mut totals = SecondaryMap::new();
+    for func in module.call_order() {
+        let (function, cfg) = (&module.functions[func], Cfg::new(&module.functions[func]));
+        let loops = Loops::new(function, &cfg);
+        totals[func] = cost::estimate(costs, &module.decls, (function, &cfg, &loops), &|callee| totals[callee]);
+    }
+    module.roots().into_iter().map(|func| totals[func] as f64).sum::<f64>() / f64::from(UNIT)
+}
+
+/// Whether an op with this first operand and result depends on a float mode.
+fn computes_floats(op: Op, operand: Shape, result: Shape) -> bool {
+    !op.is_move() && (operand.scalar.is_float() || result.scalar.is_float())
+}

@@ -1,0 +1,211 @@
+//! Restrictions flow backwards: the freedoms that an instruction loses because of what it feeds.
+//!
+//! Front ends do not mark every node of a `precise` expression, and none at all of one that feeds an `Invariant`
+//! output or a test for NaN. So the marks are followed back through operands, block parameters, calls and the
+//! invocation's own memory.
+
+use crate::hash::HashMap;
+use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
+use crate::ir::{Cfg, Decls, Effect, Freedoms, Func, Function, Inst, InstData, Module, Notes, Op, Signature};
+use crate::ir::{Terminator, Type, TypeKind, Value};
+
+/// The freedoms denied to the instructions of a module.
+#[derive(Debug, Default)]
+pub struct Restrictions(HashMap<Source, Freedoms>);
+
+/// Something that a value can come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Source {
+    Inst(Func, Inst),
+    /// What a function returns.
+    Result(Func),
+    /// What a local variable holds.
+    Local(Func, Inst),
+    /// What any other memory of this class holds.
+    Memory(StorageClass),
+    /// The conditions of a function's branches.
+    Control(Func),
+}
+
+impl Restrictions {
+    /// `live` lists the functions that can run.
+    pub fn new(module: &Module, live: &[Func], invariant_position: bool) -> Restrictions {
+        let walk = Walk { module, invariant_position, has_calls: live.len() > 1 };
+        let mut pending = Vec::new();
+        live.iter().for_each(|&func| walk.seeds(func, &mut pending));
+        let mut denied = HashMap::<Source, Freedoms>::default();
+        if pending.is_empty() {
+            return Restrictions(denied);
+        }
+        let mut feeds = HashMap::<Source, Vec<Source>>::default();
+        live.iter().for_each(|&func| walk.links(func, &mut |to, from| feeds.entry(to).or_default().push(from)));
+        while let Some((source, freedoms)) = pending.pop() {
+            // Which way a branch goes can change how a value was rounded, but does not make it a NaN.
+            let matters = !matches!(source, Source::Control(_)) || freedoms.intersects(Freedoms::REARRANGE);
+            let known = denied.entry(source).or_default();
+            if matters && !known.contains(freedoms) {
+                *known |= freedoms;
+                pending.extend(feeds.get(&source).into_iter().flatten().map(|&from| (from, freedoms)));
+            }
+        }
+        Restrictions(denied)
+    }
+
+    pub fn denied(&self, func: Func, inst: Inst) -> Freedoms {
+        self.0.get(&Source::Inst(func, inst)).copied().unwrap_or_default()
+    }
+}
+
+struct Walk<'a> {
+    module: &'a Module,
+    invariant_position: bool,
+    has_calls: bool,
+}
+
+impl Walk<'_> {
+    fn seeds(&self, func: Func, seeds: &mut Vec<(Source, Freedoms)>) {
+        let (decls, function) = (&self.module.decls, &self.module.functions[func]);
+        for &inst in function.blocks.values().flat_map(|block| &block.insts) {
+            let data = &function.insts[inst];
+            let writes = if data.op == Op::Store { &data.args[..1] } else { &data.args[..] };
+            let denied = if decls.effect(data) != Effect::Effectful {
+                own_demands(decls, function, data)
+            } else if writes.iter().any(|&pointer| self.is_invariant(function, pointer)) {
+                if data.op != Op::Store {
+                    seeds.push((Source::Memory(StorageClass::Output), Freedoms::all()));
+                }
+                Freedoms::all()
+            } else {
+                continue;
+            };
+            if !denied.is_empty() {
+                seeds.push((Source::Inst(func, inst), denied));
+            }
+        }
+    }
+
+    /// Whether `pointer` leads to an invariant output, or to something that holds one.
+    fn is_invariant(&self, function: &Function, pointer: Value) -> bool {
+        let decls = &self.module.decls;
+        let Some((StorageClass::Output, pointee)) = decls.pointer(function.type_of(decls, pointer)) else {
+            return false;
+        };
+        let root = function.pointer_root(pointer);
+        let is_marked = |notes: &Notes, member| {
+            let is_position = notes.literal(member, Decoration::BuiltIn) == Some(BuiltIn::Position as u32);
+            notes.find(member, Decoration::Invariant).is_some() || self.invariant_position && is_position
+        };
+        let holds_marked = |ty| {
+            let ty = element(decls, ty);
+            let members = if let TypeKind::Struct { members } = decls.type_kind(ty) { members.len() } else { 0 };
+            (0..members as u32).any(|member| is_marked(decls.type_notes(ty), Some(member)))
+        };
+        let Some(global) = root.global() else { return false };
+        let mut ty = decls.pointer(decls.global_type(global)).map_or(pointee, |(_, whole)| whole);
+        if is_marked(decls.global_notes(global), None) {
+            return true;
+        }
+        let Some(access) = function.defined_by(pointer, Op::Access).filter(|access| access.args[0] == root) else {
+            return holds_marked(ty);
+        };
+        for &index in &access.args[1..] {
+            let index = decls.scalar_bits(index).unwrap_or(0);
+            if is_marked(decls.type_notes(ty), Some(index as u32)) {
+                return true;
+            }
+            ty = decls.part_type(ty, index).unwrap_or(ty);
+        }
+        holds_marked(ty)
+    }
+
+    /// The memory behind `value`, if it is a pointer to memory of the invocation's own.
+    fn memory(&self, func: Func, value: Value) -> Option<Source> {
+        let function = &self.module.functions[func];
+        let (class, _) = self.module.decls.pointer(function.type_of(&self.module.decls, value))?;
+        let local = function.pointer_root(value).inst().filter(|&root| function.insts[root].op == Op::Var);
+        match (class, local) {
+            (StorageClass::Function, Some(local)) if !self.has_calls => Some(Source::Local(func, local)),
+            (StorageClass::Function | StorageClass::Private | StorageClass::Output, _) => Some(Source::Memory(class)),
+            _ => None,
+        }
+    }
+
+    /// Calls `link(to, from)` for each way in which something in `func` feeds something else.
+    fn links(&self, func: Func, link: &mut impl FnMut(Source, Source)) {
+        let (decls, function) = (&self.module.decls, &self.module.functions[func]);
+        let source = |value: &Value| value.inst().map(|inst| Source::Inst(func, inst));
+        for &block in Cfg::new(function).order() {
+            let data = &function.blocks[block];
+            for &inst in &data.insts {
+                let (to, data) = (Source::Inst(func, inst), &function.insts[inst]);
+                let effect = decls.effect(data);
+                data.args.iter().filter_map(source).for_each(|from| link(to, from));
+                for memory in
+                    data.args.iter().filter(|_| effect >= Effect::Reads).filter_map(|&arg| self.memory(func, arg))
+                {
+                    if data.op != Op::Store {
+                        link(to, memory);
+                    }
+                    if effect == Effect::Effectful {
+                        link(memory, to);
+                    }
+                }
+                if effect == Effect::Effectful && (block != function.entry || self.has_calls) {
+                    link(to, Source::Control(func));
+                }
+                if let Some(callee) = data.callee() {
+                    link(to, Source::Result(callee));
+                    link(Source::Control(callee), Source::Control(func));
+                    for (&param, arg) in self.module.functions[callee].params().iter().zip(&data.args) {
+                        source(arg).into_iter().for_each(|from| link(Source::Inst(callee, param), from));
+                    }
+                }
+            }
+            for edge in data.terminator.edges() {
+                for (&param, arg) in function.blocks[edge.block].params.iter().zip(&edge.args) {
+                    let froms = source(arg).into_iter().chain([Source::Control(func)]);
+                    froms.for_each(|from| link(Source::Inst(func, param), from));
+                }
+            }
+            let returns = matches!(data.terminator, Terminator::Return(_));
+            let to = if returns { Source::Result(func) } else { Source::Control(func) };
+            data.terminator.operands().iter().filter_map(source).for_each(|from| link(to, from));
+        }
+        link(Source::Result(func), Source::Control(func));
+    }
+}
+
+fn element(decls: &Decls, mut ty: Type) -> Type {
+    while let &TypeKind::Array { element, .. } = decls.type_kind(ty) {
+        ty = element;
+    }
+    ty
+}
+
+/// The freedoms that an instruction denies itself and all that feeds it.
+fn own_demands(decls: &Decls, function: &Function, data: &InstData) -> Freedoms {
+    const SPECIAL_VALUES: Freedoms = Freedoms::NNAN.union(Freedoms::NINF);
+    let is_float = |ty| decls.shape(ty).is_some_and(|shape| shape.scalar.is_float());
+    let takes_floats = || data.args.first().is_some_and(|&arg| is_float(function.type_of(decls, arg)));
+    let is_unfused = data.flags.fast_math.is_some_and(|own| !own.intersects(Freedoms::CONTRACT | Freedoms::REASSOC));
+    // Comparing with the largest floats is a way of testing for infinity.
+    let is_huge = |&arg: &Value| {
+        decls.datum(arg).is_some_and(|datum| {
+            let limit = if datum.shape.scalar.bits == 16 { 6e4 } else { 1e38 };
+            datum.floats().any(|lane| lane.abs() >= limit || lane.is_nan())
+        })
+    };
+    match data.op {
+        _ if (data.flags.precise || is_unfused) && (is_float(data.ty) || takes_floats()) => Freedoms::all(),
+        Op::IsNan | Op::IsInf | Op::NMin | Op::NMax | Op::NClamp => SPECIAL_VALUES,
+        Op::Bitcast if takes_floats() => Freedoms::FINITE,
+        op if matches!(op.signature(), Signature::Compare(_)) && takes_floats() => {
+            if data.args[0] == data.args[1] || data.args.iter().any(is_huge) {
+                SPECIAL_VALUES
+            } else {
+                Freedoms::empty()
+            }
+        }
+        _ => Freedoms::empty(),
+    }
+}

@@ -1,0 +1,106 @@
+//! Applies rules until nothing is new or a budget is spent. Budgets count nodes and steps, never time.
+//!
+//! Exact rules go first. Only then do bounds on floats hold to the last bit, so only then may they remove a guard; and
+//! whatever such a bound rests on is kept from the inexact rules that follow.
+
+use super::analysis::{self, EGraph};
+use super::apply::Applier;
+use super::bound::Match;
+use super::search::{Wanted, search};
+use super::trace::{Stage, Trace};
+use super::view::View;
+use super::{Settings, Tally};
+use crate::facts::Facts;
+use crate::ir::Freedoms;
+use crate::rules::syntax::MAX_SLOTS;
+use egg::Id;
+
+/// How many iterations have exact rules alone, when inexact ones follow.
+const EXACT_ITERATIONS: u8 = 2;
+/// Nearly every gain is within this many rewrites of the original. A GPU's expansions nest more deeply.
+const ITERATIONS: u8 = 8;
+const LOWERING_ITERATIONS: u8 = 16;
+/// The budgets, for each instruction. Small functions count as somewhat larger.
+const NODES: usize = 12;
+const LOWERING_NODES: usize = 48;
+const STEPS_PER_NODE: usize = 40;
+const HEAD_START: usize = 64;
+
+/// Returns whether any rule applied.
+pub fn saturate(
+    egraph: &mut EGraph,
+    size: usize,
+    settings: &Settings,
+    tally: &mut Tally,
+    mut trace: Option<&mut Trace>,
+) -> bool {
+    let (iterations, nodes) =
+        if settings.costs.before_driver { (ITERATIONS, NODES) } else { (LOWERING_ITERATIONS, LOWERING_NODES) };
+    let max_nodes = egraph.nodes().len() + (size + HEAD_START) * nodes;
+    let mut steps = max_nodes * STEPS_PER_NODE;
+    let mut applier = Applier { egraph, settings, retired: Vec::new() };
+    let (mut matches, mut relied, mut applied) = (Vec::<Match>::new(), Vec::<Id>::new(), false);
+    let mut wanted = Wanted { exact: 0, inexact: None };
+    for round in 0..iterations {
+        let mut view = View::new(applier.egraph);
+        if round > 0 {
+            view.find_news(round);
+        }
+        search(&view, settings, wanted, &mut steps, &mut matches, trace.as_deref_mut());
+        applier.egraph.analysis.round = round + 1;
+        let mut grew = false;
+        // What only simplifies goes first, so that nothing is built on a class that is about to go.
+        matches.sort_by_key(|found| settings.rules.rule(found.rule).right.computes());
+        for found in matches.drain(..) {
+            if tally.allowance == 0 || applier.egraph.nodes().len() > max_nodes {
+                break;
+            }
+            if applier.apply(&found) {
+                grew = true;
+                tally.count(found.rule);
+                relied
+                    .extend((0..MAX_SLOTS).filter(|slot| found.relies >> slot & 1 != 0).map(|slot| found.class(slot)));
+                trace.iter_mut().for_each(|trace| trace.note(Stage::Applied, &found));
+            }
+        }
+        if !applier.egraph.clean {
+            applier.rebuild();
+        }
+        applied |= grew;
+        tally.is_over_budget |= steps == 0 || applier.egraph.nodes().len() > max_nodes;
+        tally.relies_on_bounds |= !relied.is_empty();
+        let turns = wanted.inexact.is_none() && settings.freedoms.intersects(Freedoms::REARRANGE);
+        let turns = turns && (!grew || round + 1 >= EXACT_ITERATIONS);
+        if applier.egraph.analysis.conflict.is_some() || steps == 0 || !grew && !turns {
+            break;
+        }
+        wanted = Wanted { exact: round + 1, inexact: if turns { Some(0) } else { wanted.inexact.map(|_| round + 1) } };
+        if turns {
+            protect(applier.egraph, std::mem::take(&mut relied));
+            applier.egraph.analysis.is_inexact = true;
+        }
+    }
+    applied
+}
+
+/// Keeps inexact rules from the classes whose bounds a rule has relied on, and from what those bounds rest on.
+fn protect(egraph: &mut EGraph, mut pending: Vec<Id>) {
+    let mut seen = crate::hash::HashSet::default();
+    while let Some(id) = pending.pop() {
+        let class = &egraph[id];
+        if class.data.is_atom || !class.data.shape.scalar.is_float() || !seen.insert(class.id) {
+            continue;
+        }
+        let unknown = Facts::unknown(class.data.shape.scalar);
+        for node in &class.nodes {
+            let Some(op) = node.op() else { continue };
+            let blind = analysis::transfer(egraph, node, op, |arg| {
+                if arg.is_atom || !arg.shape.scalar.is_float() { &arg.facts } else { &unknown }
+            });
+            if blind.meet(&class.data.facts).is_none_or(|met| met.float != blind.float) {
+                pending.extend(node.args());
+            }
+        }
+        egraph[id].data.tolerance -= Freedoms::REARRANGE;
+    }
+}
