@@ -22,7 +22,7 @@ mod target;
 #[cfg(feature = "wgsl")]
 mod wgsl;
 
-pub use check::{Check, Checker, Counterexample, RandomModules, Verdict};
+pub use check::{Check, Checker, Counterexample, RandomModules, Rule, RuleVerdict, Verdict};
 pub use error::Error;
 pub use formats::spirv_words;
 pub use ir::Module;

@@ -3,9 +3,11 @@
 mod checker;
 mod inputs;
 mod random;
+mod rules;
 mod search;
 mod shrink;
 mod trial;
 
 pub use checker::{Check, Checker, Counterexample, Verdict};
 pub use random::RandomModules;
+pub use rules::{Rule, RuleVerdict};

@@ -10,6 +10,7 @@ mod job;
 mod languages;
 mod opt;
 mod page;
+mod rules;
 mod search;
 mod settings;
 mod summary;
@@ -43,6 +44,9 @@ enum Command {
     /// Test whether two shaders do the same, with no GPU
     #[command(after_help = check::EXAMPLES)]
     Check(check::Arguments),
+    /// List, test or prove rewrite rules
+    #[command(subcommand, after_help = rules::EXAMPLES)]
+    Rules(rules::Command),
 }
 
 /// How a command ends. The discriminants are the exit codes.
@@ -90,6 +94,7 @@ fn dispatch(command: Command) -> Result<Exit, Stop> {
     match command {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Rules(command) => rules::run(&command),
     }
 }
 

@@ -40,6 +40,10 @@ macro_rules! named {
         impl $enum {
             pub const NAMES: &[&str] = &[$($name,)*];
 
+            pub fn name(self) -> &'static str {
+                Self::NAMES[self as usize]
+            }
+
             /// The one with this name, and how many operands it takes.
             pub fn named(name: &str) -> Option<($enum, std::ops::RangeInclusive<usize>)> {
                 match name {
@@ -141,7 +145,7 @@ pub trait Bindings {
 }
 
 impl Number {
-    fn of_lane(scalar: Scalar, bits: u64) -> Number {
+    pub fn of_lane(scalar: Scalar, bits: u64) -> Number {
         match scalar.kind {
             Kind::Bool => Number::Bool(bits != 0),
             Kind::Int => Number::Int(bits.into()),
@@ -236,7 +240,8 @@ impl Expr {
         }
     }
 
-    fn at(&self, lane: usize, bindings: &impl Bindings) -> Option<Number> {
+    /// The value in one lane.
+    pub fn at(&self, lane: usize, bindings: &impl Bindings) -> Option<Number> {
         let bits = |slot| {
             let datum = bindings.constant(slot)?;
             datum.lanes.get(if datum.lanes.len() == 1 { 0 } else { lane }).copied()

@@ -66,6 +66,18 @@ impl RuleFile {
         tokens
     }
 
+    /// The rule on one line, with its family's placeholders replaced.
+    pub fn source(&self, entry: &Entry) -> String {
+        let tokens = self.tokens(entry);
+        let family = Family::new(&tokens).expect("it was read before");
+        let mut source = format!("(rule {}", family.name(entry.member));
+        for token in &family.body[3..] {
+            let gap = if token.text == ")" || source.ends_with('(') { "" } else { " " };
+            source.extend([gap, family.spell(entry.member, token.text)]);
+        }
+        source + ")"
+    }
+
     pub fn line(&self, entry: &Entry) -> usize {
         self.text[..entry.start].matches('\n').count() + 1
     }

@@ -88,6 +88,14 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
+    /// The shape of a shift amount or an index. A bare `#c` keeps its width, as a narrower one could wrap it into range.
+    fn amount(&self, term: &Term, rows: u8) -> Option<Shape> {
+        match *term {
+            Term::Constant(Expr::Constant(slot)) => Some(Shape::vector((self.shapes)(slot).scalar, rows)),
+            _ => self.own(term),
+        }
+    }
+
     /// The shape of operand `index` of an op whose result is `result`.
     fn operand(&self, op: Op, args: &[Term], index: usize, result: Shape) -> Option<Shape> {
         use Signature::*;
@@ -98,9 +106,9 @@ impl<'a> Planner<'a, '_> {
             (Same(..) | Geometric(_) | CrossProduct, _) | (Shift | MatrixScalar | Update, 0) => Some(result),
             (Choose, 1 | 2) | (Refraction, 0 | 1) => Some(result),
             (BitField(count), _) if index < count.into() => Some(result),
-            (Shift, _) => Some(self.own(&args[1]).unwrap_or(result)),
+            (Shift, _) => Some(self.amount(&args[1], result.rows).unwrap_or(result)),
             (BitField(_), _) | (Signature::Index, 1) | (Update, 2) => {
-                self.own(&args[index]).or(Some(Scalar::I32.into()))
+                self.amount(&args[index], 1).or(Some(Scalar::I32.into()))
             }
             (Choose, _) => Some(Shape::vector(Scalar::BOOL, if result.is_matrix() { 1 } else { result.rows })),
             (Refraction | MatrixScalar | Update | Broadcast, _) => Some(result.scalar.into()),

@@ -7,7 +7,7 @@
 
 mod constant;
 mod control;
-mod dice;
+pub(super) mod dice;
 mod expression;
 mod guard;
 mod idiom;

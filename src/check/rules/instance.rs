@@ -1,0 +1,281 @@
+//! A rule at one typing, laid out flat: what the tester runs and the prover encodes.
+
+use crate::ir::{Freedoms, Op, Shape};
+use crate::rules::expr::{Expr, Function, Number, Query};
+use crate::rules::plan::{Step, plan};
+use crate::rules::syntax::{Claim, Index, Pattern, Rule, Slot, Sort, Term};
+use crate::rules::typing::{Typing, each_typing};
+use smallvec::SmallVec;
+use std::ops::ControlFlow;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source<'r> {
+    Variable(Slot),
+    /// A constant of the left side: the bits of every lane, and how it was written.
+    Literal(u64, Number),
+    /// A constant of the right side.
+    Computed(&'r Expr),
+    /// The operands are earlier nodes.
+    Op(Op, Index, SmallVec<[usize; 4]>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node<'r> {
+    pub source: Source<'r>,
+    pub shape: Shape,
+}
+
+/// How closely the two sides must agree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standard {
+    /// Bit for bit, but for the freedoms `nnan`, `ninf` and `nsz`.
+    Exact,
+    /// As real numbers.
+    Real,
+    /// Within the error that Vulkan allows the left side.
+    Bounded,
+}
+
+#[derive(Clone, Debug)]
+pub struct Instance<'r> {
+    pub rule: &'r Rule,
+    /// The left side up to `left`, and then the right.
+    pub nodes: Vec<Node<'r>>,
+    pub left: usize,
+    pub right: usize,
+    /// The shape of each variable. That of a `$i` is the narrowest that it indexes.
+    pub shapes: Vec<Shape>,
+    /// The node of each `?x` and `#c`.
+    pub slots: Vec<Option<usize>>,
+    /// Nodes that match only if they are one value, as when two `is` name the same variable.
+    pub twins: Vec<(usize, usize)>,
+    /// The hints that are true or false. Each is free to be either.
+    pub hints: Vec<&'r Expr>,
+}
+
+/// The rule at each typing that suits both sides, the commonest types first.
+pub fn instances(rule: &Rule) -> Vec<Instance<'_>> {
+    let mut all = Vec::new();
+    let _ = each_typing(rule, &mut |typing| {
+        all.extend(Instance::new(rule, typing));
+        ControlFlow::Continue(())
+    });
+    all
+}
+
+impl<'r> Instance<'r> {
+    fn new(rule: &'r Rule, typing: &Typing) -> Option<Instance<'r>> {
+        let shapes: Vec<Shape> = typing.variables.iter().copied().collect::<Option<_>>()?;
+        let steps = plan(&rule.right, Some(typing.patterns[0]), &|slot| shapes[slot])?;
+        let slots = vec![None; shapes.len()];
+        let (nodes, twins, hints) = Default::default();
+        let mut instance = Instance { rule, nodes, left: 0, right: 0, shapes, slots, twins, hints };
+        let mut patterns = Vec::new();
+        preorder(&rule.left, &mut patterns);
+        let mut left = LeftSide { patterns, shapes: &typing.patterns, open: Vec::new(), done: Vec::new() };
+        instance.left = left.lay_out(0, &mut instance);
+        let mut placed = Vec::new();
+        for (step, shape) in steps {
+            placed.push(match step {
+                Step::Variable(slot) => instance.slots[slot]?,
+                Step::Constant(expr) => instance.push(Source::Computed(expr), shape),
+                Step::Op(op, index, args) => {
+                    let args = args.iter().map(|&arg| placed[usize::from(arg)]).collect();
+                    instance.push(Source::Op(op, index, args), shape)
+                }
+            });
+        }
+        instance.right = placed.pop()?;
+        instance.hints = instance.find_hints();
+        Some(instance)
+    }
+
+    fn push(&mut self, source: Source<'r>, shape: Shape) -> usize {
+        if let Source::Op(_, Index::Bound(slot), args) = &source {
+            let indexed = self.nodes[args[0]].shape;
+            if indexed.parts().1 < self.shapes[*slot].parts().1 {
+                self.shapes[*slot] = indexed;
+            }
+        }
+        self.nodes.push(Node { source, shape });
+        self.nodes.len() - 1
+    }
+
+    pub fn sort(&self, slot: Slot) -> Sort {
+        self.rule.variables[slot].1
+    }
+
+    /// Whether the variable takes any value, and is not just an `is` name for part of the left side.
+    pub fn is_free(&self, slot: Slot) -> bool {
+        self.slots[slot].is_none_or(|node| self.nodes[node].source == Source::Variable(slot))
+    }
+
+    pub fn ops(&self) -> impl Iterator<Item = Op> + '_ {
+        self.nodes.iter().filter_map(|node| if let Source::Op(op, ..) = node.source { Some(op) } else { None })
+    }
+
+    pub fn has_floats(&self) -> bool {
+        self.nodes.iter().any(|node| node.shape.scalar.is_float())
+    }
+
+    pub fn standard(&self) -> Standard {
+        if self.rule.needs.intersects(Freedoms::REARRANGE) && self.has_floats() {
+            Standard::Real
+        } else if self.rule.claim == Claim::Lowers && self.nodes[self.left].shape.scalar.is_float() {
+            Standard::Bounded
+        } else {
+            Standard::Exact
+        }
+    }
+
+    /// Whether the right side may be defined where the left is not, because the left never takes its place.
+    pub fn is_one_way(&self) -> bool {
+        let mut right = &self.rule.right;
+        while let Term::Typed(_, inner) = right {
+            right = inner;
+        }
+        self.rule.claim != Claim::Equals || !matches!(right, Term::Op(..))
+    }
+
+    /// Whether the rule must also hold on a driver that takes the other choice where SPIR-V leaves one. A rule for
+    /// one GPU knows which it takes.
+    pub fn minds_the_driver(&self) -> bool {
+        let is_portable = self.rule.claim != Claim::Lowers && self.rule.target.is_empty();
+        is_portable
+            && self.standard() == Standard::Exact
+            && !self.ops().any(Op::is_machine)
+            && self.ops().any(|op| matches!(op, Op::FMin | Op::FMax | Op::FClamp | Op::Round))
+    }
+
+    /// The floats that `nnan` and `ninf` speak of: the operands and results of the ops on the left, moves aside.
+    pub fn assumed_floats(&self) -> impl Iterator<Item = usize> + '_ {
+        let touched = self.nodes[..=self.left].iter().enumerate().filter_map(|(at, node)| match &node.source {
+            Source::Op(op, _, args) if !op.is_move() => Some(args.iter().copied().chain([at])),
+            _ => None,
+        });
+        touched.flatten().filter(|&at| self.nodes[at].shape.scalar.is_float())
+    }
+
+    /// Calls `visit` on each part of the guard and of the computed constants.
+    pub fn walk(&self, visit: &mut impl FnMut(&'r Expr)) {
+        fn within<'r>(expr: &'r Expr, visit: &mut impl FnMut(&'r Expr)) {
+            visit(expr);
+            if let Expr::Call(_, args) = expr {
+                args.iter().for_each(|arg| within(arg, visit));
+            }
+        }
+        self.rule.guard.iter().for_each(|guard| within(guard, visit));
+        for node in &self.nodes {
+            if let Source::Computed(expr) = node.source {
+                within(expr, visit);
+            }
+        }
+    }
+
+    fn find_hints(&self) -> Vec<&'r Expr> {
+        let mut hints = Vec::new();
+        self.walk(&mut |expr| {
+            if matches!(expr, Expr::Same(..) | Expr::Exists(_) | Expr::Query(Query::IsRisky, _))
+                && !hints.contains(&expr)
+            {
+                hints.push(expr);
+            }
+        });
+        hints
+    }
+
+    /// The questions that the rule puts to the analyses.
+    pub fn analysed(&self) -> Vec<(Query, Slot)> {
+        use Query::*;
+        let mut asked = Vec::new();
+        self.walk(&mut |expr| {
+            if let &Expr::Query(query @ (Zeros | Ones | Lo | Hi | SignedLo | SignedHi | IsWhole | IsNumber), slot) =
+                expr
+                && !asked.contains(&(query, slot))
+            {
+                asked.push((query, slot));
+            }
+        });
+        asked
+    }
+
+    /// The conditions that the guard joins with `and`.
+    pub fn conditions(&self) -> &'r [Expr] {
+        match &self.rule.guard {
+            Some(Expr::Call(Function::And, all)) => all,
+            guard => guard.as_slice(),
+        }
+    }
+}
+
+fn preorder<'r>(pattern: &'r Pattern, into: &mut Vec<(&'r Pattern, usize)>) {
+    let at = into.len();
+    into.push((pattern, 0));
+    match pattern {
+        Pattern::Op(_, _, args) => args.iter().for_each(|arg| preorder(arg, into)),
+        Pattern::Typed(_, inner) | Pattern::Named(_, inner) => preorder(inner, into),
+        Pattern::Variable(_) | Pattern::Literal(_) => {}
+    }
+    into[at].1 = into.len();
+}
+
+/// Lays out a left side. A variable that an `is` names becomes that pattern, wherever it is first mentioned.
+struct LeftSide<'r, 't> {
+    /// In preorder, each with the place of the first pattern after it.
+    patterns: Vec<(&'r Pattern, usize)>,
+    shapes: &'t [Shape],
+    /// The variables whose `is` is being laid out.
+    open: Vec<Slot>,
+    /// Each `is` that has been laid out, and its node.
+    done: Vec<(usize, usize)>,
+}
+
+impl<'r> LeftSide<'r, '_> {
+    fn lay_out(&mut self, at: usize, into: &mut Instance<'r>) -> usize {
+        let shape = self.shapes[at];
+        match *self.patterns[at].0 {
+            Pattern::Variable(slot) => self.variable(slot, shape, into),
+            Pattern::Literal(number) => {
+                let bits = number.as_literal(shape.scalar).expect("a typing suits its literals");
+                into.push(Source::Literal(bits, number), shape)
+            }
+            Pattern::Typed(..) => self.lay_out(at + 1, into),
+            Pattern::Named(slot, _) => self.named(at, slot, into),
+            Pattern::Op(op, index, ref args) => {
+                let (mut next, mut operands) = (at + 1, SmallVec::new());
+                for _ in args {
+                    operands.push(self.lay_out(next, into));
+                    next = self.patterns[next].1;
+                }
+                into.push(Source::Op(op, index, operands), shape)
+            }
+        }
+    }
+
+    fn variable(&mut self, slot: Slot, shape: Shape, into: &mut Instance<'r>) -> usize {
+        let is_name = |(pattern, _): &(&Pattern, usize)| matches!(**pattern, Pattern::Named(named, _) if named == slot);
+        match (into.slots[slot], self.patterns.iter().position(is_name)) {
+            (Some(node), _) => node,
+            (None, Some(at)) if !self.open.contains(&slot) => self.named(at, slot, into),
+            _ => {
+                let node = into.push(Source::Variable(slot), shape);
+                *into.slots[slot].insert(node)
+            }
+        }
+    }
+
+    fn named(&mut self, at: usize, slot: Slot, into: &mut Instance<'r>) -> usize {
+        if let Some(&(_, node)) = self.done.iter().find(|&&(done, _)| done == at) {
+            return node;
+        }
+        self.open.push(slot);
+        let node = self.lay_out(at + 1, into);
+        self.open.pop();
+        self.done.push((at, node));
+        let first = *into.slots[slot].get_or_insert(node);
+        if first != node {
+            into.twins.push((first, node));
+        }
+        node
+    }
+}

@@ -1,0 +1,142 @@
+//! Finding out whether a rule is true.
+//!
+//! The [`tester`] runs both sides through `eval`. The prover states them again in SMT-LIB, so that a mistake in one
+//! reading of an op is caught by the other. Both start from the same [`instance`]s.
+
+mod case;
+mod instance;
+mod tester;
+
+use crate::Error;
+use crate::rules::{RuleFile, RuleId, RuleSet, syntax};
+use std::fmt;
+use std::sync::Arc;
+
+/// One rewrite rule, to look at, test or prove. To optimize with rules, give their text to
+/// [`Options::rules`](crate::Options::rules).
+///
+/// ```
+/// use eggshade::{Rule, RuleVerdict};
+///
+/// let rules = Rule::parse("my.rules", "(rule halve (sdiv ?x 2) => (sshr ?x 1))")?;
+/// let RuleVerdict::Refuted { counterexample, .. } = rules[0].test(1000) else { panic!("it rounds the wrong way") };
+/// assert!(counterexample.contains("(-1)"));
+/// # Ok::<(), eggshade::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Rule {
+    set: Arc<RuleSet>,
+    id: RuleId,
+    line: usize,
+}
+
+/// What testing or proving a rule found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RuleVerdict {
+    /// The sides disagree.
+    #[non_exhaustive]
+    Refuted {
+        /// The values of the variables and of both sides, a line each.
+        counterexample: String,
+    },
+    /// No case was found in which the rule applies and says something.
+    #[non_exhaustive]
+    Idle {
+        /// What kept it from that.
+        reason: String,
+    },
+    /// It was tested and not proved.
+    #[non_exhaustive]
+    Passed {
+        /// In how many cases it applied and the sides agreed.
+        cases: usize,
+        /// How many ways of typing the rule those cases cover.
+        typings: usize,
+    },
+}
+
+impl Rule {
+    /// The rules that ship with eggshade: the portable ones, and then those of each target.
+    pub fn built_in() -> Vec<Rule> {
+        Rule::all_of(RuleSet::new(RuleSet::built_in_files()))
+    }
+
+    /// The rules in `text`, with each member of a family as a rule of its own. Messages call the text `name`.
+    pub fn parse(name: &str, text: &str) -> Result<Vec<Rule>, Error> {
+        let set = RuleSet::new(vec![RuleFile::checked(name, text)?]);
+        set.check_names()?;
+        Ok(Rule::all_of(set))
+    }
+
+    fn all_of(set: RuleSet) -> Vec<Rule> {
+        let set = Arc::new(set);
+        let (mut current, mut counted, mut line) = ("", 0, 1);
+        let rule = |id| {
+            let (file, entry) = set.place(id);
+            if file.name != current {
+                (current, counted, line) = (&file.name, 0, 1);
+            }
+            line += file.text[counted..entry.start].matches('\n').count();
+            counted = entry.start;
+            Rule { set: Arc::clone(&set), id, line }
+        };
+        set.ids().map(rule).collect()
+    }
+
+    fn syntax(&self) -> &syntax::Rule {
+        self.set.rule(self.id)
+    }
+
+    /// What reports and `--disable` call it.
+    pub fn name(&self) -> &str {
+        &self.syntax().name
+    }
+
+    /// The name of its file.
+    pub fn file(&self) -> &str {
+        &self.set.place(self.id).0.name
+    }
+
+    /// The line on which it starts, counting from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// Runs both sides on random values, at every type and shape that the rule admits. The values are the same each
+    /// time. There are about `cases` of them, or more if it takes more to reach every shape.
+    pub fn test(&self, cases: usize) -> RuleVerdict {
+        tester::test(&instance::instances(self.syntax()), cases)
+    }
+}
+
+/// The rule on one line, as it could be written in a file.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (file, entry) = self.set.place(self.id);
+        f.write_str(&file.source(entry))
+    }
+}
+
+impl fmt::Debug for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl RuleVerdict {
+    /// Whether the rule is wrong or useless.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, RuleVerdict::Refuted { .. } | RuleVerdict::Idle { .. })
+    }
+}
+
+impl fmt::Display for RuleVerdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            RuleVerdict::Refuted { counterexample } => write!(f, "refuted\n  {}", counterexample.replace('\n', "\n  ")),
+            RuleVerdict::Idle { reason } => write!(f, "idle: {reason}"),
+            RuleVerdict::Passed { .. } => f.write_str("tested only"),
+        }
+    }
+}

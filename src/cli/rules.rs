@@ -1,0 +1,126 @@
+//! `eggshade rules`: tools for those who write rules.
+
+use super::{Exit, Stop, files};
+use clap::{Args, Subcommand};
+use eggshade::{Rule, RuleVerdict};
+use rayon::prelude::*;
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  eggshade rules list --name shl        the built-in rules with `shl` in their names
+  eggshade rules test my.rules          try each rule on random values
+  eggshade rules prove my.rules         prove each rule with z3";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the rules, one on a line
+    List {
+        #[command(flatten)]
+        selection: Selection,
+        /// Print an array of objects with "name", "file", "line" and "text"
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run both sides of each rule on random values, at every type and shape that it admits
+    Test(Checking),
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// Rule files; with none, the built-in rules
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Only the rules whose names contain this; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    name: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Checking {
+    #[command(flatten)]
+    selection: Selection,
+    /// About how many random cases each rule gets
+    #[arg(long, value_name = "N", default_value = "2000")]
+    cases: NonZeroUsize,
+    /// Print the verdict on every rule
+    #[arg(short, long)]
+    verbose: bool,
+    /// How many rules to check at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+pub fn run(command: &Command) -> Result<Exit, Stop> {
+    match command {
+        Command::List { selection, json } => list(&selection.rules()?, *json),
+        Command::Test(checking) => test(checking),
+    }
+}
+
+impl Selection {
+    fn rules(&self) -> Result<Vec<Rule>, Stop> {
+        let mut rules = if self.files.is_empty() { Rule::built_in() } else { Vec::new() };
+        for path in &self.files {
+            let text = files::read_text(path).map_err(Stop::failure)?;
+            rules.extend(Rule::parse(&files::name(path), &text).map_err(Stop::failure)?);
+        }
+        if let Some(part) = self.name.iter().find(|&part| !rules.iter().any(|rule| rule.name().contains(part))) {
+            return Err(Stop::usage(format_args!("no rule has `{part}` in its name")));
+        }
+        rules.retain(|rule| self.name.is_empty() || self.name.iter().any(|part| rule.name().contains(part)));
+        Ok(rules)
+    }
+}
+
+fn list(rules: &[Rule], json: bool) -> Result<Exit, Stop> {
+    let object = |rule: &Rule| serde_json::json!({ "name": rule.name(), "file": rule.file(), "line": rule.line(), "text": rule.to_string() });
+    match json {
+        true => say(format_args!("{:#}", rules.iter().map(object).collect::<serde_json::Value>()))?,
+        false => rules.iter().try_for_each(say)?,
+    }
+    Ok(Exit::Success)
+}
+
+fn test(checking: &Checking) -> Result<Exit, Stop> {
+    let rules = checking.selection.rules()?;
+    let check = |rule: &Rule| rule.test(checking.cases.get());
+    let verdicts: Vec<RuleVerdict> = checking.threads()?.install(|| rules.par_iter().map(check).collect());
+    for (rule, verdict) in rules.iter().zip(&verdicts) {
+        match verdict {
+            RuleVerdict::Passed { cases, typings, .. } if checking.verbose => {
+                report(rule, format_args!("passed {} at {}", count(*cases, "case"), count(*typings, "typing")))?
+            }
+            _ if verdict.is_failure() => report(rule, verdict)?,
+            _ => {}
+        }
+    }
+    let failed = verdicts.iter().filter(|verdict| verdict.is_failure()).count();
+    say(format_args!("{}: {} passed, {failed} failed", count(rules.len(), "rule"), rules.len() - failed))?;
+    Ok(if failed == 0 { Exit::Success } else { Exit::Failure })
+}
+
+impl Checking {
+    fn threads(&self) -> Result<rayon::ThreadPool, Stop> {
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZeroUsize::get));
+        builder.build().map_err(Stop::failure)
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn report(rule: &Rule, verdict: impl std::fmt::Display) -> Result<(), Stop> {
+    say(format_args!("{}:{}: {}: {verdict}", rule.file().escape_debug(), rule.line(), rule.name()))
+}
+
+/// Writes a line to standard output. A reader that has seen enough is no fault.
+fn say(line: impl std::fmt::Display) -> Result<(), Stop> {
+    match writeln!(std::io::stdout(), "{line}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Stop::failure(error)),
+        _ => Ok(()),
+    }
+}
