@@ -13,7 +13,7 @@ pub const MAX_LANES: usize = 1 << 16;
 const MAX_DEPTH: usize = 64;
 
 /// A type, with what the struct around it says of its matrices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Placed {
     pub ty: Type,
     matrix_stride: Option<u32>,

@@ -14,6 +14,7 @@ mod legalize;
 mod listing;
 mod memory;
 mod promote;
+mod raise;
 mod stages;
 mod statistics;
 mod text;
