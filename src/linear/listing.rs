@@ -24,6 +24,11 @@ impl Listing {
         text::read(text, Some(target))
     }
 
+    /// Whether `text` starts as a listing does.
+    pub fn is_text(text: &str) -> bool {
+        text::is_listing(text)
+    }
+
     /// The GPU that it is for.
     pub fn target(&self) -> &Target {
         &self.target
