@@ -44,7 +44,14 @@ pub struct Object {
     is_variable: bool,
     binding: Option<(u32, u32)>,
     /// How many leading indices choose a descriptor.
-    descriptors: usize,
+    pub descriptors: usize,
+}
+
+impl Object {
+    /// Whether every load of it gives the same value.
+    pub fn is_constant(&self) -> bool {
+        self.region == Region::ReadOnly && !self.volatile
+    }
 }
 
 /// The memory that a pointer leads to.
@@ -58,7 +65,7 @@ pub struct Place {
 impl Place {
     /// Whether every load of it gives the same value.
     pub fn is_constant(&self) -> bool {
-        self.object.region == Region::ReadOnly && !self.object.volatile
+        self.object.is_constant()
     }
 
     /// Whether it is not an array of descriptors.

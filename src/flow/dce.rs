@@ -4,9 +4,10 @@
 //! the variable does; a `break` or `continue` lives if its loop or switch does. A loop that may not end lives.
 
 use super::alias::{Memory, Object, Region};
-use super::structure::{self, Structure};
+use super::structure::Structure;
+use super::trips::Loop;
 use super::{Body, edit};
-use crate::ir::{Block, Effect, Inst, InstData, Merge, Op, Terminator, Value};
+use crate::ir::{Block, Effect, Inst, Merge, Op, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
@@ -108,7 +109,7 @@ impl Marker<'_, '_> {
             self.note_ending(block);
         }
         for &header in cfg.order() {
-            if structure::latch(cfg, header).is_some_and(|latch| !self.is_counted(header, latch)) {
+            if Loop::new(self.body, header).is_some_and(|of| of.counter_bits(self.body).is_none()) {
                 self.mark_ending(Some(header));
             }
         }
@@ -134,24 +135,6 @@ impl Marker<'_, '_> {
                 None => self.mark_ending(Some(block)),
             }
         }
-    }
-
-    /// Whether the loop opens by testing that a counter, which goes up by one, is below a fixed limit.
-    fn is_counted(&self, header: Block, latch: Block) -> bool {
-        let function = &*self.body.function;
-        let data = &function.blocks[header];
-        let test = if let Terminator::Jump(edge) = &data.terminator { &function.blocks[edge.block] } else { data };
-        let Terminator::Branch { condition, edges: [_, exit] } = &test.terminator else { return false };
-        let compare = function.defined_by(*condition, Op::ULt).or(function.defined_by(*condition, Op::SLt));
-        let Some(&[counter, limit]) = compare.map(|compare| compare.args.as_slice()) else { return false };
-        let is_outside = |(home, _)| self.structure.rank(home) < self.structure.rank(header);
-        let is_step = |step: &InstData| step.args[0] == counter && self.body.decls.scalar_bits(step.args[1]) == Some(1);
-        let mut next = data.params.iter().zip(&edit::edge_between(function, latch, header).args);
-        Some(exit.block) == data.merge.block()
-            && limit.inst().is_none_or(|limit| self.homes[limit].is_some_and(is_outside))
-            && next.any(|(&param, &next)| {
-                counter == param.into() && function.defined_by(next, Op::IAdd).is_some_and(is_step)
-            })
     }
 
     fn spread(&mut self) {

@@ -5,6 +5,7 @@ use crate::ir::{
     Args, Block, Builder, Cfg, Decls, Edge, Flags, Function, Inst, InstData, Merge, Op, Substitution, Terminator, Type,
     Value, spv,
 };
+use cranelift_entity::SecondaryMap;
 use std::mem::take;
 
 /// What becomes of an instruction in [`rewrite`].
@@ -57,6 +58,26 @@ pub fn insts<'a>(function: &'a Function, cfg: &'a Cfg) -> impl Iterator<Item = (
     let in_block =
         move |&block| function.blocks[block].insts.iter().map(move |&inst| (block, inst, &function.insts[inst]));
     cfg.order().iter().flat_map(in_block)
+}
+
+/// The block of every instruction and parameter.
+pub fn homes(function: &Function, cfg: &Cfg) -> SecondaryMap<Inst, Option<Block>> {
+    let mut homes = SecondaryMap::new();
+    homes.resize(function.insts.len());
+    for &block in cfg.order() {
+        let data = &function.blocks[block];
+        data.params.iter().chain(&data.insts).for_each(|&inst| homes[inst] = Some(block));
+    }
+    homes
+}
+
+pub fn count_uses(function: &Function, cfg: &Cfg) -> SecondaryMap<Inst, u32> {
+    let mut uses = SecondaryMap::new();
+    uses.resize(function.insts.len());
+    let operands = insts(function, cfg).flat_map(|(.., data)| data.args.iter().copied());
+    let passed = cfg.order().iter().flat_map(|&block| function.blocks[block].terminator.values());
+    operands.chain(passed).filter_map(Value::inst).for_each(|inst| uses[inst] += 1);
+    uses
 }
 
 /// A pointer to the part of `base` that `path` leads to, as one `access`. It is `NonUniform` if `base` is.

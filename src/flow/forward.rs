@@ -3,15 +3,14 @@
 //! One sweep in layout order does it all. Every path from a block to one that it dominates stays between the two in
 //! that order, apart from loops that the second is in. So a fact about memory holds unless an overlapping write has
 //! been met since, and a loop's writes are all met at its header. The same sweep drops stores that are overwritten
-//! within their block, and folds a branch on a condition that a dominating branch has decided.
+//! within their block.
 
 use super::alias::{Index, Memory, Path, Place, Region};
 use super::edit::{self, Fate};
 use super::{Body, structure, types};
 use crate::hash::HashMap;
 use crate::ir::{
-    Args, Block, Builder, Cfg, Decls, Effect, Flags, Function, Inst, InstData, Loc, Loops, Modes, Op, Terminator,
-    Value, spv,
+    Args, Block, Builder, Cfg, Decls, Effect, Flags, Function, Inst, InstData, Loc, Loops, Modes, Op, Value, spv,
 };
 use cranelift_entity::EntitySet;
 
@@ -110,7 +109,7 @@ pub fn run(body: &mut Body) -> bool {
             .iter()
             .for_each(|&block| function.blocks[block].insts.retain(|&inst| !sweep.overwritten.contains(inst)));
     }
-    decide_branches(decls, function, cfg) | sweep.revealed
+    sweep.revealed
 }
 
 impl Sweep<'_> {
@@ -289,27 +288,4 @@ impl Sweep<'_> {
         );
         Fate::Keep
     }
-}
-
-/// Makes a branch's condition a constant where the only way there is through a branch on the same condition.
-fn decide_branches(decls: &mut Decls, function: &mut Function, cfg: &Cfg) -> bool {
-    let mut decided: HashMap<Value, (Block, bool)> = HashMap::default();
-    let mut changed = false;
-    for &block in cfg.order() {
-        if let &[from] = cfg.predecessors(block)
-            && let Terminator::Branch { condition, edges: [taken, other] } = &function.blocks[from].terminator
-            && taken.block != other.block
-        {
-            decided.insert(*condition, (block, taken.block == block));
-        }
-        if let Terminator::Branch { condition, .. } = &mut function.blocks[block].terminator
-            && let Some(&(since, value)) = decided.get(condition)
-            && cfg.dominates(since, block)
-            && decls.scalar_bits(*condition).is_none()
-        {
-            *condition = decls.bool_constant(value).into();
-            changed = true;
-        }
-    }
-    changed
 }

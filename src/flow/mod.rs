@@ -8,18 +8,24 @@ mod alias;
 mod composites;
 mod dce;
 mod edit;
+mod exits;
 mod flatten;
 mod forward;
+mod hoist;
 mod inline;
 mod inlined_at;
 mod locals;
 mod narrow;
 mod params;
 mod pass;
+mod paths;
+mod price;
 mod privates;
+mod range;
 mod returns;
 mod sccp;
 mod select;
+mod sink;
 mod split;
 mod ssa;
 mod structure;
@@ -27,7 +33,9 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod tidy;
+mod trips;
 mod types;
+mod unroll;
 mod workgroup;
 
 use crate::ir::{Cfg, Decls, Function, Modes, Module};
@@ -49,14 +57,8 @@ pub fn prepare(module: &mut Module, modes: &Modes, disabled: PassSet) {
     }
     debug_assert_eq!(crate::ir::verify(module), Ok(()), "after inlining and localizing private variables");
     for func in live {
-        let size = workgroup::size(module, func);
-        let mut body = Body::new(&mut module.decls, &mut module.functions[func], modes, disabled);
-        body.simplify();
-        if let Some(size) = size
-            && body.run(Pass::Workgroup, |body| workgroup::run(body, size))
-        {
-            body.simplify();
-        }
+        let workgroup = workgroup::size(module, func);
+        Body { workgroup, ..Body::new(&mut module.decls, &mut module.functions[func], modes, disabled) }.prepare();
     }
 }
 
@@ -73,11 +75,13 @@ struct Body<'a> {
     /// Whoever changes an edge or a merge calls [`Self::refresh`].
     cfg: Cfg,
     disabled: PassSet,
+    /// The size of the workgroups that run it, if that is known.
+    workgroup: Option<[u32; 3]>,
 }
 
 impl<'a> Body<'a> {
     fn new(decls: &'a mut Decls, function: &'a mut Function, modes: &'a Modes, disabled: PassSet) -> Body<'a> {
-        Body { cfg: Cfg::new(function), decls, function, modes, disabled }
+        Body { cfg: Cfg::new(function), decls, function, modes, disabled, workgroup: None }
     }
 
     fn refresh(&mut self) {
@@ -92,6 +96,21 @@ impl<'a> Body<'a> {
         changed
     }
 
+    /// Simplifies, and runs the passes that need constants to be known but do not gain from the e-graph.
+    fn prepare(&mut self) {
+        self.simplify();
+        if self.run(Pass::Workgroup, workgroup::run) | self.run(Pass::Exits, exits::run) {
+            self.simplify();
+        }
+        let mut budget = unroll::budget(self);
+        for _ in 0..unroll::MAX_LEVELS {
+            if !self.run(Pass::Unroll, |body| unroll::run(body, &mut budget)) {
+                break;
+            }
+            self.simplify();
+        }
+    }
+
     /// Runs all passes until they settle. Returns whether values or control flow changed.
     fn simplify(&mut self) -> bool {
         let mut changed = false;
@@ -99,10 +118,16 @@ impl<'a> Body<'a> {
             changed |= self.promote() | self.fold();
             self.run(Pass::Tables, tables::run);
             let mut again = self.run(Pass::Forward, forward::run);
+            again |= self.run(Pass::Paths, paths::run);
             again |= self.run(Pass::Params, params::run);
             let dropped = self.run(Pass::Dce, dce::run);
             again |= self.run(Pass::Narrow, narrow::run);
             again |= self.reshape();
+            again |= self.run(Pass::Hoist, hoist::run);
+            if self.run(Pass::Sink, sink::run) {
+                again = true;
+                self.run(Pass::Dce, dce::run);
+            }
             if self.run(Pass::Select, select::run) {
                 again = true;
                 self.run(Pass::Tidy, tidy::run);

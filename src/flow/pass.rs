@@ -34,7 +34,9 @@ passes! {
     Tables "tables";
     /// Shares instructions, forwards loads and stores, and drops overwritten stores.
     Forward "forward";
-    /// Merges equal block parameters, and computes after a join what all its arms compute.
+    /// Uses what the branches on the way to a block have decided.
+    Paths "paths";
+    /// Merges equal block parameters.
     Params "params";
     /// Drops dead instructions, parameters, variables and constructs.
     Dce "dce";
@@ -44,10 +46,18 @@ passes! {
     Flatten "flatten";
     /// Merges blocks and drops empty ones.
     Tidy "tidy";
+    /// Computes before a branch what both of its ways compute.
+    Hoist "hoist";
+    /// Does once after a join what all of its arms end by doing.
+    Sink "sink";
     /// Turns small branches into `select`s.
     Select "select";
     /// Shares out the clearing of workgroup memory among all invocations.
     Workgroup "workgroup";
+    /// Decides the exits that a loop is proved never to take.
+    Exits "exits";
+    /// Unrolls short loops with a known number of trips.
+    Unroll "unroll";
 }
 
 impl Pass {

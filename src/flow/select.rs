@@ -1,21 +1,20 @@
 //! Turns a branch whose arms only compute a little into `select`s, which the e-graph can see through.
 //!
-//! Only pure instructions are run on paths that did not run them. The limit is low, since a driver flattens further
+//! Only pure instructions, and loads that cannot fail, are run on paths that did not run them. The limit is low, since a driver flattens further
 //! where that pays on its GPU, but cannot undo it.
 
-use super::{Body, edit, types};
-use crate::ir::{Args, Block, Builder, Edge, Effect, InstData, Merge, Op, Signature, Terminator, Value, spv};
+use super::alias::Memory;
+use super::{Body, edit, price, types};
+use crate::ir::{Args, Block, Builder, Edge, Effect, InstData, Merge, Op, Terminator, Type, Value, spv};
 use smallvec::SmallVec;
 use std::mem::take;
 
 /// How many lanes of arithmetic both arms may hold together.
-const MAX_COST: usize = 4;
+const MAX_COST: usize = 12;
 /// The same, where the shader asks for flattening.
 const MAX_COST_ON_REQUEST: usize = 32;
 /// How many instructions of any kind, and blocks, an arm may have.
-const MAX_ARM_LENGTH: usize = 24;
-/// What a division or a transcendental function costs, in simple ops.
-const DEAR: usize = 5;
+const MAX_ARM_LENGTH: usize = 48;
 
 /// Straight-line code from a header to its merge block.
 struct Arm {
@@ -98,7 +97,8 @@ fn arm<'a>(body: &'a Body, header: Block, mut edge: &'a Edge, merge: Block) -> O
         if !is_inside || data.merge != Merge::None || !data.params.is_empty() || length > MAX_ARM_LENGTH {
             return None;
         }
-        cost += data.insts.iter().map(|&inst| price(body, &body.function.insts[inst])).sum::<Option<usize>>()?;
+        cost +=
+            data.insts.iter().map(|&inst| price_in_vain(body, &body.function.insts[inst])).sum::<Option<usize>>()?;
         blocks.push(edge.block);
         edge = onward;
     }
@@ -106,20 +106,30 @@ fn arm<'a>(body: &'a Body, header: Block, mut edge: &'a Edge, merge: Block) -> O
 }
 
 /// Roughly what running `data` in vain costs. `None` if it must not be.
-fn price(body: &Body, data: &InstData) -> Option<usize> {
-    use Op::*;
-    if data.op == Raw || body.decls.effect(data) != Effect::Pure {
-        return None;
+fn price_in_vain(body: &Body, data: &InstData) -> Option<usize> {
+    match data.op {
+        Op::Access => is_always_there(body, data.ty, &data.args).then_some(0),
+        Op::Load => {
+            let pointer = data.args[0];
+            let access = body.function.defined_by(pointer, Op::Access);
+            let path = access.map_or(std::slice::from_ref(&pointer), |access| &access.args);
+            let is_steady = Memory::default().object(body.decls, body.function, pointer).is_constant();
+            (is_steady && is_always_there(body, body.function.type_of(body.decls, pointer), path)).then_some(0)
+        }
+        Op::Raw => None,
+        _ => (body.decls.effect(data) == Effect::Pure).then(|| price::of(body, data)),
     }
-    let lanes = |value| body.decls.shape(body.function.type_of(body.decls, value)).map_or(1, |shape| shape.lanes());
-    let each = match data.op {
-        op if op.is_move() => 0,
-        FNeg | FAbs => 0,
-        IAdd | ISub | IMul | INeg | IAbs | UMin | UMax | SMin | SMax | And | Or | Xor | Not | Shl | UShr | SShr => 1,
-        FAdd | FSub | FMul | FFma | FMin | FMax | NMin | NMax | FClamp | NClamp | Floor | Ceil | Fract => 1,
-        Select | UToF | SToF | Any | All | Dot => 1,
-        op if matches!(op.signature(), Signature::Compare(_) | Signature::Test) => 1,
-        _ => DEAR,
+}
+
+/// Whether `path` is an input or a push constant, then constant indices in range. Unlike a buffer, which may be
+/// unbound or short, that can be read on any path.
+fn is_always_there(body: &Body, pointer: Type, path: &[Value]) -> bool {
+    let decls = &*body.decls;
+    let step = |ty, &index: &Value| {
+        let index = decls.scalar_bits(index).filter(|&index| Some(index) < decls.part_count(ty))?;
+        decls.part_type(ty, index)
     };
-    Some(each * data.args.iter().map(|&arg| lanes(arg)).max().unwrap_or(1))
+    let whole = path[0].global().and_then(|var| decls.pointer(decls.global_type(var)));
+    matches!(decls.pointer(pointer), Some((spv::StorageClass::Input | spv::StorageClass::PushConstant, _)))
+        && whole.is_some_and(|(_, whole)| path[1..].iter().try_fold(whole, step).is_some())
 }

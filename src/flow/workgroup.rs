@@ -62,7 +62,8 @@ impl Fill {
     }
 }
 
-pub fn run(body: &mut Body, size: [u32; 3]) -> bool {
+pub fn run(body: &mut Body) -> bool {
+    let Some(size) = body.workgroup else { return false };
     let count: u32 = size.iter().product();
     let Some((id, arm)) = opening(body).filter(|_| count > 1) else { return false };
     let stores = body.function.blocks[arm].insts.clone();
