@@ -84,6 +84,8 @@ named! {
         IsNumber "number";
         /// A hint: a function on the way to a float may be outside its domain, as a root of a negative number is.
         IsRisky "risky";
+        /// A hint: a float is no constant so large that adding it rounds others, or so small that others round it away.
+        IsModerate "moderate";
         /// A hint: 0 for a constant, 1 if the same in all invocations, else 2 plus the loops in which it changes.
         Variation "variation";
         /// A hint: the variation is at most 1.
@@ -280,6 +282,11 @@ fn ask(query: Query, slot: Slot, bindings: &impl Bindings) -> Number {
         Query::IsWhole => Bool(facts().float.whole),
         Query::IsNumber => Bool(facts().float.number),
         Query::IsRisky => Bool(facts().risky),
+        Query::IsModerate => {
+            let sizes = if shape.scalar.bits == 16 { 0.03..=32.0 } else { 0.002..=4096.0 };
+            let is_moderate = |lane: f64| lane == 0.0 || sizes.contains(&lane.abs());
+            Bool(bindings.constant(slot).is_none_or(|datum| datum.floats().all(is_moderate)))
+        }
         Query::Variation => Int(bindings.variation(slot).into()),
         Query::IsUniform => Bool(bindings.variation(slot) <= 1),
         Query::IsConstant => Bool(bindings.variation(slot) == 0),
