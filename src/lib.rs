@@ -3,6 +3,7 @@
 
 pub mod build;
 mod check;
+mod compile;
 mod edits;
 mod egraph;
 mod error;
@@ -23,6 +24,7 @@ mod target;
 mod wgsl;
 
 pub use check::{Check, Checker, Counterexample, RandomModules, Rule, RuleVerdict, Verdict};
+pub use compile::Compiled;
 pub use error::Error;
 pub use formats::spirv_words;
 pub use ir::Module;

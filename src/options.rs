@@ -1,5 +1,6 @@
 //! What to ask of an [`Optimizer`](crate::Optimizer).
 
+use crate::Target;
 use crate::edits::Edits;
 
 /// How much work to do.
@@ -31,6 +32,7 @@ pub enum FloatMode {
 #[must_use]
 pub struct Options {
     pub(crate) level: Level,
+    pub(crate) target: Target,
     pub(crate) float: FloatMode,
     pub(crate) invariant_position: bool,
     pub(crate) builtin_rules: bool,
@@ -45,6 +47,7 @@ impl Default for Options {
     fn default() -> Self {
         Options {
             level: Level::default(),
+            target: Target::default(),
             float: FloatMode::default(),
             invariant_position: false,
             builtin_rules: true,
@@ -60,6 +63,11 @@ impl Options {
     /// Sets how much work to do.
     pub fn level(self, level: Level) -> Self {
         Options { level, ..self }
+    }
+
+    /// Sets the GPU whose costs guide the optimizer, and that [`compile`](crate::Optimizer::compile) makes code for.
+    pub fn target(self, target: Target) -> Self {
+        Options { target, ..self }
     }
 
     /// Sets how far float results may move.

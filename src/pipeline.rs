@@ -1,8 +1,10 @@
 //! The way a module takes.
 
+use crate::compile::Backend;
 use crate::egraph::{self, Restrictions, Settings, Tally};
 use crate::flow::{self, Pass, PassSet};
 use crate::ir::{self, Freedoms, Modes, Module};
+use crate::linear::Stage;
 use crate::rules::{self, RuleFile, RuleSet};
 use crate::target::Costs;
 use crate::{Error, FloatMode, Level, Optimized, Options, Report, Status, spirv};
@@ -13,32 +15,43 @@ const MAX_ROUNDS: usize = 3;
 /// Optimizes any number of modules with one set of [`Options`]. It can be shared between threads.
 #[derive(Debug)]
 pub struct Optimizer {
-    options: Options,
+    pub(crate) options: Options,
     rules: RuleSet,
-    costs: Costs,
-    disabled: PassSet,
+    pub(crate) costs: Costs,
+    pub(crate) disabled: PassSet,
+    /// `None` for the generic target.
+    pub(crate) backend: Option<Backend>,
 }
 
 impl Optimizer {
     /// Reads the rules and checks the names in `options`.
     pub fn new(options: Options) -> Result<Optimizer, Error> {
-        let mut files = if options.builtin_rules { RuleSet::built_in_files() } else { Vec::new() };
-        for (name, text) in &options.rule_files {
-            files.push(RuleFile::checked(name, text)?);
+        let files = || {
+            let built_in = if options.builtin_rules { RuleSet::built_in_files() } else { Vec::new() };
+            let own = options.rule_files.iter().map(|(name, text)| RuleFile::checked(name, text));
+            built_in.into_iter().map(Ok).chain(own).collect::<Result<Vec<_>, _>>()
+        };
+        let (mut rules, gpu) = (RuleSet::new(files()?), options.target.description());
+        let mut backend = gpu.map(|gpu| Backend::new(gpu, files()?, options.builtin_rules)).transpose()?;
+        if !options.rule_files.is_empty() || gpu.is_some_and(|gpu| !gpu.rules.is_empty()) {
+            backend.as_ref().map_or(&rules, |backend| &backend.rules).check_names()?;
         }
-        let mut rules = RuleSet::new(files);
-        if !options.rule_files.is_empty() {
-            rules.check_names()?;
-        }
-        if let Some(name) = options.disabled.iter().find(|name| !rules.disable(name) && Pass::named(name).is_none()) {
-            let known = rules.ids().map(|id| rules.rule(id).name.as_str());
+        let costs =
+            gpu.zip(backend.as_ref()).map_or_else(Costs::generic, |(gpu, with)| gpu.portable_costs(&with.rules));
+        let mut disable = |name: &str| {
+            let is_rule = rules.disable(name) | backend.as_mut().is_some_and(|backend| backend.rules.disable(name));
+            is_rule || Pass::named(name).is_some() || Stage::named(name).is_some()
+        };
+        if let Some(name) = options.disabled.iter().find(|name| !disable(name)) {
+            let rules = backend.as_ref().map_or(&rules, |backend| &backend.rules);
+            let known = rules.ids().map(|id| rules.rule(id).name.as_str()).chain(Stage::ALL.map(Stage::name));
             let nearest = rules::nearest(name, known.chain(Pass::ALL.iter().map(|pass| pass.name())));
             let help = nearest
                 .map_or("`eggshade rules list` shows the rules".into(), |near| format!("did you mean `{near}`?"));
             return Err(Error::Option { cause: format!("no rule or pass is called `{name}`; {help}") });
         }
         let disabled = options.disabled.iter().filter_map(|name| Pass::named(name)).collect();
-        Ok(Optimizer { options, rules, costs: Costs::generic(), disabled })
+        Ok(Optimizer { options, rules, costs, disabled, backend })
     }
 
     /// Optimizes a SPIR-V module. One that uses something [unsupported](Error::Unsupported) comes back
@@ -76,7 +89,7 @@ impl Optimizer {
     }
 
     /// Lets the e-graph and the flow passes take turns.
-    fn saturate(&self, module: &mut Module, modes: &Modes, tally: &mut Tally) {
+    pub(crate) fn saturate(&self, module: &mut Module, modes: &Modes, tally: &mut Tally) {
         let live = module.call_order();
         let mut pending = live.clone();
         for _ in 0..MAX_ROUNDS {

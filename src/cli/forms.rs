@@ -3,7 +3,7 @@
 use super::files;
 use super::languages::Language;
 use clap::ValueEnum;
-use eggshade::{Error, Module};
+use eggshade::{Error, Module, Optimizer, Report};
 use std::path::Path;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -13,6 +13,8 @@ pub enum Form {
     Spirv,
     /// The text IR (.sir)
     Ir,
+    /// The linear IR of the GPU that --target names (.lir)
+    Linear,
 }
 
 impl Form {
@@ -20,6 +22,7 @@ impl Form {
         match self {
             Form::Spirv => "spv",
             Form::Ir => "sir",
+            Form::Linear => "lir",
         }
     }
 
@@ -29,11 +32,13 @@ impl Form {
         Form::value_variants().iter().copied().find(|form| extension.eq_ignore_ascii_case(form.extension()))
     }
 
-    pub fn write(self, module: &Module) -> Result<Vec<u8>, Error> {
-        Ok(match self {
-            Form::Spirv => spirv_bytes(&module.to_spirv()?),
-            Form::Ir => module.to_text().into_bytes(),
-        })
+    /// What `optimizer` makes of `module`, in this form.
+    pub fn produce(self, optimizer: &Optimizer, mut module: Module) -> Result<(Vec<u8>, Report), Error> {
+        if self == Form::Linear {
+            return optimizer.compile(&module).map(|done| (done.listing.to_string().into_bytes(), done.report));
+        }
+        let report = optimizer.optimize(&mut module)?;
+        Ok((if self == Form::Spirv { spirv_bytes(&module.to_spirv()?) } else { module.to_text().into_bytes() }, report))
     }
 }
 

@@ -64,10 +64,8 @@ impl Job {
         Ok((output, optimized.report))
     }
 
-    fn convert(&self, optimizer: &Optimizer, mut module: Module) -> Result<(Vec<u8>, Report), String> {
-        let explain = |error| forms::explain(&self.input, &error);
-        let report = optimizer.optimize(&mut module).map_err(explain)?;
-        Ok((self.form.write(&module).map_err(explain)?, report))
+    fn convert(&self, optimizer: &Optimizer, module: Module) -> Result<(Vec<u8>, Report), String> {
+        self.form.produce(optimizer, module).map_err(|error| forms::explain(&self.input, &error))
     }
 
     fn list(&self, arguments: &Arguments, input: &[u8], output: &[u8]) -> Option<Listings> {

@@ -14,6 +14,7 @@ mod rules;
 mod search;
 mod settings;
 mod summary;
+mod targets;
 mod validation;
 
 use clap::builder::styling::AnsiColor;
@@ -47,6 +48,9 @@ enum Command {
     /// List, test or prove rewrite rules
     #[command(subcommand, after_help = rules::EXAMPLES)]
     Rules(rules::Command),
+    /// List the GPUs that --target knows, or describe one
+    #[command(after_help = targets::EXAMPLES)]
+    Targets(targets::Arguments),
 }
 
 /// How a command ends. The discriminants are the exit codes.
@@ -95,6 +99,7 @@ fn dispatch(command: Command) -> Result<Exit, Stop> {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Rules(command) => rules::run(&command),
+        Command::Targets(arguments) => targets::run(&arguments),
     }
 }
 

@@ -67,6 +67,9 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     if let Some(path) = report.as_ref().filter(|&path| path == output || path == input && !files::is_standard(path)) {
         return Err(Stop::usage(format_args!("--report {} would overwrite the input or the output", path.display())));
     }
+    if arguments.emit.or(Form::of(output)) == Some(Form::Linear) && arguments.settings.target == "generic" {
+        return Err(Stop::usage("linear IR is for one GPU: add --target, with a name that `eggshade targets` lists"));
+    }
     let optimizer = arguments.settings.optimizer_with(|options| arguments.edits.add_to(options))?;
     let outcomes = if !files::is_standard(input) && input.is_dir() {
         folder(arguments, &optimizer)?

@@ -1,6 +1,6 @@
 //! The flags that set up an optimizer.
 
-use super::{Stop, files};
+use super::{Stop, files, targets};
 use clap::{Args, ValueEnum};
 use eggshade::{Error, FloatMode, Level, Optimizer, Options};
 use std::ffi::OsString;
@@ -29,6 +29,9 @@ pub struct Settings {
     /// 0 only reads and writes, 1 runs the flow passes, 2 (or -O alone) adds the rules
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=2), overrides_with = "level")]
     level: u8,
+    /// The GPU to optimize for: a name that `eggshade targets` lists, or a target file
+    #[arg(long, default_value = "generic", value_name = "NAME|FILE")]
+    pub target: String,
     /// How far float results may move
     #[arg(long, value_enum, default_value_t, value_name = "MODE")]
     pub float: Float,
@@ -53,6 +56,7 @@ impl Settings {
     pub fn options(&self) -> Result<Options, Stop> {
         let mut options = Options::default()
             .level([Level::O0, Level::O1, Level::O2][usize::from(self.level)])
+            .target(targets::open(&self.target)?)
             .float(self.float.into())
             .invariant_position(self.invariant_position)
             .builtin_rules(!self.no_builtin_rules);

@@ -43,8 +43,11 @@ pub struct Settings<'a> {
 }
 
 impl Settings<'_> {
+    /// Rules that lower an op are applied outside the graph.
     fn allows(&self, rule: &Rule) -> bool {
-        self.freedoms.contains(rule.needs) && (self.refines || rule.claim != Claim::Refines)
+        rule.claim != Claim::Lowers
+            && self.freedoms.contains(rule.needs)
+            && (self.refines || rule.claim != Claim::Refines)
     }
 }
 

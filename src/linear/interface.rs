@@ -5,7 +5,7 @@
 
 use super::{Inst, Intr, Opcode, Res, layout};
 use crate::ir::spv::{self, Decoration, ExecutionModel, StorageClass};
-use crate::ir::{Decls, Effect, Func, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind};
+use crate::ir::{Decls, Effect, Func, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind, Value};
 use crate::target::{Class, Space};
 use cranelift_entity::PrimaryMap;
 
@@ -118,7 +118,9 @@ impl Intrinsic {
         };
         let chooses = |&&param: &&crate::ir::Inst| {
             let is_handle = |ty| matches!(decls.pointer(ty), Some((StorageClass::UniformConstant, _)));
-            body().any(|data| data.op == Op::Access && is_handle(data.ty) && data.args.contains(&param.into()))
+            let is_it =
+                |&arg: &Value| function.defined_by(arg, Op::Bitcast).map_or(arg, |cast| cast.args[0]) == param.into();
+            body().any(|data| data.op == Op::Access && is_handle(data.ty) && data.args.iter().any(is_it))
         };
         Some(Intrinsic {
             func,

@@ -44,7 +44,20 @@ impl<'a> Machine<'a> {
         self.interface.resources[address.resource].space
     }
 
-    /// Whether the GPU can encode `inst`.
+    /// Whether the GPU has an instruction with the modifiers of `inst`, whatever its operands are.
+    pub fn takes_modifiers(&self, kernel: &Kernel, inst: &Inst) -> bool {
+        match (inst.op(), self.row(kernel, inst)) {
+            (Some(op), Some(row)) => admits_modifiers(row, op, inst).is_ok(),
+            _ => inst.sources.iter().all(|source| source.is_plain()) && is_bare(inst),
+        }
+    }
+
+    /// Whether an access with an index can add its offset.
+    pub fn takes_offset(&self, address: Address) -> bool {
+        address.index.is_none() || address.offset <= self.target.memory(self.space(address)).indexed_offset
+    }
+
+    /// Whether the GPU can encode `inst`, but for the offset of an access, which is easily moved to its index.
     pub fn admits(&self, kernel: &Kernel, inst: &Inst) -> Verdict {
         let has_immediate = inst.sources.iter().any(|source| match source.operand {
             Operand::Imm(bits) => bits != 0 || !self.target.operands.zero_register,
@@ -54,20 +67,22 @@ impl<'a> Machine<'a> {
         require(may_hold_one || !has_immediate, "an instruction with an immediate cannot be predicated")?;
         if let Opcode::Alu(op) = inst.opcode {
             let row = self.row(kernel, inst).ok_or("the target has no such op at this width")?;
-            admits_result(row, op, inst)?;
+            admits_modifiers(row, op, inst)?;
             return self.admits_sources(kernel, row, inst);
         }
-        let is_bare = !(inst.reversed || inst.saturate) && inst.scale == 0 && inst.combine.is_none();
-        require(is_bare && inst.sources.iter().all(|source| source.is_plain()), "only an op takes modifiers")?;
+        require(is_bare(inst) && inst.sources.iter().all(|source| source.is_plain()), "only an op takes modifiers")?;
         inst.address().map_or(Ok(()), |address| self.admits_access(inst, address))?;
         let mut sources = inst.sources.iter().enumerate();
-        require(sources.all(|(slot, source)| self.takes(inst, slot, source.operand)), "the source must be a register")
+        require(
+            sources.all(|(slot, source)| self.takes(kernel, inst, slot, source.operand)),
+            "the source must be a register",
+        )
     }
 
     /// For an instruction that is not an op.
-    fn takes(&self, inst: &Inst, slot: usize, operand: Operand) -> bool {
+    fn takes(&self, kernel: &Kernel, inst: &Inst, slot: usize, operand: Operand) -> bool {
         match (inst.opcode, operand) {
-            (_, Operand::Reg(_)) => true,
+            (_, Operand::Reg(reg)) => !(kernel.regs[reg].scalar && self.target.operands.scalar_registers),
             (Opcode::Intrinsic(intrinsic), Operand::Imm(index)) => {
                 slot < self.interface.intrinsics[intrinsic].descriptors
                     && index < self.target.operands.descriptors.into()
@@ -83,13 +98,12 @@ impl<'a> Machine<'a> {
         let (space, bytes) = (self.space(address), inst.bytes());
         let memory = self.target.memory(space);
         require(inst.sources.is_empty() || !space.is_read_only(), "this memory cannot be written")?;
-        require(address.index.is_none() || address.offset <= memory.indexed_offset, "the offset is too large")?;
         let fits = |&[size, align]: &[u32; 2]| size == bytes && address.is_aligned(align.max(1));
         require(inst.components() == 1 || memory.widths.iter().any(fits), "no access has this size and alignment")
     }
 
     /// Whether an op can read `address` itself.
-    fn reaches(&self, address: Address) -> bool {
+    pub fn reaches(&self, address: Address) -> bool {
         let memory = self.target.memory(self.space(address));
         let limit = if address.index.is_some() { memory.indexed_operand_offset } else { memory.operand_offset };
         limit.is_some_and(|limit| address.offset <= limit) && !self.interface.resources[address.resource].volatile
@@ -99,9 +113,6 @@ impl<'a> Machine<'a> {
         let (limits, mut tally) = (&self.target.operands, Tally::default());
         for (slot, source) in inst.sources.iter().enumerate() {
             let ty = inst.plain_source_type(slot);
-            require(!source.neg || row.neg.contains(slot) && ty != Scalar::BOOL, "the source cannot be negated")?;
-            require(!source.abs || row.abs.contains(slot) && ty != Scalar::BOOL, "the source takes no `abs`")?;
-            require(!source.not || row.not.contains(slot) && !ty.is_float(), "the source takes no `not`")?;
             let counter = match source.operand {
                 Operand::Reg(reg) => {
                     let on_bus = kernel.regs[reg].scalar || ty == Scalar::BOOL && inst.ty != Scalar::BOOL;
@@ -142,8 +153,6 @@ impl<'a> Machine<'a> {
                 counter.into_iter().for_each(|count| *count += 1);
             }
         }
-        let negated = inst.sources.iter().filter(|source| source.neg).count();
-        require(negated < 2 || !row.one_neg, "only one source can be negated")?;
         require(tally.constants <= limits.constants, "it has too many constant operands")?;
         require(tally.immediates <= limits.immediates, "it has too many immediates")?;
         require(tally.inputs <= limits.inputs, "it has too many input operands")?;
@@ -183,6 +192,9 @@ impl<'a> Machine<'a> {
                     .and_then(|()| require(indices_are_local, "an index must be set in the block that uses it"))
                     .and_then(|()| self.interface.is_well_formed(kernel, inst))
                     .and_then(|()| self.admits(kernel, inst))
+                    .and_then(|()| {
+                        require(inst.address().is_none_or(|at| self.takes_offset(at)), "the offset is too large")
+                    })
                     .and_then(|()| define(&mut homes, &inst.dests))
                     .map_err(at(index))?;
             }
@@ -248,7 +260,19 @@ fn is_typed(op: Op, inst: &Inst, bits: u8) -> bool {
     exists && result.bits == bits && op.signature().admits(&args, 0, result.into()) && (may_reverse || !inst.reversed)
 }
 
-fn admits_result(row: &Row, op: Op, inst: &Inst) -> Verdict {
+fn is_bare(inst: &Inst) -> bool {
+    !(inst.reversed || inst.saturate) && inst.scale == 0 && inst.combine.is_none()
+}
+
+fn admits_modifiers(row: &Row, op: Op, inst: &Inst) -> Verdict {
+    for (slot, source) in inst.sources.iter().enumerate() {
+        let ty = inst.plain_source_type(slot);
+        require(!source.neg || row.neg.contains(slot) && ty != Scalar::BOOL, "the source cannot be negated")?;
+        require(!source.abs || row.abs.contains(slot) && ty != Scalar::BOOL, "the source takes no `abs`")?;
+        require(!source.not || row.not.contains(slot) && !ty.is_float(), "the source takes no `not`")?;
+    }
+    let negated = inst.sources.iter().filter(|source| source.neg).count();
+    require(negated < 2 || !row.one_neg, "only one source can be negated")?;
     let gives_float = result_type(op, inst.ty, 32).is_float();
     require(!inst.saturate || row.saturate && gives_float, "the op cannot saturate")?;
     let scales = gives_float && (row.scale[0]..=row.scale[1]).contains(&inst.scale);

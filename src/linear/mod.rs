@@ -6,6 +6,7 @@
 mod code;
 mod dce;
 mod flatten;
+mod front;
 mod interface;
 mod kernel;
 mod layout;
@@ -13,7 +14,10 @@ mod legal;
 mod legalize;
 mod listing;
 mod memory;
+mod modifiers;
+mod operands;
 mod promote;
+mod pseudo;
 mod raise;
 mod stages;
 mod statistics;
@@ -21,6 +25,7 @@ mod text;
 
 use crate::target::Description;
 use code::{Address, Guard, Inst, Intr, Opcode, Operand, Reg, Res, Slot, Source};
+pub use front::{Expander, Reach, Unit, scalarize};
 use interface::{Interface, Intrinsic, Resource};
 use kernel::{BlockData, Edge, Kernel, RegData, Regs, Terminator};
 pub use listing::Listing;

@@ -1,6 +1,7 @@
 //! The stages of linear IR, and their order.
 
-use super::{Kernel, Machine, dce, flatten, legalize, memory, promote};
+use super::{Kernel, Machine, dce, flatten, legalize, memory, modifiers, operands, promote, pseudo};
+use crate::Level;
 
 /// A stage that can be turned off. With all of them off, the result is the plain expansion of the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,11 @@ impl Stage {
         ["fusion", "modifiers", "operands", "memory", "predication", "promotion"][self as usize]
     }
 
+    /// The lowest level at which it runs.
+    pub fn level(self) -> Level {
+        if matches!(self, Stage::Operands | Stage::Promotion) { Level::O1 } else { Level::O2 }
+    }
+
     pub fn named(name: &str) -> Option<Stage> {
         Stage::ALL.into_iter().find(|stage| stage.name() == name)
     }
@@ -35,14 +41,23 @@ impl Stage {
 
 /// Takes a kernel from its first form to a legal one.
 ///
-/// Until [`legalize`], any source may be an immediate that its instruction cannot hold.
+/// Until [`legalize`], any source may be an immediate that its instruction cannot hold, and any offset too large.
 pub(super) fn run(machine: Machine, kernel: &mut Kernel, disabled: &[Stage]) {
-    let stages: [(Stage, fn(Machine, &mut Kernel)); _] =
-        [(Stage::Memory, memory::run), (Stage::Predication, flatten::run), (Stage::Promotion, promote::run)];
+    let stage = |stage: Stage, run: fn(Machine, &mut Kernel), kernel: &mut Kernel| {
+        if !disabled.contains(&stage) {
+            run(machine, kernel);
+            dce::run(machine, kernel);
+        }
+    };
     dce::run(machine, kernel);
-    for (_, run) in stages.into_iter().filter(|(stage, _)| !disabled.contains(stage)) {
-        run(machine, kernel);
-        dce::run(machine, kernel);
+    stage(Stage::Modifiers, modifiers::run, kernel);
+    pseudo::run(machine, kernel);
+    stage(Stage::Operands, operands::run, kernel);
+    if disabled.contains(&Stage::Operands) {
+        legalize::unfold_immediates(machine, kernel);
     }
+    stage(Stage::Memory, memory::run, kernel);
+    stage(Stage::Predication, flatten::run, kernel);
+    stage(Stage::Promotion, promote::run, kernel);
     legalize::run(machine, kernel);
 }

@@ -44,7 +44,8 @@ pub const BUILT_IN: &[(&str, &str)] = built_in!(
 );
 
 /// The rules that every GPU adds for its own listing. They would gain nothing before a driver.
-pub const LISTING: &[(&str, &str)] = built_in!("listing/multiply" "listing/divide" "listing/modifiers");
+pub const LISTING: &[(&str, &str)] =
+    built_in!("listing/multiply" "listing/divide" "listing/modifiers" "targets/select" "targets/lower");
 
 /// A rule's place in a [`RuleSet`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

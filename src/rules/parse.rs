@@ -20,7 +20,7 @@ pub fn rule(form: &Form, name: String) -> Result<Rule, Fault> {
     if arrow.atom() != Some("=>") {
         return Err(arrow.fault("expected `=>`").help(OUTLINE));
     }
-    let mut parser = Parser { variables: Vec::new() };
+    let mut parser = Parser { variables: Vec::new(), named: Vec::new() };
     let pattern = parser.pattern(left)?;
     if !starts_with_op(&pattern) {
         return Err(left.fault("the left side must be an op").help("write, for instance, `(iadd ?x 0)`"));
@@ -46,8 +46,22 @@ fn starts_with_op(pattern: &Pattern) -> bool {
     }
 }
 
+/// How many ops and operands a term may have when each name is replaced by what it stands for.
+const MAX_NAMED: usize = 2000;
+
+fn size(term: &Term) -> usize {
+    match term {
+        Term::Op(_, _, args) => 1 + args.iter().map(size).sum::<usize>(),
+        Term::Typed(_, inner) => size(inner),
+        _ => 1,
+    }
+}
+
+#[derive(Clone)]
 struct Parser {
     variables: Vec<(String, Sort)>,
+    /// What the `let`s around a term have named, the innermost last.
+    named: Vec<(String, Term)>,
 }
 
 impl Parser {
@@ -120,7 +134,20 @@ impl Parser {
     }
 
     fn term(&self, form: &Form) -> Result<Term, Fault> {
+        if let Some((_, term)) = self.named.iter().rfind(|(name, _)| form.atom() == Some(name)) {
+            return Ok(term.clone());
+        }
         match form.call() {
+            Some(("let", args)) => {
+                count(form, args, 3..=3)?;
+                let (name, term) = (variable(&args[0], &[Sort::Value])?.0, self.term(&args[1])?);
+                if self.named.iter().map(|(_, term)| size(term)).sum::<usize>() + size(&term) > MAX_NAMED {
+                    return Err(args[1].fault("the named terms are too large").help("split the rule in two"));
+                }
+                let mut inner = self.clone();
+                inner.named.push((name.to_owned(), term));
+                inner.term(&args[2])
+            }
             None if form.atom().and_then(sort) == Some(Sort::Value) => {
                 Ok(Term::Variable(self.bound(form, &[Sort::Value])?))
             }

@@ -137,7 +137,12 @@ impl<'a> Planner<'a, '_> {
                 op.signature().admits(&shapes, least, shape).then_some(Step::Op(op, index, steps))?
             }
         };
-        self.plan.push((step, shape));
-        u8::try_from(self.plan.len() - 1).ok()
+        // A term that `let` has named comes up once for each mention.
+        let planned = self.plan.iter().position(|(known, of)| *of == shape && *known == step);
+        let index = planned.unwrap_or_else(|| {
+            self.plan.push((step, shape));
+            self.plan.len() - 1
+        });
+        u8::try_from(index).ok()
     }
 }

@@ -12,10 +12,6 @@ impl Slots {
     pub fn contains(self, slot: usize) -> bool {
         slot < 8 && self.0 >> slot & 1 != 0
     }
-
-    pub fn iter(self) -> impl Iterator<Item = usize> {
-        (0..8).filter(move |&slot| self.contains(slot))
-    }
 }
 
 impl TryFrom<Vec<u8>> for Slots {
@@ -71,8 +67,6 @@ pub struct Row {
     pub offset_needed: Slots,
     /// Where an immediate of each form may stand.
     pub immediate: Vec<(Form, Slots)>,
-    /// The scalar unit has it too.
-    pub scalar: bool,
     pub estimate: bool,
 }
 

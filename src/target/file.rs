@@ -79,7 +79,6 @@ struct Entry {
     indexed: Option<Slots>,
     offset_needed: Option<Slots>,
     immediate: Option<BTreeMap<Spanned<String>, Slots>>,
-    scalar: Option<bool>,
     estimate: Option<bool>,
 }
 
@@ -121,7 +120,7 @@ impl Chain<'_> {
             return Err(Fault(0..0, "every target needs a 32-bit `mov`".into()));
         }
         Ok(Description {
-            rules: file.rules.iter().map(|name| self.open(name, builtin::rules)).collect::<Result<_, _>>()?,
+            rules: file.rules.iter().map(|name| self.open(name, |_| None)).collect::<Result<_, _>>()?,
             name: file.name.into_inner(),
             about: file.about,
             features: file.features,
@@ -166,7 +165,7 @@ impl Chain<'_> {
         match find(name.get_ref()) {
             Some(text) => Ok((name.get_ref().clone(), text.to_owned())),
             None => (self.resolve)(&self.source(name.span().start).name, name.get_ref())
-                .map_err(|cause| Fault(name.span(), format!("`{}` is not built in, and {cause}", name.get_ref()))),
+                .map_err(|cause| Fault(name.span(), cause)),
         }
     }
 
@@ -236,7 +235,7 @@ impl Entry {
             ($($field:ident)*) => { $(row.$field = self.$field.unwrap_or(row.$field);)* };
         }
         patch!(instructions neg abs not one_neg saturate scale reversible combine);
-        patch!(constant input indexed offset_needed scalar estimate);
+        patch!(constant input indexed offset_needed estimate);
         row.cycles = self.cycles.map_or(row.cycles, |cycles| cycles.0);
         if let Some(immediate) = immediate {
             row.immediate.clone_from(immediate);

@@ -33,7 +33,9 @@ impl Target {
     /// Reads the text of a target file, which messages call `name`. It can extend a built-in target, but can name
     /// no other file.
     pub fn from_text(name: &str, text: &str) -> Result<Target, Error> {
-        Target::read(name, text, &|_, _| Err("a target given as text cannot name files".into()))
+        Target::read(name, text, &|_, name| {
+            Err(format!("`{name}` is not built in, and a target given as text cannot name files"))
+        })
     }
 
     /// Reads a target file, and the files beside it that it names.
@@ -43,7 +45,7 @@ impl Target {
             Err(error) => Err(format!("{} cannot be read: {error}", path.display())),
         };
         let (name, text) = open(path.as_ref()).map_err(|cause| Error::Option { cause })?;
-        Target::read(&name, &text, &|from, name| open(&Path::new(from).with_file_name(name)))
+        Target::read(&name, &text, &|from, name| open(&Path::new(from).parent().unwrap_or(Path::new("")).join(name)))
     }
 
     fn read(name: &str, text: &str, resolve: file::Resolver) -> Result<Target, Error> {

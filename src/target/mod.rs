@@ -9,6 +9,8 @@ mod data;
 mod description;
 mod file;
 mod handle;
+mod prices;
+mod table;
 
 pub use costs::{Absorbs, Costs, OpCosts, UNIT};
 pub use data::{Class, Row, Space};

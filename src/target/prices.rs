@@ -1,0 +1,165 @@
+//! A target's data as the [`Costs`] that extraction works with.
+
+use super::{Absorbs, Costs, Description, OpCosts, Row, UNIT};
+use crate::hash::HashMap;
+use crate::ir::{Op, Scalar, Shape};
+use crate::rules::plan::{Step, plan};
+use crate::rules::syntax::{Claim, Pattern, Sort};
+use crate::rules::{Rule, RuleSet, typing};
+use std::ops::ControlFlow;
+
+impl Description {
+    /// The costs for choosing its instructions. An integer op that it lacks costs what its expansion does.
+    /// A float op that it lacks has no price, as those are expanded before any choice is made.
+    pub fn machine_costs(&self, rules: &RuleSet) -> Costs {
+        let mut pricer = Pricer { target: self, rules, known: HashMap::default() };
+        let costs = |&op: &Op| {
+            let mut prices = [1, 16, 32, 64].map(|bits| self.price(op, bits));
+            if prices[2].is_none() && op.signature().is_lanewise() && !is_on_floats(op) && is_expanded_late(op) {
+                prices[2] = pricer.price(op);
+            }
+            let row = self.row(op, 32).or(self.row(op, 1));
+            let absorbs = [0, 1, 2, 3].map(|slot| absorbs(op, row, slot));
+            OpCosts { prices, absorbs, saturates: row.is_some_and(|row| row.saturate) }
+        };
+        let ops = Op::ALL.iter().map(costs).collect();
+        let native = Op::ALL.iter().filter(|&&op| self.row(op, 32).is_some()).map(|op| op.name());
+        let features =
+            self.features.iter().map(String::as_str).chain(native).chain(IMPLIED).map(str::to_owned).collect();
+        Costs { ops, before_driver: false, uniform_share: self.uniform_share(), constant: UNIT / 8, features }
+    }
+
+    /// The costs for SPIR-V that this GPU's driver will compile: each 32-bit op at the price of its expansion.
+    pub fn portable_costs(&self, rules: &RuleSet) -> Costs {
+        let mut pricer = Pricer { target: self, rules, known: HashMap::default() };
+        let mut costs =
+            Costs { uniform_share: self.uniform_share(), features: self.features.clone(), ..Costs::generic() };
+        let is_priced = |op: &&Op| op.signature().is_lanewise() && !op.is_machine() && Absorbs::of(**op).is_empty();
+        for &op in Op::ALL.iter().filter(is_priced) {
+            let listed = &mut costs.ops[op as usize];
+            listed.prices[2] = pricer.price(op).or(listed.prices[2]);
+            listed.saturates = self.row(op, 32).map_or(listed.saturates, |row| row.saturate);
+        }
+        costs
+    }
+
+    /// Whether the `:target` of a rule holds for instruction selection.
+    pub fn suits(&self, rule: &Rule) -> bool {
+        let has = |name: &str| {
+            IMPLIED.contains(&name)
+                || self.features.iter().any(|feature| feature == name)
+                || Op::named(name).is_some_and(|op| self.row(op, 32).is_some())
+        };
+        rule.target.iter().all(|(name, wanted)| has(name) == *wanted)
+    }
+
+    /// Whether an op may reach linear IR. Beside those with an instruction, a `select` can be two moves, and an
+    /// `fscale` a multiply.
+    pub fn computes(&self, op: Op, bits: u8) -> bool {
+        self.price(op, bits).is_some()
+    }
+
+    fn price(&self, op: Op, bits: u8) -> Option<u32> {
+        // Half goes by the length of the code and half by its time, where a move has 1 of each.
+        let mov = self.row(Op::Copy, 32).map_or(1.0, |mov| mov.cycles.max(1e-3));
+        let price =
+            |row: &Row| ((f64::from(row.instructions) + row.cycles / mov).min(1e4) * f64::from(UNIT / 2)) as u32;
+        match (op, self.row(op, bits)) {
+            (_, Some(row)) => Some(price(row)),
+            (Op::Select, None) if bits > 1 => self.row(Op::Copy, bits).map(|mov| 2 * price(mov)),
+            (Op::FScale, None) => {
+                self.row(Op::FMul, bits).map(|mul| if mul.scale == [0, 0] { price(mul) } else { UNIT / 4 })
+            }
+            _ => None,
+        }
+    }
+
+    fn uniform_share(&self) -> u32 {
+        ((self.uniform_price * f64::from(UNIT)) as u32).clamp(1, UNIT)
+    }
+}
+
+/// Every GPU can multiply out a high half, if only by an expansion, and code for one is not for a driver.
+const IMPLIED: [&str; 2] = ["mulhi", "machine"];
+
+fn is_on_floats(op: Op) -> bool {
+    use crate::ir::Domain::Float;
+    use crate::ir::Signature::{Compare, Convert, Same, Test};
+    matches!(op.signature(), Same(Float, _) | Compare(Float) | Convert(Float, _) | Convert(_, Float) | Test)
+}
+
+/// Whether an integer op can be in the source. The others come only from rules that ask for the instruction.
+fn is_expanded_late(op: Op) -> bool {
+    !op.is_machine() || matches!(op, Op::UMulHi | Op::SMulHi)
+}
+
+fn absorbs(op: Op, row: Option<&Row>, slot: usize) -> Absorbs {
+    // The arms of a `select` can always change places.
+    let mut absorbs = if op == Op::Select && slot == 0 { Absorbs::NOT } else { Absorbs::empty() };
+    let Some(row) = row else { return absorbs };
+    let either =
+        |slots: super::data::Slots| slots.contains(slot) || op.is_commutative() && slot < 2 && slots.contains(1 - slot);
+    let (floats, integers) =
+        (is_on_floats(op) && op != Op::SToF || op == Op::Select, !is_on_floats(op) || op == Op::SToF);
+    for (modifier, slots, applies) in [
+        (Absorbs::FNEG, row.neg, floats),
+        (Absorbs::FABS, row.abs, floats),
+        (Absorbs::INEG, row.neg, integers),
+        (Absorbs::IABS, row.abs, integers),
+        (Absorbs::NOT, row.not, integers),
+    ] {
+        if applies && either(slots) {
+            absorbs |= modifier;
+        }
+    }
+    absorbs
+}
+
+/// Finds what 32-bit ops cost by way of the rules that lower them.
+struct Pricer<'a> {
+    target: &'a Description,
+    rules: &'a RuleSet,
+    known: HashMap<Op, Option<u32>>,
+}
+
+impl Pricer<'_> {
+    fn price(&mut self, op: Op) -> Option<u32> {
+        if let Some(price) = self.target.price(op, 32).or(op.is_move().then_some(0)) {
+            return Some(price);
+        }
+        if let Some(&known) = self.known.get(&op) {
+            return known;
+        }
+        // An op that comes up again in its own expansion has no price.
+        self.known.insert(op, None);
+        let (target, rules) = (self.target, self.rules);
+        let is_general = |rule: &&Rule| {
+            let Pattern::Op(_, _, args) = &rule.left else { return false };
+            let takes_any =
+                rule.variables.len() == args.len() && rule.variables.iter().all(|(_, sort)| *sort == Sort::Value);
+            rule.claim == Claim::Lowers && takes_any && rule.guard.is_none() && target.suits(rule)
+        };
+        let mut candidates = rules.starting_with(op).iter().map(|&(id, _)| rules.rule(id)).filter(is_general);
+        let price = candidates.find_map(|rule| self.expansion(rule));
+        self.known.insert(op, price);
+        price
+    }
+
+    fn expansion(&mut self, rule: &Rule) -> Option<u32> {
+        let is_word = |shape: &Shape| [Scalar::I32, Scalar::F32, Scalar::BOOL].map(Shape::from).contains(shape);
+        let mut steps = None;
+        _ = typing::each_typing(rule, &mut |typing| {
+            let is_plain =
+                typing.patterns.iter().all(is_word) && typing.patterns.iter().any(|shape| shape.scalar.bits == 32);
+            let shapes = |slot: usize| typing.variables[slot].unwrap_or(typing.patterns[0]);
+            steps = is_plain.then(|| plan(&rule.right, Some(typing.patterns[0]), &shapes)).flatten();
+            if steps.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        steps?.iter().try_fold(0u32, |sum, (step, _)| match *step {
+            // A negation is nearly always absorbed. It keeps a small price, so that a native form wins a tie.
+            Step::Op(op, ..) if !Absorbs::of(op).is_empty() => Some(sum + 1),
+            Step::Op(op, ..) => Some((sum + self.price(op)?).min(10_000 * UNIT)),
+            _ => Some(sum),
+        })
+    }
+}

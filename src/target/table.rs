@@ -1,0 +1,60 @@
+//! A target's data as a table for people.
+
+use super::data::{Form, Slots};
+use super::{Class, Description, Row, Space, Target, WIDTHS, op_name};
+use crate::ir::Op;
+use std::fmt;
+
+/// The name, or with `{:#}` a table of all its data in which `~` marks an estimate.
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !f.alternate() {
+            return f.write_str(self.name());
+        }
+        writeln!(f, "{}: {}", self.name(), self.about())?;
+        self.description().map_or(Ok(()), |description| table(description, f))
+    }
+}
+
+fn line(f: &mut fmt::Formatter<'_>, name: &str, count: u8, cycles: f64, is_estimate: bool, rest: &str) -> fmt::Result {
+    let cycles = format!("{}{cycles}", if is_estimate { "~" } else { "" });
+    writeln!(f, "{}", format!("{name:<14}{count:>12}{cycles:>8}  {rest}").trim_end())
+}
+
+fn table(target: &Description, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let heading = |f: &mut fmt::Formatter<'_>, name, rest| writeln!(f, "\n{name:<14}instructions  cycles  {rest}");
+    heading(f, "op", "takes, by source")?;
+    for (&op, bits) in Op::ALL.iter().flat_map(|op| WIDTHS.map(|bits| (op, bits))) {
+        if let Some(row) = &target.rows[op as usize][super::description::width_index(bits)] {
+            let name = if bits == 32 { op_name(op).to_owned() } else { format!("{} ({bits})", op_name(op)) };
+            line(f, &name, row.instructions, row.cycles, row.estimate, &abilities(op, row))?;
+        }
+    }
+    heading(f, "memory", "bytes at once")?;
+    for &space in Space::ALL {
+        let memory = target.memory(space);
+        let widths: Vec<_> = memory.widths.iter().map(|[size, _]| size.to_string()).collect();
+        line(f, space.name(), memory.instructions, memory.cycles.0, memory.estimate, &widths.join(", "))?;
+    }
+    writeln!(f, "\nintrinsic     instructions  cycles")?;
+    for &class in Class::ALL {
+        let work = target.work(class);
+        line(f, class.name(), work.instructions, work.cycles.0, work.estimate, "")?;
+    }
+    writeln!(f, "\n~ marks an estimate.")
+}
+
+fn abilities(op: Op, row: &Row) -> String {
+    let sources = op.signature().arity().unwrap_or(1);
+    let slots = |name: &str, has: &dyn Fn(usize) -> bool| {
+        let slots: String = (0..sources).filter(|&slot| has(slot)).map(|slot| slot.to_string()).collect();
+        (!slots.is_empty()).then(|| format!("{name} {slots}"))
+    };
+    let holds = |slot| row.immediate.iter().any(|(_, slots): &(Form, Slots)| slots.contains(slot));
+    let sets = [("neg", row.neg), ("abs", row.abs), ("not", row.not), ("constant", row.constant), ("input", row.input)];
+    let mut words: Vec<_> = sets.iter().filter_map(|(name, set)| slots(name, &|slot| set.contains(slot))).collect();
+    words.extend(slots("immediate", &holds));
+    let flags = [("saturate", row.saturate), ("scale", row.scale != [0, 0]), ("combine", row.combine)];
+    words.extend(flags.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| (*name).to_owned()));
+    words.join(", ")
+}
