@@ -10,6 +10,7 @@
 //! ;! fires NAME...           these rules must be applied
 //! ;! never NAME...           these must not
 //! ;! undecided WHY           the checker has nothing to compare, as when every run is undefined
+//! ;! gives @f(3) = 2         the output computes this value
 //! fn @f(%x: u32) -> u32 { ... }
 //! ; ---
 //! fn @f(%x: u32) -> u32 { ... }
@@ -49,6 +50,7 @@ struct Directives {
     fires: Vec<String>,
     never: Vec<String>,
     is_undecided: bool,
+    gives: Vec<String>,
 }
 
 impl Directives {
@@ -72,6 +74,7 @@ impl Directives {
             ("fires", _) => self.fires.extend(names),
             ("never", _) => self.never.extend(names),
             ("undecided", why) if !why.is_empty() => self.is_undecided = true,
+            ("gives", claim) => self.gives.push(claim.to_owned()),
             _ => return Err(format!("unknown directive `;!{line}`").into()),
         }
         Ok(self)
@@ -115,6 +118,7 @@ fn run(path: &Path, bless: bool) -> Result<(), Failed> {
         .check_rules(&report)
         .and_then(|()| check_round_trips(&module))
         .and_then(|()| directives.check_meaning(&original, &module))
+        .and_then(|()| directives.gives.iter().try_for_each(|claim| check_value(&output, claim)))
         .map_err(|failed| format!("{}\nThe output is:\n{output}", failed.message().unwrap_or_default()))?;
     if output == expected {
         Ok(())
@@ -134,4 +138,17 @@ fn check_round_trips(module: &Module) -> Result<(), Failed> {
     }
     Module::from_spirv(&module.to_spirv()?)?;
     Ok(())
+}
+
+/// Checks `@f(3) = 2` by folding that call of the function in `text`, with no rules and no freedoms.
+fn check_value(text: &str, claim: &str) -> Result<(), Failed> {
+    let (call, expected) = claim.split_once(" = ").ok_or("`gives` takes `@f(3) = 2`")?;
+    let header = format!("fn {}(", call.split('(').next().unwrap_or_default());
+    let result = text.lines().find_map(|line| line.strip_prefix(&header)?.split_once(" -> "));
+    let (_, result) = result.ok_or_else(|| format!("no function returns a value for `{call}`"))?;
+    let mut module = Module::from_text(&format!("{text}\nfn @probe() -> {result}\n%r = call {call}\nreturn %r\n}}"))?;
+    Optimizer::new(Options::default().float(FloatMode::Strict).builtin_rules(false))?.optimize(&mut module)?;
+    let folded = module.to_text();
+    let body = folded.lines().skip_while(|line| !line.starts_with("fn @probe(")).nth(1).unwrap_or_default();
+    if body.trim() == format!("return {expected}") { Ok(()) } else { Err(format!("not `{claim}`: {body}").into()) }
 }

@@ -147,7 +147,7 @@ impl Applier<'_> {
         }
         let is_symmetric = is_equal && !found.context.mixed && new.tolerance.contains(old.spread | rule.needs);
         let can_replace = new.rank <= old.rank;
-        let unites = is_symmetric && !new.is_atom && rule.claim == Claim::Equals;
+        let unites = is_symmetric && !new.is_atom && rule.claim == Claim::Equals && !(rule.simplifies && can_replace);
         if unites {
             self.egraph[left].data.spread |= rule.needs;
         } else if can_replace {

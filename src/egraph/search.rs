@@ -212,7 +212,7 @@ impl<'r> Matcher<'_, 'r> {
             return;
         }
         let (rule, mut found) = (self.rule, Match { context, ..self.found });
-        let only_offers = rule.claim == Claim::Equals && rule.right.computes();
+        let only_offers = rule.claim == Claim::Equals && !rule.simplifies && rule.right.computes();
         let stage = if let Some(stage) = self.barred {
             stage
         } else if !context.granted().contains(rule.needs) || context.mixed && only_offers {

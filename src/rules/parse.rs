@@ -9,7 +9,7 @@ use crate::ir::{Freedoms, Op};
 use std::ops::RangeInclusive;
 
 const OUTLINE: &str = "a rule is `(rule NAME LEFT => RIGHT)`, and its options follow the right side";
-const OPTIONS: [&str; 6] = [":if", ":needs", ":target", ":refines", ":lowers", ":for"];
+const OPTIONS: [&str; 7] = [":if", ":needs", ":target", ":simplifies", ":refines", ":lowers", ":for"];
 const FREEDOMS: [&str; 7] = ["nnan", "ninf", "nsz", "recip", "contract", "reassoc", "approx"];
 
 /// Parses `(rule …)`, less its `:for`, and gives it this name.
@@ -34,6 +34,7 @@ pub fn rule(form: &Form, name: String) -> Result<Rule, Fault> {
         needs: Freedoms::empty(),
         target: Vec::new(),
         claim: Claim::Equals,
+        simplifies: false,
     };
     parser.options(options, &mut rule)?;
     Ok(Rule { variables: parser.variables, ..rule })
@@ -77,6 +78,7 @@ impl Parser {
                 ":if" => rule.guard = Some(self.expr(value()?)?),
                 ":needs" => rule.needs |= freedoms(value()?)?,
                 ":target" => features(value()?, true, &mut rule.target)?,
+                ":simplifies" => rule.simplifies = true,
                 ":refines" => rule.claim = Claim::Refines,
                 ":lowers" => rule.claim = Claim::Lowers,
                 _ => {

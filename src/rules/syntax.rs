@@ -83,6 +83,8 @@ pub struct Rule {
     /// Each feature, and whether the target must have it or lack it.
     pub target: Vec<(String, bool)>,
     pub claim: Claim,
+    /// The right side is never the worse one, so the left need not stay a choice.
+    pub simplifies: bool,
 }
 
 /// Whether `shape` is what `as` means by `named`.
