@@ -10,6 +10,8 @@ use std::fmt;
 
 /// Shrinking gets the steps of at least this many cases.
 const SHRINKING_CASES: u32 = 256;
+/// The percentage of results left uncompared from which a pass mentions them.
+const NOTABLE_SHARE: u64 = 25;
 /// A counterexample prints at most this many inputs, unless it is formatted with `{:#}`.
 const SHOWN_INPUTS: usize = 40;
 
@@ -45,6 +47,10 @@ pub struct Check {
     pub blocks: u32,
     /// How many of those the cases reached.
     pub blocks_reached: u32,
+    /// The scalars that the cases wrote or output.
+    pub results: u64,
+    /// How many of those were compared. The rest were undefined, or too sensitive to rounding.
+    pub results_compared: u64,
 }
 
 /// Whether two shaders agree.
@@ -109,7 +115,8 @@ impl Checker {
     pub fn check(&self, first: &Module, second: &Module) -> Check {
         let (roots, others) = (Root::all(first), Root::all(second));
         let mentions = Mentions::new([first, second]);
-        let mut check = Check { verdict: Verdict::Same, cases: 0, blocks: 0, blocks_reached: 0 };
+        let mut check =
+            Check { verdict: Verdict::Same, cases: 0, blocks: 0, blocks_reached: 0, results: 0, results_compared: 0 };
         if roots.is_empty() {
             check.verdict = Verdict::Undecided { reason: "the first shader has no function to run".into() };
         }
@@ -123,6 +130,8 @@ impl Checker {
             let mut pair = Pair::new([root, other], self.float != FloatMode::Strict);
             let mut findings = search(&mut pair, &mentions, seed, self.cases);
             check.cases = check.cases.saturating_add(findings.cases);
+            check.results += findings.equal + findings.open;
+            check.results_compared += findings.equal;
             check.blocks += findings.blocks;
             check.blocks_reached += findings.blocks_reached;
             if let Some(found) = findings.difference.take() {
@@ -151,10 +160,10 @@ fn counterpart<'a>(roots: &[Root], index: usize, others: &[Root<'a>]) -> Option<
 
 /// Why the findings are no evidence, unless they are.
 fn obstacle(findings: &Findings) -> Option<String> {
-    let does_nothing = findings.was_silent && !findings.was_open && findings.blocks_reached == findings.blocks;
+    let does_nothing = findings.was_silent && findings.open == 0 && findings.blocks_reached == findings.blocks;
     match findings.causes.iter().max_by_key(|(_, count)| count) {
         _ if findings.cases > 0 || does_nothing => None,
-        _ if findings.was_open => Some("every result was undefined, or too sensitive to rounding to compare".into()),
+        _ if findings.open > 0 => Some("every result was undefined, or too sensitive to rounding to compare".into()),
         Some((cause, _)) if !findings.was_silent => Some(format!("no case ran to its end; most met {cause}")),
         _ => Some("no case got far enough to write anything".into()),
     }
@@ -170,7 +179,13 @@ impl fmt::Display for Check {
                     f,
                     "no difference in {} {cases}, which reached {share}% of the blocks ({} of {})",
                     self.cases, self.blocks_reached, self.blocks
-                )
+                )?;
+                match 100 * (self.results - self.results_compared) / self.results.max(1) {
+                    open @ NOTABLE_SHARE.. => {
+                        write!(f, "; {open}% of the results were undefined or too sensitive to compare")
+                    }
+                    _ => Ok(()),
+                }
             }
             Verdict::Different(counterexample) => counterexample.fmt(f),
             Verdict::Undecided { reason } => write!(f, "could not decide: {reason}"),

@@ -75,6 +75,18 @@ pub fn styles() -> impl Strategy<Value = Style> + Clone {
     (ints(), floats(), any::<u64>()).prop_map(|(ints, floats, salt)| Style { ints, floats, salt })
 }
 
+/// Styles that seldom lead out of bounds, out of a function's domain or into a long loop.
+pub fn tame_styles() -> impl Strategy<Value = Style> {
+    let ints = prop::sample::select(&[(0, 0), (0, 1), (1, 1), (0, 3), (1, 2), (1, 4), (8, 24), (200, 300)][..]);
+    let floats =
+        prop::sample::select(&[(0.0, 1.0), (0.0, 0.0625), (0.5, 1.0), (1.0, 4.0), (-1.0, 0.0), (64.0, 512.0)][..]);
+    (ints, floats, any::<u64>()).prop_map(|(ints, floats, salt)| Style {
+        ints: Ints::Between { low: ints.0, high: ints.1 },
+        floats: Floats::Between { low: floats.0, high: floats.1 },
+        salt,
+    })
+}
+
 #[derive(Clone, Debug)]
 pub struct Case {
     seed: u64,
@@ -86,7 +98,11 @@ pub struct Case {
 }
 
 pub fn cases() -> impl Strategy<Value = Case> {
-    (any::<u64>(), prop::collection::vec(styles(), 1..4), prop::bool::weighted(0.2))
+    (
+        any::<u64>(),
+        prop::collection::vec(prop_oneof![3 => styles(), 1 => tame_styles()], 1..4),
+        prop::bool::weighted(0.2),
+    )
         .prop_map(|(seed, palette, specialized)| Case { seed, palette, own: Vec::new(), specialized })
 }
 

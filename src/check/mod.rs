@@ -6,6 +6,8 @@ mod random;
 mod rules;
 mod search;
 mod shrink;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 pub use checker::{Check, Checker, Counterexample, Verdict};

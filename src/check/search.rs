@@ -16,6 +16,8 @@ pub const STEPS_PER_CASE: u64 = 80_000;
 const OVERTIME: (u64, u64) = (4, 64);
 /// The first shader's step limit, at the start and at most.
 const STEP_LIMITS: (u64, u64) = (200_000, 30_000_000);
+/// A limit that is raised gives each invocation at least this many.
+const STEPS_PER_INVOCATION: u64 = 8_000;
 /// Cases that prove nothing are cheap, and this many may be tried for each case asked for.
 const ATTEMPTS_PER_CASE: u64 = 8;
 /// A case is given up after this many changes that did not get it further.
@@ -26,12 +28,14 @@ const MAX_SETBACKS: u32 = 10;
 pub struct Findings {
     /// Cases in which values were compared.
     pub cases: u32,
+    /// Results that agreed, and results that could not be compared.
     pub equal: u64,
+    pub open: u64,
     pub blocks: u32,
     pub blocks_reached: u32,
     /// Whether some case ran to its end and left nothing to compare.
     pub was_silent: bool,
-    pub was_open: bool,
+
     /// Why cases were void, and how often.
     pub causes: Vec<(Cause, u32)>,
     pub difference: Option<Found>,
@@ -50,10 +54,11 @@ struct Target {
     lead: Option<(Rc<Case>, u32)>,
 }
 
-/// A case that ended in a fault, and is being mended.
+/// A case that ended in a fault or had undefined results, and is being mended.
 struct Repair {
     case: Rc<Case>,
-    fault: Fault,
+    /// Those to blame.
+    sources: u32,
     progress: (usize, u64),
     setbacks: u32,
 }
@@ -116,9 +121,9 @@ impl Search<'_, '_> {
     }
 
     fn next_case(&mut self) -> Case {
-        if let Some(Repair { case, fault, .. }) = &self.repair {
-            let (case, sources) = (case.clone(), fault.sources);
-            return self.changed(&case, sources);
+        if let Some(Repair { case, sources, .. }) = &self.repair {
+            let (case, sources, tame) = (case.clone(), *sources, self.below(4) != 0);
+            return self.changed(&case, sources, tame);
         }
         let blocks = self.pair.programs[0].as_ref().map_or(0, |program| program.blocks.len());
         // Blocks first, as each one opens up more.
@@ -132,26 +137,28 @@ impl Search<'_, '_> {
             .then(|| leads[self.below(leads.len())])
             .and_then(|goal| self.targets[goal].lead.clone());
         match lead {
-            Some((case, sources)) => self.changed(&case, sources),
+            Some((case, sources)) => self.changed(&case, sources, false),
             None if among > 0 && !self.useful.is_empty() && self.below(2) == 0 => {
                 let index = self.below(self.useful.len());
-                self.changed(&self.useful[index].clone(), u32::MAX)
+                self.changed(&self.useful[index].clone(), u32::MAX, false)
             }
             None => self.draw(inputs::cases()),
         }
     }
 
     /// `case`, with some of the sources in `mask` in new styles.
-    fn changed(&mut self, case: &Case, mask: u32) -> Case {
+    fn changed(&mut self, case: &Case, mask: u32, tame: bool) -> Case {
         let sources: Vec<_> = self.pair.places.sources(mask).collect();
         if sources.is_empty() {
             return self.draw(inputs::cases());
         }
-        let (mut case, mut style) = (case.clone(), self.draw(inputs::styles()));
-        let (most, alike) = ([1, 2, sources.len()][self.below(3)], self.below(2) == 0);
+        let draw =
+            |search: &mut Self| if tame { search.draw(inputs::tame_styles()) } else { search.draw(inputs::styles()) };
+        let (mut case, mut style) = (case.clone(), draw(self));
+        let (most, alike) = ([1, 2, sources.len(), 2 * sources.len()][self.below(4)], self.below(2) == 0);
         for _ in 0..=self.below(most) {
             case.restyle(sources[self.below(sources.len())], style);
-            style = if alike { style } else { self.draw(inputs::styles()) };
+            style = if alike { style } else { draw(self) };
         }
         case
     }
@@ -178,33 +185,54 @@ impl Search<'_, '_> {
     }
 
     fn agreed(&mut self, case: Rc<Case>, trial: &Trial, equal: u64, open: u64) {
-        self.repair = None;
         self.learn(&case, trial, equal > 0 || open == 0);
         self.step_limit = self.step_limit.max(4 * trial.steps).min(STEP_LIMITS.1);
         self.findings.cases += u32::from(equal > 0);
         self.findings.equal += equal;
+        self.findings.open += open;
         self.findings.was_silent |= equal + open == 0;
-        self.findings.was_open |= open > 0;
+        match trial.spoilt {
+            // Mending a fault by doing nothing at all is no progress.
+            _ if equal + open == 0 && self.repair.is_some() => self.mend(case, 0, (0, 0), 1),
+            Some((steps, sources)) if open > 0 && self.findings.open > self.findings.equal / 4 => {
+                self.mend(case, sources, (usize::MAX, steps), 1);
+            }
+            _ => self.repair = None,
+        }
     }
 
     fn void(&mut self, case: Rc<Case>, trial: &Trial, fault: Fault) {
-        match self.findings.causes.iter_mut().find(|(cause, _)| *cause == fault.cause) {
-            Some((_, count)) => *count += 1,
-            None => self.findings.causes.push((fault.cause, 1)),
-        }
+        let causes = &mut self.findings.causes;
+        let index = causes.iter().position(|&(cause, _)| cause == fault.cause).unwrap_or_else(|| {
+            causes.push((fault.cause, 0));
+            causes.len() - 1
+        });
+        causes[index].1 += 1;
+        let times = causes[index].1;
         self.learn(&case, trial, false);
-        if fault.cause == Cause::Steps && self.findings.cases == 0 {
-            self.step_limit = (self.step_limit * 2).min(STEP_LIMITS.1);
+        let sources = if fault.sources == 0 { u32::MAX } else { fault.sources };
+        if fault.cause != Cause::Steps {
+            let reached = trial.goals.iter().filter(|goal| goal.reached).count();
+            return self.mend(case, sources, (reached, trial.steps), 1);
         }
-        let reached = trial.goals.iter().filter(|goal| goal.reached).count();
-        let progress = if fault.cause == Cause::Steps { (0, 0) } else { (reached, trial.steps) };
-        // An endless run is too dear to try often.
-        let setback = if fault.cause == Cause::Steps { MAX_SETBACKS / 3 } else { 1 };
+        // Most runs that hit the limit are endless, and too dear to try often. Some shaders just need more steps.
+        if self.findings.cases == 0 && times.is_multiple_of(2) {
+            let least = STEPS_PER_INVOCATION * trial.invocations as u64;
+            self.step_limit = (self.step_limit * 2).max(least).min(STEP_LIMITS.1);
+        }
+        self.mend(case, sources, (0, 1), MAX_SETBACKS / 3);
+    }
+
+    /// Goes on from `case`, or from the one being mended if that got further.
+    fn mend(&mut self, case: Rc<Case>, sources: u32, progress: (usize, u64), setback: u32) {
         let repair = match self.repair.take() {
             Some(old) if progress < old.progress => Repair { setbacks: old.setbacks + setback, ..old },
-            Some(old) if progress == old.progress => Repair { case, fault, progress, setbacks: old.setbacks + setback },
-            _ => Repair { case, fault, progress, setbacks: 0 },
+            Some(old) if progress == old.progress => {
+                Repair { case, sources, progress, setbacks: old.setbacks + setback }
+            }
+            _ => Repair { case, sources, progress, setbacks: 0 },
         };
-        self.repair = Some(repair).filter(|repair| repair.setbacks < MAX_SETBACKS && repair.fault.sources != 0);
+        let patience = if self.findings.cases == 0 { 2 * MAX_SETBACKS } else { MAX_SETBACKS };
+        self.repair = Some(repair).filter(|repair| repair.setbacks < patience);
     }
 }

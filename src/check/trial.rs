@@ -49,6 +49,7 @@ pub struct Trial {
     /// Of the first shader.
     pub goals: Vec<Goal>,
     pub steps: u64,
+    pub spoilt: Option<(u64, u32)>,
     pub invocations: usize,
     pub inputs: Vec<Input>,
 }
@@ -88,6 +89,7 @@ impl<'a> Pair<'a> {
                 judgement: Judgement::Void(fault),
                 goals: Vec::new(),
                 steps: 0,
+                spoilt: None,
                 invocations: 0,
                 inputs: world.read,
             };
@@ -102,6 +104,7 @@ impl<'a> Pair<'a> {
             judgement,
             goals: outcome.goals,
             steps: outcome.steps,
+            spoilt: outcome.spoilt,
             invocations: outcome.invocations,
             inputs: bench.world.read,
         }
@@ -156,7 +159,7 @@ impl Bench<'_> {
             return unsure;
         }
         let mut close = 0;
-        for round in (0..NOISY_RUNS).filter(|_| self.settings.freedoms).collect::<Vec<_>>() {
+        for round in 0..if self.settings.freedoms { NOISY_RUNS } else { 0 } {
             let noisy = self.run(
                 0,
                 Settings { noise: Some(mix(round, first.path)), max_steps: 4 * first.steps + 1000, ..self.settings },

@@ -95,18 +95,27 @@ impl Machine<'_, '_> {
         } else {
             let cells = self.read(pointer, space, out.ty, Order::Plain)?;
             self.set_value(out, cells);
+            self.blame_races_on(pointer);
         }
         Ok(())
     }
 
     pub fn store(&mut self, pointer: Cell, space: Space, value: Typed) -> Result<(), Fault> {
         if space != Space::Own {
-            return self.write(pointer, space, value.ty, &self.value(value), Order::Plain);
+            self.write(pointer, space, value.ty, &self.value(value), Order::Plain)?;
+            self.blame_races_on(pointer);
+            return Ok(());
         }
         let count = self.program.layouts[value.ty].cells;
         let to = self.target(pointer, space, count)?;
         self.copy(Move { to, from: value.slot, count });
         Ok(())
+    }
+
+    fn blame_races_on(&mut self, pointer: Cell) {
+        if std::mem::take(&mut self.races.has_lost) && pointer.sources != 0 {
+            self.outcome.spoilt.get_or_insert((self.outcome.steps, pointer.sources));
+        }
     }
 
     pub fn read(&mut self, pointer: Cell, space: Space, ty: Type, order: Order) -> Result<Cells, Fault> {

@@ -67,7 +67,7 @@ pub fn dispatch(
     }
     let mut word = |region, offset| {
         let cell = outcome.memory.result(&mut world, Address::new(region, offset), Scalar::I32);
-        (!outcome.loose && !cell.taint.intersects(Taint::UNDEFINED | Taint::LOOSE)).then_some(cell.bits as u32)
+        (!outcome.loose && !cell.taint.intersects(Taint::SPOILT)).then_some(cell.bits as u32)
     };
     Ok(given.sizes.iter().map(|&(region, bytes)| (0..bytes).step_by(4).map(|at| word(region, at)).collect()).collect())
 }

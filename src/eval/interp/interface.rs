@@ -172,7 +172,8 @@ impl Machine<'_, '_> {
             for variable in self.program.variables.iter().filter(is_seen) {
                 for leaf in &variable.outputs {
                     let cell = self.get(variable.value.slot.plus(leaf.cell));
-                    if !cell.is_undefined() && !self.invocations[invocation].is_helper {
+                    // An output that was never set is no result, not even an undefined one.
+                    if cell != Cell::UNDEFINED && !self.invocations[invocation].is_helper {
                         self.outcome.memory.write(leaf.address.of_invocation(invocation), leaf.scalar, cell, None);
                     }
                 }

@@ -42,6 +42,8 @@ pub struct Outcome {
     pub goals: Vec<Goal>,
     /// Whether a loose value decided a branch or an address, so that anything might have been otherwise.
     pub loose: bool,
+    /// When arithmetic or a race first gave an undefined or loose value, and the sources of that.
+    pub spoilt: Option<(u64, u32)>,
     /// A hash of the branches taken and the indices used.
     pub path: u64,
     pub invocations: usize,
@@ -106,7 +108,12 @@ pub fn run(program: &Program, world: &mut World, settings: Settings, arena: &mut
             deciding: 0,
             passed: Vec::new(),
         };
-        let fault = machine.run_all().err();
+        // A value that no input flows into, such as a loop counter, is what the branches made it.
+        let blame = |fault: Fault, deciding| Fault {
+            sources: if fault.sources == 0 { deciding } else { fault.sources },
+            ..fault
+        };
+        let fault = machine.run_all().err().map(|fault| blame(fault, machine.deciding));
         steps += machine.outcome.steps;
         if !machine.races.must_repeat || fault.is_some() {
             return Outcome { fault, steps, ..machine.outcome };
@@ -255,8 +262,8 @@ impl Machine<'_, '_> {
             return self.follow(first);
         }
         self.rely_on(selector, "a branch on an undefined value")?;
-        self.deciding =
-            if self.outcome.steps < self.settings.max_steps / 2 { 0 } else { self.deciding } | selector.sources;
+        let may_be_endless = self.outcome.steps > self.settings.max_steps / 2;
+        self.deciding = selector.sources | if may_be_endless || selector.sources == 0 { self.deciding } else { 0 };
         edges.iter().for_each(|edge| self.outcome.goals[edge.block as usize].guards |= selector.sources);
         let case = cases.binary_search_by_key(&selector.bits, |&(bits, _)| bits);
         self.follow(&edges[case.map_or(0, |case| cases[case].1 as usize)])

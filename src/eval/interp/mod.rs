@@ -28,6 +28,8 @@ mod program;
 mod races;
 mod raw;
 mod tangled;
+#[cfg(test)]
+pub mod tests;
 mod world;
 
 #[cfg(test)]
@@ -51,6 +53,8 @@ bitflags! {
         const LOOSE = 1 << 1;
         /// It was rounded by an operation that may be rearranged.
         const INEXACT = 1 << 2;
+        /// What keeps a value from being compared.
+        const SPOILT = Self::UNDEFINED.bits() | Self::LOOSE.bits();
     }
 }
 

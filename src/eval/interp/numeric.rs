@@ -64,6 +64,7 @@ impl Machine<'_, '_> {
                 cell.taint |= operand.taint;
                 cell.sources |= operand.sources;
             }
+            let before = cell.taint;
             let result = if cell.is_undefined() {
                 self.with_undefined(step, lane, &mut cell.taint)
             } else if step.from.is_float() {
@@ -76,11 +77,19 @@ impl Machine<'_, '_> {
                 Err(Undefined::Value) => cell.taint |= Taint::UNDEFINED,
                 Err(Undefined::Behaviour) => return Err(self.refuse(step, lane, cell)),
             }
+            self.note_spoil(before, cell);
             self.note_goal(step, lanes, cell);
             self.set(step.out.plus(lane), cell);
         }
         self.outcome.steps += u64::from(step.result.rows - 1);
         Ok(())
+    }
+
+    /// Notes the first op that makes an undefined or loose value of firm ones.
+    fn note_spoil(&mut self, operands: Taint, result: Cell) {
+        if result.taint.intersects(Taint::SPOILT) && !operands.intersects(Taint::SPOILT) && result.sources != 0 {
+            self.outcome.spoilt.get_or_insert((self.outcome.steps, result.sources));
+        }
     }
 
     fn refuse(&mut self, step: &Lanewise, lane: u32, cell: Cell) -> Fault {
@@ -102,7 +111,7 @@ impl Machine<'_, '_> {
             _ => !lanes[..step.args.len()].contains(&0),
         };
         let goals = &mut self.outcome.goals[self.program.blocks.len() + step.goal as usize..][..2];
-        let is_firm = !cell.taint.intersects(Taint::UNDEFINED | Taint::LOOSE);
+        let is_firm = !cell.taint.intersects(Taint::SPOILT);
         goals[usize::from(way)].reached |= is_firm;
         goals[usize::from(!(way && is_firm))].guards |= cell.sources;
     }
@@ -127,6 +136,10 @@ impl Machine<'_, '_> {
 
     fn float_lane(&mut self, step: &Lanewise, mut lanes: [u64; 4], taint: &mut Taint) -> Result<u64, Undefined> {
         let (op, from, to, freedoms) = (step.op, step.from, step.result.scalar, self.granted(step.freedoms));
+        // Reversed edges are undefined on paper, but every driver follows the formula, and many shaders rely on it.
+        if op == Op::SmoothStep && from.decode(lanes[0]) > from.decode(lanes[1]) {
+            lanes = lanes.map(|lane| lane ^ from.sign_bit());
+        }
         let operands = &mut lanes[..step.args.len()];
         if self.settings.reference && operands.iter().any(|&lane| !from.decode(lane).is_finite()) {
             let has_nan = operands.iter().any(|&lane| from.decode(lane).is_nan());
@@ -259,6 +272,9 @@ impl Machine<'_, '_> {
             if computes {
                 cell.taint |= self.range_taint(step.result.scalar, bits, freedoms, is_finite, false);
                 cell.bits = self.disturb(step.result.scalar, bits, freedoms, is_inexact);
+            }
+            if data.iter().all(|datum| datum.undefined == 0) {
+                self.note_spoil(origin.taint, cell.after(origin));
             }
             self.set(step.out.plus(lane as u32), cell.after(origin));
         }

@@ -54,6 +54,8 @@ pub struct Races<'a> {
     late: &'a mut LateWrites,
     /// Whether a read has been let through that should not have been.
     pub must_repeat: bool,
+    /// Whether some value has been lost to a race.
+    pub has_lost: bool,
     now: u32,
     /// When the workgroup, and each subgroup, last met at a barrier.
     workgroup: u32,
@@ -65,6 +67,7 @@ impl<'a> Races<'a> {
         Races {
             late,
             must_repeat: false,
+            has_lost: false,
             now: 1,
             workgroup: 1,
             subgroups: vec![1; invocations.div_ceil(SUBGROUP_SIZE)],
@@ -98,7 +101,9 @@ impl<'a> Races<'a> {
         stamp.read = self.joined(stamp.read, who);
         // What several have written is either agreed on or undefined already.
         let follows = matches!(stamp.write.who, Who::One(_)) && self.is_unordered(stamp.write, who);
-        follows || self.late.0.get(&(location, self.workgroup)).is_some_and(|&writer| writer != who)
+        let is_lost = follows || self.late.0.get(&(location, self.workgroup)).is_some_and(|&writer| writer != who);
+        self.has_lost |= is_lost;
+        is_lost
     }
 
     /// Returns whether the location becomes undefined. `changes` says whether the value is a new one.
@@ -113,6 +118,7 @@ impl<'a> Races<'a> {
         if changes || contested {
             stamp.write = self.joined(stamp.write, who);
         }
+        self.has_lost |= changes && contested;
         changes && contested
     }
 }

@@ -1,0 +1,191 @@
+//! Pairs of shaders whose verdict is known.
+
+use super::{Checker, Counterexample, Verdict};
+use crate::eval::interp::tests::glsl;
+use crate::{FloatMode, Module};
+
+const DATA: &str = "layout(binding = 0, std430) buffer Data { uint n, k; float x, y, z, r; uint v[]; } data;";
+
+fn checker() -> Checker {
+    Checker::new().cases(32)
+}
+
+fn kernel(invocations: u32, body: &str) -> Module {
+    let head = format!("layout(local_size_x = {invocations}) in; {DATA} shared uint s[4];");
+    let locals = "uint i = gl_LocalInvocationIndex, n = data.n, k = data.k; float x = data.x, y = data.y, z = data.z;";
+    glsl("comp", &format!("{head} void main() {{ {locals} {body} }}"))
+}
+
+fn fragment(body: &str) -> Module {
+    let head = "layout(binding = 0) uniform sampler2D image; layout(binding = 1) uniform sampler2D other;
+        layout(location = 0) in vec2 uv; layout(location = 0) out vec4 colour;";
+    glsl("frag", &format!("{head} void main() {{ {body} }}"))
+}
+
+fn alone(first: &str, second: &str) -> Verdict {
+    checker().check(&kernel(1, first), &kernel(1, second)).verdict
+}
+
+fn together(first: &str, second: &str) -> Verdict {
+    checker().check(&kernel(4, first), &kernel(4, second)).verdict
+}
+
+fn fragments(first: &str, second: &str) -> Verdict {
+    Checker::new().check(&fragment(first), &fragment(second)).verdict
+}
+
+#[track_caller]
+fn different(verdict: Verdict) -> Counterexample {
+    match verdict {
+        Verdict::Different(counterexample) => counterexample,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn a_counterexample_is_shrunk_and_named() {
+    let found = different(alone("data.v[2] = n > 1000 ? k + 1 : 7;", "data.v[2] = n > 1000 ? k + 2 : 7;"));
+    let expected = "different in `main`: data.v[2] is 1 in the first shader and 2 in the second\n  data.n = 1001\n  \
+        and all other inputs 0\nseed 0 repeats this";
+    assert_eq!(found.to_string(), expected);
+}
+
+#[test]
+fn nested_guards_are_passed() {
+    let guarded = |value| format!("data.v[0] = 0; if (n == 77777) if (k == 3) if (x < -0.5) data.v[0] = {value};");
+    let found = different(Checker::new().check(&kernel(1, &guarded(1)), &kernel(1, &guarded(2))).verdict);
+    let inputs: Vec<_> = found.inputs.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    assert_eq!(inputs, ["data.n=77777", "data.k=3", "data.x=-1.0"]);
+}
+
+#[test]
+fn the_share_of_blocks_is_reported() {
+    let module = kernel(1, "data.v[0] = 1; if (n * 2 == 1) data.v[0] = 2;");
+    let check = checker().check(&module, &module);
+    assert_eq!(check.to_string(), "no difference in 32 cases, which reached 66% of the blocks (2 of 3)");
+}
+
+#[test]
+fn floats_may_be_rearranged_only_where_that_is_allowed() {
+    for (first, second) in [
+        ("(x + y) + z", "x + (y + z)"),
+        ("(x + 1000.0) - 999.0", "x + 1.0"),
+        ("x * (y - z)", "x * y - x * z"),
+        ("exp(x) * exp(y)", "exp(x + y)"),
+        ("floor(x / 3.0 * 3.0)", "floor(x)"),
+        ("x * y * z > x * (y * z) ? 1.0 : 2.0", "2.0"),
+    ] {
+        let [a, b] = [first, second].map(|value| kernel(1, &format!("data.r = {value};")));
+        assert_eq!(Checker::new().check(&a, &b).verdict, Verdict::Same, "{first}");
+        different(Checker::new().float(FloatMode::Strict).check(&a, &b).verdict);
+    }
+    different(alone("precise float r = (x + y) + z; data.r = r;", "data.r = x + (y + z);"));
+    different(alone("data.r = x * y + z;", "data.r = x * y * 1.0001 + z;"));
+}
+
+#[test]
+fn the_second_shader_may_define_more_and_not_less() {
+    for (loose, tight) in [
+        ("data.v[0] = 100 / n;", "data.v[0] = n == 0 ? 0 : 100 / n;"),
+        ("data.v[0] = n << k;", "data.v[0] = n << (k & 31);"),
+        ("uint u; if (n > 2) u = k; data.v[0] = u;", "data.v[0] = k;"),
+        ("while (n != 0) n -= 2 * (n >> 1); data.v[0] = k;", "data.v[0] = k;"),
+    ] {
+        let [loose, tight] = [loose, tight].map(|body| kernel(1, body));
+        assert_eq!(Checker::new().cases(4).check(&loose, &tight).verdict, Verdict::Same);
+    }
+    let added = different(alone("data.v[0] = n == 0 ? 0 : 100 / n;", "uint q = 100 / n; data.v[0] = n == 0 ? 0 : q;"));
+    assert_eq!(added.difference, "only the second shader has undefined behaviour (a division by zero or overflow)");
+    let shifted = different(alone("data.v[0] = n << (k & 31);", "data.v[0] = n << k;"));
+    assert_eq!(shifted.difference, "data.v[0] is 0 in the first shader and undefined in the second");
+    let early = different(alone("if (k < n) data.r = data.v[k];", "uint w = data.v[k]; if (k < n) data.r = w;"));
+    assert_eq!(early.difference, "the second shader reads further into data than the first needs it to go");
+}
+
+#[test]
+fn no_evidence_is_no_pass() {
+    for body in ["data.v[0] = n / (k - k);", "uint u; data.v[0] = u;", "if (n * 2 == 1) data.v[0] = 1;"] {
+        assert!(matches!(alone(body, body), Verdict::Undecided { .. }), "{body}");
+    }
+}
+
+#[test]
+fn work_may_not_cross_a_barrier() {
+    let exchange = "s[i] = n + i; barrier(); data.v[i] = s[3 - i];";
+    different(together(exchange, "s[i] = n + i; uint t = s[3 - i]; barrier(); data.v[i] = t;"));
+    let reads = "barrier(); data.v[i] = s[k % 4] + n;";
+    let by_one = format!("if (i == 0) for (int j = 0; j < 4; j++) s[j] = 0; {reads}");
+    assert_eq!(together(&by_one, &format!("s[i] = 0; {reads}")), Verdict::Same);
+    different(together(&by_one, &format!("if (i < 3) s[i] = 0; {reads}")));
+}
+
+#[test]
+fn the_order_of_atomics_does_not_depend_on_the_order_of_branches() {
+    let [one, two] = ["data.v[i + 1] = atomicAdd(data.v[0], 1);", "data.v[i + 1] = atomicAdd(data.v[0], 2);"];
+    let [first, second] = [format!("if (i < 2) {one} else {two}"), format!("if (i >= 2) {two} else {one}")];
+    assert_eq!(together(&format!("barrier(); {first}"), &format!("barrier(); {second}")), Verdict::Same);
+}
+
+#[test]
+fn convergent_work_may_not_sink_into_a_branch() {
+    different(together("uint t = subgroupAdd(n); if (i < 2) data.v[i] = t;", "if (i < 2) data.v[i] = subgroupAdd(n);"));
+    for value in ["vec4(dFdx(uv.x))", "texture(image, uv)"] {
+        let test = "colour = vec4(0); if (fract(gl_FragCoord.x / 2) < 0.5)";
+        let (outside, inside) = (format!("vec4 t = {value}; {test} colour = t;"), format!("{test} colour = {value};"));
+        different(fragments(&outside, &inside));
+        assert_eq!(fragments(&inside, &outside), Verdict::Same);
+    }
+}
+
+#[test]
+fn images_and_discards_are_seen() {
+    assert_eq!(
+        fragments("colour = texture(image, uv / 3);", "colour = texture(image, uv * (1.0 / 3));"),
+        Verdict::Same
+    );
+    different(fragments("colour = texture(image, uv);", "colour = texture(other, uv);"));
+    different(fragments("colour = textureLod(image, uv, 0);", "colour = textureLod(image, uv.yx, 0);"));
+    different(fragments("colour = texelFetch(image, ivec2(1), 0);", "colour = texelFetch(image, ivec2(1), 1);"));
+    let kept = different(fragments("if (uv.x < 0) discard; colour = vec4(1);", "colour = vec4(1);"));
+    assert_eq!(kept.difference, "effect 1 is OpKill in the first shader and nothing in the second");
+}
+
+#[test]
+fn unmodelled_instructions_are_compared_by_their_operands() {
+    let at = |offset| format!("colour = interpolateAtOffset(uv, vec2({offset})).xyxy;");
+    assert_eq!(fragments(&at("0.25"), &at("0.5 * 0.5")), Verdict::Same);
+    assert!(different(fragments(&at("0.25"), &at("0.5"))).difference.starts_with("operand 3 of effect 1 is 0.25"));
+}
+
+#[test]
+fn buffers_are_compared_as_bytes() {
+    let typed = "struct Item { vec2 at; uint id; }; layout(binding = 0, std430) buffer B { Item items[]; };
+        void main() { items[1] = Item(items[0].at.yx, items[0].id + 1); }";
+    let words = |last| {
+        let body = format!("w[4] = w[1]; w[5] = w[0]; w[6] = w[{last}] + 1;");
+        glsl("comp", &format!("layout(binding = 0, std430) buffer B {{ uint w[]; }}; void main() {{ {body} }}"))
+    };
+    assert_eq!(checker().check(&glsl("comp", typed), &words(2)).verdict, Verdict::Same);
+    assert!(
+        different(checker().check(&glsl("comp", typed), &words(3)).verdict).difference.starts_with("items[1].id is")
+    );
+}
+
+#[test]
+fn specialization_constants_are_inputs() {
+    let scaled = |by| {
+        glsl("comp", &format!("layout(constant_id = 3) const uint N = 4; {DATA} void main() {{ data.n = {by}; }}"))
+    };
+    let found = different(checker().check(&scaled("N"), &scaled("4")).verdict);
+    assert_eq!(found.inputs, [("N".into(), "1".into())]);
+}
+
+#[test]
+fn entry_points_must_match() {
+    let found = different(checker().check(&kernel(1, ""), &fragment("")).verdict);
+    assert_eq!(found.difference, "the second shader has no such entry point");
+    assert_eq!(
+        different(checker().check(&kernel(1, ""), &kernel(2, "")).verdict).difference,
+        "the workgroup sizes differ"
+    );
+}
