@@ -10,7 +10,7 @@ use crate::target::Costs;
 use crate::{Error, FloatMode, Level, Optimized, Options, Report, Status, spirv};
 
 /// Rules can decide a branch, and losing the branch can give the rules more to do. This many turns are taken.
-const MAX_ROUNDS: usize = 3;
+const MAX_ROUNDS: usize = 2;
 
 /// Optimizes any number of modules with one set of [`Options`]. It can be shared between threads.
 #[derive(Debug)]

@@ -36,6 +36,10 @@ pub struct Class {
     pub spread: Freedoms,
     /// It has replaced a node that it is not exactly equal to. egg's table still leads from that node to here.
     pub has_replaced: bool,
+    /// Since then congruence has brought in more than a single node, or a node that its rank rests on.
+    pub is_suspect: bool,
+    /// How many nodes have joined it.
+    pub members: u16,
     /// The iteration that first sees it, and the one that first sees it as it now is.
     pub born: u8,
     pub changed: u8,
@@ -52,6 +56,8 @@ pub struct Analysis {
     pub round: u8,
     /// Whether rules that round differently may have fired. Bounds on floats are only approximate from then on.
     pub is_inexact: bool,
+    /// Whether merges now come from congruence rather than from rules.
+    pub is_rebuilding: bool,
     /// Why the graph can no longer be trusted. Merges by congruence cannot be refused, only noticed.
     pub conflict: Option<&'static str>,
     /// How many nodes have turned out to be constants.
@@ -133,6 +139,8 @@ impl egg::Analysis<Node> for Analysis {
             tolerance: Freedoms::all(),
             spread: Freedoms::empty(),
             has_replaced: false,
+            is_suspect: false,
+            members: 1,
             born: round,
             changed: 0,
             refinements: 0,
@@ -187,6 +195,9 @@ impl egg::Analysis<Node> for Analysis {
         let were_known = a.born.max(b.born) < self.round;
         let has_learnt = if a.born <= b.born { merged.0 } else { merged.1 };
         a.changed = if were_known || has_learnt { self.round } else { a.changed.max(b.changed) };
+        let brings = |to: &Class, from: &Class| to.has_replaced && (from.members > 1 || from.rank < to.rank);
+        a.is_suspect |= b.is_suspect || self.is_rebuilding && (brings(a, &b) || brings(&b, a));
+        a.members = a.members.saturating_add(b.members);
         a.is_atom |= b.is_atom;
         (a.rank, a.depth, a.born) = (a.rank.min(b.rank), a.depth.min(b.depth), a.born.min(b.born));
         (a.tolerance, a.spread) = if a.is_atom {

@@ -6,17 +6,16 @@
 
 use super::Settings;
 use super::analysis::{self, EGraph};
-use super::bound::{Bound, Match};
+use super::bound::{Bound, Match, Plans};
 use super::node::Node;
 use crate::facts::Facts;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
 use crate::rules::Rule;
-use crate::rules::expr::{Bindings, least_normal};
-use crate::rules::plan::{Step, plan};
+use crate::rules::expr::least_normal;
+use crate::rules::plan::Step;
 use crate::rules::syntax::Claim;
 use egg::{Id, Language};
 use smallvec::SmallVec;
-use std::cell::Cell;
 
 /// A node that was replaced by something it is not exactly equal to.
 pub struct Retired {
@@ -26,13 +25,14 @@ pub struct Retired {
     needs: Option<Freedoms>,
 }
 
-pub struct Applier<'a> {
+pub struct Applier<'a, 'r> {
     pub egraph: &'a mut EGraph,
-    pub settings: &'a Settings<'a>,
+    pub settings: &'a Settings<'r>,
+    pub plans: &'a Plans<'r>,
     pub retired: Vec<Retired>,
 }
 
-impl Applier<'_> {
+impl<'r> Applier<'_, 'r> {
     /// Returns whether the graph learnt something.
     pub fn apply(&mut self, found: &Match) -> bool {
         let rule = self.settings.rules.rule(found.rule);
@@ -42,10 +42,10 @@ impl Applier<'_> {
     }
 
     /// The class of the right side, and whether that is its exact value rather than a replacement for it.
-    fn build(&mut self, rule: &Rule, found: &Match) -> Option<(Id, bool)> {
+    fn build(&mut self, rule: &'r Rule, found: &Match) -> Option<(Id, bool)> {
         let is_exact = !rule.needs.intersects(Freedoms::REARRANGE);
-        let bound = Bound { egraph: self.egraph, found, is_exact, relies: Cell::new(0) };
-        let plan = plan(&rule.right, Some(self.egraph[found.root].data.shape), &|slot| bound.shape(slot))?;
+        let bound = Bound::new(self.egraph, rule, found, self.plans, |id| &self.egraph[id].data);
+        let plan = bound.plan(&rule.right, Some(self.egraph[found.root].data.shape))?;
         let mut constants = SmallVec::<[Datum; 2]>::new();
         for (step, shape) in plan.iter().rev() {
             match step {
@@ -56,7 +56,7 @@ impl Applier<'_> {
             }
         }
         let (mut ids, mut is_equal) = (SmallVec::<[Id; 8]>::new(), true);
-        for (step, shape) in &plan {
+        for (step, shape) in plan.iter() {
             ids.push(match step {
                 &Step::Variable(slot) => found.class(slot),
                 Step::Constant(_) => self.constant(constants.pop()?, found, is_exact)?,
@@ -155,6 +155,7 @@ impl Applier<'_> {
             let needs = (!is_refinement).then_some(rule.needs | old.spread);
             let class = &mut self.egraph[left];
             let nodes = std::mem::take(&mut class.nodes);
+            class.data.members = 0;
             class.data.facts = Facts::unknown(old.shape.scalar);
             class.data.facts.float = new.facts.float;
             (class.data.spread, class.data.tolerance) = (Freedoms::empty(), old.tolerance | new.spread);
@@ -170,12 +171,15 @@ impl Applier<'_> {
 
     /// Restores congruence. That can bring a retired node back, with all that was found equal to it elsewhere.
     pub fn rebuild(&mut self) {
+        self.egraph.analysis.is_rebuilding = true;
         self.egraph.rebuild();
+        self.egraph.analysis.is_rebuilding = false;
         for retired in &mut self.retired {
             retired.node.update_children(|arg| self.egraph.find(arg));
             let class = &mut self.egraph[retired.class];
-            if class.nodes.binary_search(&retired.node).is_ok() {
+            if let Ok(at) = class.nodes.binary_search(&retired.node) {
                 match retired.needs {
+                    _ if !class.data.is_suspect && class.nodes.len() > 1 => drop(class.nodes.remove(at)),
                     Some(needs) if class.data.tolerance.contains(needs) => class.data.spread |= needs,
                     _ => self.egraph.analysis.conflict = Some("a replaced form became a choice again"),
                 }

@@ -1,16 +1,18 @@
 //! A match, and how a rule's guard and constants see it.
 
 use super::analysis::{self, Class, EGraph};
-use super::node::{Head, Mode, Node};
+use super::node::{Head, Mode, Node, shape_code};
 use crate::facts::Facts;
+use crate::hash::HashMap;
 use crate::ir::{Datum, Effect, Freedoms, Op, Shape};
-use crate::rules::RuleId;
-use crate::rules::expr::Bindings;
-use crate::rules::plan::{Step, plan};
-use crate::rules::syntax::{Index, MAX_SLOTS, Slot, Term};
+use crate::rules::expr::{Bindings, Expr};
+use crate::rules::plan::{Plan, Step, plan};
+use crate::rules::syntax::{Index, MAX_SLOTS, Slot, Sort, Term};
+use crate::rules::{Rule, RuleId};
 use egg::Id;
 use smallvec::SmallVec;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 /// What the matched nodes have in common.
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,21 +89,68 @@ impl Match {
     }
 }
 
-pub struct Bound<'a> {
-    pub egraph: &'a EGraph,
-    pub found: &'a Match,
-    /// Whether the rule needs bounds on floats to hold after rounding, not only over the reals.
-    pub is_exact: bool,
+/// The plan of each term for each typing that has come up. Typing a term takes longer than building it.
+#[derive(Default)]
+pub struct Plans<'r>(RefCell<HashMap<(*const Term, u128), Option<Rc<Plan<'r>>>>>);
+
+pub struct Bound<'a, 'r> {
+    egraph: &'a EGraph,
+    rule: &'r Rule,
+    found: &'a Match,
+    plans: &'a Plans<'r>,
+    classes: [Option<&'a Class>; MAX_SLOTS],
     pub relies: Cell<u16>,
 }
 
-impl Bound<'_> {
+impl<'a, 'r> Bound<'a, 'r> {
+    /// `data` looks up a class of `egraph`.
+    pub fn new(
+        egraph: &'a EGraph,
+        rule: &'r Rule,
+        found: &'a Match,
+        plans: &'a Plans<'r>,
+        data: impl Fn(Id) -> &'a Class,
+    ) -> Self {
+        let mut classes = [None; MAX_SLOTS];
+        for (slot, (_, sort)) in rule.variables.iter().enumerate() {
+            classes[slot] = (*sort != Sort::Lane).then(|| data(found.class(slot)));
+        }
+        Bound { egraph, rule, found, plans, classes, relies: Cell::new(0) }
+    }
+
     fn data(&self, slot: Slot) -> &Class {
-        &self.egraph[self.found.class(slot)].data
+        self.classes[slot].expect("the parser lets no one ask about a lane")
+    }
+
+    pub fn plan(&self, term: &'r Term, expected: Option<Shape>) -> Option<Rc<Plan<'r>>> {
+        let shapes = self.classes[..self.rule.variables.len()].iter().flatten().map(|class| class.shape);
+        let typing = shapes.chain(expected).fold(0, |key, shape| key << 8 | u128::from(shape_code(shape)));
+        let mut plans = self.plans.0.borrow_mut();
+        plans
+            .entry((term, typing))
+            .or_insert_with(|| plan(term, expected, &|slot| self.shape(slot)).map(Rc::new))
+            .clone()
+    }
+
+    /// The term of this rule's guard that `term` is.
+    fn in_guard(&self, term: &Term) -> Option<&'r Term> {
+        fn find<'r>(expr: &'r Expr, term: &Term) -> Option<&'r Term> {
+            match expr {
+                Expr::Exists(own) => std::ptr::eq(&**own, term).then_some(own),
+                Expr::Call(_, args) => args.iter().find_map(|arg| find(arg, term)),
+                _ => None,
+            }
+        }
+        find(self.rule.guard.as_ref()?, term)
     }
 }
 
-impl Bindings for Bound<'_> {
+impl Bindings for Bound<'_, '_> {
+    fn has_one_lane(&self) -> bool {
+        let is_even = |class: &&Class| class.constant.is_none() || class.shape.is_scalar() || class.lane.is_some();
+        self.classes[..self.rule.variables.len()].iter().flatten().all(is_even)
+    }
+
     fn shape(&self, slot: Slot) -> Shape {
         self.data(slot).shape
     }
@@ -116,7 +165,8 @@ impl Bindings for Bound<'_> {
 
     fn facts(&self, slot: Slot) -> Facts {
         let data = self.data(slot);
-        if self.is_exact && data.shape.scalar.is_float() && !data.is_atom {
+        // An exact rule needs the bounds to hold after rounding, not only over the reals.
+        if !self.rule.needs.intersects(Freedoms::REARRANGE) && data.shape.scalar.is_float() && !data.is_atom {
             if self.egraph.analysis.is_inexact {
                 return Facts::unknown(data.shape.scalar);
             }
@@ -134,9 +184,9 @@ impl Bindings for Bound<'_> {
     }
 
     fn exists(&self, term: &Term) -> bool {
-        let Some(plan) = plan(term, None, &|slot| self.shape(slot)) else { return false };
+        let Some(plan) = self.in_guard(term).and_then(|term| self.plan(term, None)) else { return false };
         let mut ids = SmallVec::<[Id; 8]>::new();
-        for (step, shape) in &plan {
+        for (step, shape) in plan.iter() {
             let is_last = ids.len() + 1 == plan.len();
             let id = match step {
                 &Step::Variable(slot) => Some(self.found.class(slot)),

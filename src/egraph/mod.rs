@@ -107,7 +107,7 @@ pub fn optimize(
     let cautious = Settings { freedoms: Freedoms::empty(), refines: false, ..*settings };
     for (settings, outcome) in [(settings, "only exact rules were used"), (&cautious, "no rules were used")] {
         let mut attempt = tally.clone();
-        match rewrite(decls, (function, &cfg, &loops), denied, settings, &mut attempt) {
+        match without_clock(|| rewrite(decls, (function, &cfg, &loops), denied, settings, &mut attempt)) {
             Ok(rewritten) => {
                 *tally = attempt;
                 return rewritten.map(|rewritten| *function = rewritten).is_some();
@@ -116,6 +116,11 @@ pub fn optimize(
         }
     }
     false
+}
+
+/// egg times each rebuild for its log, and calibrating its clock takes longer than optimizing a typical shader.
+fn without_clock<T>(work: impl FnOnce() -> T) -> T {
+    quanta::with_clock(&quanta::Clock::mock().0, work)
 }
 
 /// The better function, if there is one.

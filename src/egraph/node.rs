@@ -97,6 +97,8 @@ pub struct Node {
     pub imm: u32,
     arity: u8,
     commutes: bool,
+    /// The head, the shape and the mode, packed.
+    tag: u64,
     args: [Id; 4],
     /// The rule that made it. `None` for the function's own instructions.
     pub rule: Option<RuleId>,
@@ -109,7 +111,13 @@ impl Node {
         let mut args = [Id::from(0); 4];
         args[..operands.len()].copy_from_slice(operands);
         let commutes = matches!(head, Head::Op(op) if op.is_commutative());
-        Node { head, shape, mode, imm, arity: operands.len() as u8, commutes, args, rule: None, round: 0 }
+        let number = match head {
+            Head::Leaf => 0,
+            Head::Constant => 1,
+            Head::Op(op) => 2 + op as u64,
+        };
+        let tag = number << 32 | u64::from(shape_code(shape)) << 24 | mode.bits();
+        Node { head, shape, mode, imm, arity: operands.len() as u8, commutes, tag, args, rule: None, round: 0 }
     }
 
     pub fn op(&self) -> Option<Op> {
@@ -126,23 +134,22 @@ impl Node {
     }
 
     /// Its identity. Sorting by it groups nodes by op.
-    fn key(&self) -> [u64; 4] {
-        let head = match self.head {
-            Head::Leaf => 0,
-            Head::Constant => 1,
-            Head::Op(op) => 2 + op as u64,
-        };
-        let Shape { scalar, rows, columns } = self.shape;
-        let shape = u32::from_le_bytes([scalar.kind as u8, scalar.bits, rows, columns]);
-        let [a, b, c, d] = self.args.map(|id| usize::from(id) as u64);
-        let (a, b) = if self.commutes && a > b { (b, a) } else { (a, b) };
-        [head << 32 | u64::from(shape), self.mode.bits() << 32 | u64::from(self.imm), a << 32 | b, c << 32 | d]
+    #[inline]
+    fn key(&self) -> (u64, u64, u64, u32) {
+        let word = |at: usize| usize::from(self.args[at]) as u64;
+        let (a, b) = if self.commutes && word(0) > word(1) { (word(1), word(0)) } else { (word(0), word(1)) };
+        (self.tag, a << 32 | b, word(2) << 32 | word(3), self.imm)
     }
+}
+
+/// A different byte for each shape.
+pub fn shape_code(Shape { scalar, rows, columns }: Shape) -> u8 {
+    (u8::from(scalar.is_float()) << 3 | scalar.bits.trailing_zeros() as u8) << 4 | (rows - 1) << 2 | (columns - 1)
 }
 
 impl PartialEq for Node {
     fn eq(&self, other: &Node) -> bool {
-        self.head == other.head && self.key() == other.key()
+        self.tag == other.tag && self.key() == other.key()
     }
 }
 
@@ -150,7 +157,13 @@ impl Eq for Node {}
 
 impl Hash for Node {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.key().into_iter().for_each(|word| state.write_u64(word));
+        // egg's hasher carries little from high bits to low ones, so the words are mixed first.
+        let (tag, first, last, imm) = self.key();
+        let mix = |hash: u64, word: u64| {
+            let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
+            product as u64 ^ (product >> 64) as u64
+        };
+        state.write_u64([tag, first, last ^ u64::from(imm) << 16].into_iter().fold(0, mix));
     }
 }
 

@@ -5,8 +5,8 @@
 
 use super::analysis::{self, EGraph};
 use super::apply::Applier;
-use super::bound::Match;
-use super::search::{Wanted, search};
+use super::bound::{Match, Plans};
+use super::search::{Search, Wanted};
 use super::trace::{Stage, Trace};
 use super::view::View;
 use super::{Settings, Tally};
@@ -17,14 +17,16 @@ use egg::Id;
 
 /// How many iterations have exact rules alone, when inexact ones follow.
 const EXACT_ITERATIONS: u8 = 2;
-/// Nearly every gain is within this many rewrites of the original. A GPU's expansions nest more deeply.
+/// How many iterations have inexact rules. Each further one costs as much as all before it, and gains next to nothing.
+const INEXACT_ITERATIONS: u8 = 3;
+/// Exact rules mostly shrink, and are left to finish. A GPU's own rules nest more deeply.
 const ITERATIONS: u8 = 8;
 const LOWERING_ITERATIONS: u8 = 16;
 /// The budgets, for each instruction. Small functions count as somewhat larger.
-const NODES: usize = 12;
+const NODES: usize = 6;
 const LOWERING_NODES: usize = 48;
-const STEPS_PER_NODE: usize = 40;
-const HEAD_START: usize = 64;
+const STEPS_PER_NODE: usize = 200;
+const HEAD_START: usize = 128;
 
 /// Returns whether any rule applied.
 pub fn saturate(
@@ -38,43 +40,45 @@ pub fn saturate(
         if settings.costs.before_driver { (ITERATIONS, NODES) } else { (LOWERING_ITERATIONS, LOWERING_NODES) };
     let max_nodes = egraph.nodes().len() + (size + HEAD_START) * nodes;
     let mut steps = max_nodes * STEPS_PER_NODE;
-    let mut applier = Applier { egraph, settings, retired: Vec::new() };
+    let plans = &Plans::default();
+    let mut applier = Applier { egraph, settings, plans, retired: Vec::new() };
     let (mut matches, mut relied, mut applied) = (Vec::<Match>::new(), Vec::<Id>::new(), false);
-    let mut wanted = Wanted { exact: 0, inexact: None };
+    let (mut wanted, mut inexact_left) = (Wanted { exact: 0, inexact: None }, INEXACT_ITERATIONS);
     for round in 0..iterations {
-        let mut view = View::new(applier.egraph);
-        if round > 0 {
-            view.find_news(round);
-        }
-        search(&view, settings, wanted, &mut steps, &mut matches, trace.as_deref_mut());
+        let view = &View::new(applier.egraph);
+        Search { view, settings, plans, wanted, steps: &mut steps, trace: trace.as_deref_mut(), matches: &mut matches }
+            .run();
         applier.egraph.analysis.round = round + 1;
         let mut grew = false;
         // What only simplifies goes first, so that nothing is built on a class that is about to go.
-        matches.sort_by_key(|found| settings.rules.rule(found.rule).right.computes());
-        for found in matches.drain(..) {
+        let offers = |found: &&Match| settings.rules.compiled(found.rule).1.only_offers;
+        for found in matches.iter().filter(|found| !offers(found)).chain(matches.iter().filter(offers)) {
             if tally.allowance == 0 || applier.egraph.nodes().len() > max_nodes {
                 break;
             }
-            if applier.apply(&found) {
+            if applier.apply(found) {
                 grew = true;
                 tally.count(found.rule);
                 relied
                     .extend((0..MAX_SLOTS).filter(|slot| found.relies >> slot & 1 != 0).map(|slot| found.class(slot)));
-                trace.iter_mut().for_each(|trace| trace.note(Stage::Applied, &found));
+                trace.iter_mut().for_each(|trace| trace.note(Stage::Applied, found));
             }
         }
+        matches.clear();
         if !applier.egraph.clean {
             applier.rebuild();
         }
         applied |= grew;
         tally.is_over_budget |= steps == 0 || applier.egraph.nodes().len() > max_nodes;
         tally.relies_on_bounds |= !relied.is_empty();
-        let turns = wanted.inexact.is_none() && settings.freedoms.intersects(Freedoms::REARRANGE);
+        let turns = !applier.egraph.analysis.is_inexact && settings.freedoms.intersects(Freedoms::REARRANGE);
         let turns = turns && (!grew || round + 1 >= EXACT_ITERATIONS);
         if applier.egraph.analysis.conflict.is_some() || steps == 0 || !grew && !turns {
             break;
         }
-        wanted = Wanted { exact: round + 1, inexact: if turns { Some(0) } else { wanted.inexact.map(|_| round + 1) } };
+        inexact_left -= u8::from(wanted.inexact.is_some());
+        let inexact = if turns { Some(0) } else { wanted.inexact.map(|_| round + 1).filter(|_| inexact_left > 0) };
+        wanted = Wanted { exact: round + 1, inexact };
         if turns {
             protect(applier.egraph, std::mem::take(&mut relied));
             applier.egraph.analysis.is_inexact = true;

@@ -11,6 +11,8 @@ pub enum Stage {
     Target,
     /// The matched nodes lack a freedom, or differ in mode.
     Freedom,
+    /// The class has all the choices that it may have.
+    Budget,
     Guard,
     /// The right side could not be built, or added nothing.
     Unbuilt,

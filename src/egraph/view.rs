@@ -6,66 +6,33 @@ use crate::ir::Op;
 use crate::rules::OpSet;
 use egg::Id;
 
-/// Changes further below a class than this are not told apart.
-const FAR: u8 = 3;
-
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
+    /// Sorted by op.
     pub nodes: &'a [Node],
     pub data: &'a Class,
-    /// The ops of its members.
-    pub ops: OpSet,
-    /// How many levels down the nearest new member or changed class is.
-    pub news: u8,
 }
 
 pub struct View<'a> {
     pub egraph: &'a EGraph,
-    /// In the order of their ids.
+    /// In ascending order.
     pub ids: Vec<Id>,
     entries: Vec<Option<Entry<'a>>>,
-    /// The ops of all classes.
-    pub ops: OpSet,
 }
 
 impl<'a> View<'a> {
     pub fn new(egraph: &'a EGraph) -> View<'a> {
-        let (mut entries, mut all) = (vec![None; egraph.nodes().len()], OpSet::default());
+        let mut entries = vec![None; egraph.nodes().len()];
         for class in egraph.classes() {
-            let mut ops = if class.data.lane.is_some() { OpSet::of(Op::Splat) } else { OpSet::default() };
-            for node in &class.nodes {
-                match node.head {
-                    Head::Leaf => {}
-                    Head::Constant => ops |= OpSet::CONSTANT,
-                    Head::Op(op) => ops |= OpSet::of(op),
-                }
-            }
-            all |= ops;
-            entries[usize::from(class.id)] = Some(Entry { nodes: &class.nodes, data: &class.data, ops, news: 0 });
+            entries[usize::from(class.id)] = Some(Entry { nodes: &class.nodes, data: &class.data });
         }
         let ids = (0..entries.len()).filter(|&index| entries[index].is_some()).map(Id::from).collect();
-        View { egraph, ids, entries, ops: all }
+        View { egraph, ids, entries }
     }
 
     /// One more than the greatest id.
     pub fn len(&self) -> usize {
         self.entries.len()
-    }
-
-    /// Sets [`Entry::news`], for what iteration `since` or a later one first sees.
-    pub fn find_news(&mut self, since: u8) {
-        for entry in self.entries.iter_mut().flatten() {
-            let is_new = entry.data.changed >= since || entry.nodes.iter().any(|node| node.round >= since);
-            entry.news = if is_new { 0 } else { FAR };
-        }
-        for level in 1..FAR {
-            for index in 0..self.entries.len() {
-                let Some(Entry { nodes, news: FAR, .. }) = self.entries[index] else { continue };
-                if nodes.iter().flat_map(Node::args).any(|&arg| self[arg].news < level) {
-                    self.entries[index].iter_mut().for_each(|entry| entry.news = level);
-                }
-            }
-        }
     }
 }
 
@@ -74,5 +41,94 @@ impl<'a> std::ops::Index<Id> for View<'a> {
 
     fn index(&self, id: Id) -> &Entry<'a> {
         self.entries[usize::from(id)].as_ref().expect("the graph is clean")
+    }
+}
+
+/// A node as patterns see it. A constant vector whose lanes agree appears as a `splat`.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub op: Op,
+    pub arity: u8,
+    /// The iteration that first sees it with its operands' classes as they now are.
+    pub stamp: u8,
+    pub args: [u32; 4],
+    pub node: &'a Node,
+}
+
+#[derive(Clone, Default)]
+pub struct Summary {
+    /// Its part of [`Index::members`].
+    pub members: std::ops::Range<u32>,
+    /// The ops of its members, and those of their operands' members.
+    pub ops: OpSet,
+    pub below: OpSet,
+    /// The latest stamp among its members; and among those down to one level, and two levels, lower.
+    pub newest: [u8; 3],
+}
+
+/// The matcher's copy of the graph.
+pub struct Index<'a> {
+    pub members: Vec<Member<'a>>,
+    /// By class.
+    pub summaries: Vec<Summary>,
+}
+
+impl<'a> Index<'a> {
+    pub fn new(view: &View<'a>) -> Index<'a> {
+        let mut index =
+            Index { members: Vec::with_capacity(view.len()), summaries: vec![Summary::default(); view.len()] };
+        for &id in &view.ids {
+            index.add(view, id);
+        }
+        for level in 1..3 {
+            for &id in &view.ids {
+                let Summary { members, mut below, mut newest, .. } = index.summaries[usize::from(id)].clone();
+                newest[level] = newest[level - 1];
+                for member in &index.members[members.start as usize..members.end as usize] {
+                    for operand in member.operands().iter().map(|&arg| &index.summaries[arg as usize]) {
+                        newest[level] = newest[level].max(operand.newest[level - 1]);
+                        below |= operand.ops;
+                    }
+                }
+                let summary = &mut index.summaries[usize::from(id)];
+                (summary.below, summary.newest) = (below, newest);
+            }
+        }
+        index
+    }
+
+    fn add(&mut self, view: &View<'a>, id: Id) {
+        let (start, mut summary) = (self.members.len() as u32, Summary::default());
+        for node in view[id].nodes {
+            let lane = view[id].data.lane.map(|lane| [view.egraph.find(lane)]);
+            if node.head == Head::Constant {
+                summary.ops |= OpSet::CONSTANT;
+            }
+            let (op, operands) = match (node.op(), &lane) {
+                (Some(op), _) => (op, node.args()),
+                (None, Some(lane)) => (Op::Splat, &lane[..]),
+                (None, None) => continue,
+            };
+            let mut member = Member { op, arity: operands.len() as u8, stamp: node.round, args: [0; 4], node };
+            for (slot, &arg) in member.args.iter_mut().zip(operands) {
+                *slot = usize::from(arg) as u32;
+                member.stamp = member.stamp.max(view[arg].data.changed);
+            }
+            summary.ops |= OpSet::of(op);
+            summary.newest[0] = summary.newest[0].max(member.stamp);
+            self.members.push(member);
+        }
+        self.summaries[usize::from(id)] = Summary { members: start..self.members.len() as u32, ..summary };
+    }
+
+    pub fn members(&self, class: u32) -> &[Member<'a>] {
+        let range = &self.summaries[class as usize].members;
+        &self.members[range.start as usize..range.end as usize]
+    }
+}
+
+impl Member<'_> {
+    pub fn operands(&self) -> &[u32] {
+        &self.args[..self.arity.into()]
     }
 }

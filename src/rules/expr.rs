@@ -137,6 +137,11 @@ named! {
 
 /// What a match has bound a rule's variables to.
 pub trait Bindings {
+    /// Whether every constant is known to have one value in all its lanes, so that one lane stands for them.
+    fn has_one_lane(&self) -> bool {
+        false
+    }
+
     fn shape(&self, slot: Slot) -> Shape;
     fn constant(&self, slot: Slot) -> Option<&Datum>;
     fn lane(&self, slot: Slot) -> u32;
@@ -208,7 +213,8 @@ fn is_faithful(scalar: Scalar, bits: u64, real: f64) -> bool {
 impl Expr {
     /// Whether a guard holds.
     pub fn holds(&self, bindings: &impl Bindings) -> bool {
-        (0..self.lanes(bindings)).all(|lane| self.at(lane, bindings) == Some(Number::Bool(true)))
+        let lanes = if bindings.has_one_lane() { 1 } else { self.lanes(bindings) };
+        (0..lanes).all(|lane| self.at(lane, bindings) == Some(Number::Bool(true)))
     }
 
     /// The value as a constant of this shape. Lanes that differ must be as many as the shape has.
@@ -219,7 +225,8 @@ impl Expr {
             return Some(datum.clone());
         }
         let lane = |lane| self.at(lane, bindings)?.as_result(shape.scalar);
-        let lanes: smallvec::SmallVec<[u64; 4]> = (0..self.lanes(bindings)).map(lane).collect::<Option<_>>()?;
+        let count = if bindings.has_one_lane() { 1 } else { self.lanes(bindings) };
+        let lanes: smallvec::SmallVec<[u64; 4]> = (0..count).map(lane).collect::<Option<_>>()?;
         if lanes.len() == shape.lanes() {
             return Some(Datum::new(shape, lanes));
         }
@@ -256,7 +263,7 @@ impl Expr {
             Expr::Query(query, slot) => ask(query, slot, bindings),
             Expr::Same(a, b) => Number::Bool(bindings.same(a, b)),
             Expr::Exists(ref term) => Number::Bool(bindings.exists(term)),
-            Expr::Call(function, ref args) => call(function, args, &|arg| arg.at(lane, bindings))?,
+            Expr::Call(function, ref args) => call(function, args, |arg| arg.at(lane, bindings))?,
         })
     }
 }
@@ -294,7 +301,7 @@ fn ask(query: Query, slot: Slot, bindings: &impl Bindings) -> Number {
     }
 }
 
-fn call(function: Function, args: &[Expr], value: &dyn Fn(&Expr) -> Option<Number>) -> Option<Number> {
+fn call(function: Function, args: &[Expr], value: impl Fn(&Expr) -> Option<Number>) -> Option<Number> {
     match function {
         Function::And | Function::Or => {
             let decisive = function == Function::Or;

@@ -3,6 +3,7 @@
 use super::diagnostic::Fault;
 use super::family::Family;
 use super::outline::Outline;
+use super::program::Program;
 use super::reader::{Form, Reader, Token};
 use super::syntax::Rule;
 use super::{parse, typing};
@@ -31,7 +32,7 @@ pub struct Entry {
     /// Which of the form's rules it is.
     member: usize,
     pub outline: Outline,
-    rule: OnceLock<Box<Rule>>,
+    rule: OnceLock<Box<(Rule, Program)>>,
 }
 
 impl RuleFile {
@@ -52,10 +53,15 @@ impl RuleFile {
     }
 
     pub fn rule<'a>(&self, entry: &'a Entry) -> &'a Rule {
+        &self.compiled(entry).0
+    }
+
+    #[inline]
+    pub fn compiled<'a>(&self, entry: &'a Entry) -> &'a (Rule, Program) {
         entry.rule.get_or_init(|| {
             let tokens = self.tokens(entry);
             let parsed = Family::new(&tokens).and_then(|family| member(&family, &tokens, entry.member));
-            Box::new(parsed.expect("the built-in rules are tested").0)
+            compile(parsed.expect("the built-in rules are tested").0)
         })
     }
 
@@ -83,6 +89,11 @@ impl RuleFile {
     }
 }
 
+fn compile(rule: Rule) -> Box<(Rule, Program)> {
+    let program = Program::new(&rule);
+    Box::new((rule, program))
+}
+
 fn entries(text: &str, check: bool) -> Result<Vec<Entry>, Fault> {
     let (mut reader, mut tokens, mut entries) = (Reader::new(text, 0), Vec::with_capacity(128), Vec::new());
     while reader.form(&mut tokens)? {
@@ -103,7 +114,7 @@ fn entries(text: &str, check: bool) -> Result<Vec<Entry>, Fault> {
             if check {
                 let (parsed, form) = member(&family, &tokens, index)?;
                 typing::check(&parsed, &form)?;
-                rule.get_or_init(|| Box::new(parsed));
+                rule.get_or_init(|| compile(parsed));
             }
             let outline = Outline::scan(family.body.iter().skip(3).map(|token| family.spell(index, token.text)));
             let outline = outline.ok_or_else(|| Fault::new(tokens[0].span(), "the left side must be an op"))?;

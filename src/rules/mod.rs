@@ -15,6 +15,7 @@ mod file;
 mod outline;
 mod parse;
 pub mod plan;
+pub mod program;
 mod reader;
 pub mod syntax;
 #[cfg(test)]
@@ -96,6 +97,12 @@ impl RuleSet {
     pub fn rule(&self, id: RuleId) -> &Rule {
         let (file, entry) = self.place(id);
         file.rule(entry)
+    }
+
+    #[inline]
+    pub fn compiled(&self, id: RuleId) -> &(Rule, program::Program) {
+        let (file, entry) = self.place(id);
+        file.compiled(entry)
     }
 
     /// The rules whose left side starts with `op`, in the order of their files.

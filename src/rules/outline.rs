@@ -33,7 +33,7 @@ pub struct Outline {
     pub root: Op,
     /// What the root's operands must hold between them.
     pub operands: OpSet,
-    /// Every op below the root.
+    /// What their operands must hold.
     pub below: OpSet,
     /// How many ops lie on the longest path from the root.
     pub depth: u8,
@@ -45,6 +45,8 @@ impl Outline {
         let (mut root, mut operands, mut below, mut depth) = (None, OpSet::default(), OpSet::default(), 0);
         // For each open list, how many ops are open up to and with it.
         let mut open = SmallVec::<[u8; 8]>::new();
+        // The index of an `extract` looks like a constant.
+        let mut has_index = false;
         loop {
             let level = open.last().copied().unwrap_or(0);
             match tokens.next()? {
@@ -54,21 +56,24 @@ impl Outline {
                         match level {
                             0 => root = Some(op),
                             1 => operands |= OpSet::of(op),
-                            _ => below |= OpSet::of(op),
+                            2 => below |= OpSet::of(op),
+                            _ => {}
                         }
+                        has_index |= op == Op::Extract;
                         open.push(level + 1);
                         depth = depth.max(level + 1);
                     }
                 },
                 ")" => drop(open.pop()),
-                _ if level != 1 || root == Some(Op::Extract) => {}
-                atom if atom.starts_with('#') || !atom.starts_with('?') && number(atom).is_some() => {
-                    operands |= OpSet::CONSTANT
-                }
+                _ if has_index => {}
+                atom if atom.starts_with('#') || !atom.starts_with('?') && number(atom).is_some() => match level {
+                    1 => operands |= OpSet::CONSTANT,
+                    2 => below |= OpSet::CONSTANT,
+                    _ => {}
+                },
                 _ => {}
             }
             if open.is_empty() {
-                below |= operands;
                 return Some(Outline { root: root?, operands, below, depth });
             }
         }

@@ -52,7 +52,7 @@ fn a_family_has_one_rule_for_each_value() {
     let names: Vec<&str> = file.entries.iter().map(|entry| file.rule(entry).name.as_str()).collect();
     assert_eq!(names, ["umin-of-umax", "smin-of-smax"]);
     let operands = OpSet::of(Op::SMax);
-    assert_eq!(file.entries[1].outline, Outline { root: Op::SMin, operands, below: operands, depth: 2 });
+    assert_eq!(file.entries[1].outline, Outline { root: Op::SMin, operands, below: OpSet::CONSTANT, depth: 2 });
 }
 
 #[test]

@@ -171,7 +171,9 @@ fn kind(expr: &Expr, shapes: &dyn Fn(usize) -> Shape) -> Option<Kind> {
         Expr::Literal(Number::Real(_)) => Kind::Float,
         Expr::Constant(slot) => shapes(slot).scalar.kind,
         Expr::Query(IsBool | IsInt | IsFloat | IsUniform | IsConstant, _) => Kind::Bool,
-        Expr::Query(IsWhole | IsNumber | IsRisky | IsModerate, slot) => shapes(slot).scalar.is_float().then_some(Kind::Bool)?,
+        Expr::Query(IsWhole | IsNumber | IsRisky | IsModerate, slot) => {
+            shapes(slot).scalar.is_float().then_some(Kind::Bool)?
+        }
         Expr::Query(Lo | Hi, slot) => shapes(slot).scalar.kind.max(Kind::Int),
         Expr::Query(Signed | Zeros | Ones | SignedLo | SignedHi, slot) if shapes(slot).scalar.is_float() => {
             return None;
