@@ -66,6 +66,9 @@ impl Optimizer {
                 let report = Report { status: Status::Unchanged, reason: Some(reason), ..Report::default() };
                 Ok(Optimized { words: words.to_vec(), report })
             }
+            Err(Error::Unsupported { reason }) => {
+                Err(Error::Unsupported { reason: format!("{reason}, so the module cannot be changed as asked") })
+            }
             other => other,
         }
     }

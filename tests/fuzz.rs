@@ -7,7 +7,7 @@ mod fuzz {
     pub mod mutate;
 }
 
-use eggshade::{Error, Module, Optimizer, Options, RandomModules};
+use eggshade::{Error, Module, Optimizer, Options, RandomModules, Target};
 use fuzz::mutate::{self, Random};
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
@@ -44,11 +44,15 @@ fn fuzz(extension: &str, make: impl Fn(&mut Random) -> Vec<u8>, attempt: impl Fn
     let number = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().expect(name));
     let deadline = number("FUZZ_SECONDS").map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let (mut tried, mut accepted, mut faults) = (0, 0, Vec::new());
+    let mut slowest = (Duration::ZERO, 0);
     while faults.len() < 20 && deadline.map_or(tried < 300, |deadline| Instant::now() < deadline) {
         let case = number("FUZZ_FIRST").unwrap_or(0) + tried;
         let input = make(&mut Random::new(case));
         tried += 1;
-        let fault = match catch_unwind(AssertUnwindSafe(|| attempt(&input))) {
+        let start = Instant::now();
+        let outcome = catch_unwind(AssertUnwindSafe(|| attempt(&input)));
+        slowest = slowest.max((start.elapsed(), case));
+        let fault = match outcome {
             Ok(Err(error @ Error::Internal { .. })) => error.to_string(),
             Err(_) => "it panicked".into(),
             Ok(result) => {
@@ -60,7 +64,7 @@ fn fuzz(extension: &str, make: impl Fn(&mut Random) -> Vec<u8>, attempt: impl Fn
         std::fs::write(&path, input).unwrap();
         faults.push(format!("{}: {fault}", path.display()));
     }
-    println!("{extension}: {tried} cases, {accepted} accepted");
+    println!("{extension}: {tried} cases, {accepted} accepted; case {} was slowest, at {:?}", slowest.1, slowest.0);
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
     assert!(0 < accepted && accepted < tried, "the cases are all alike");
 }
@@ -107,6 +111,32 @@ fn text_ir() {
         |bytes| {
             let text = String::from_utf8_lossy(bytes);
             optimizers.iter().try_for_each(|optimizer| exercise(Module::from_text(&text)?, optimizer))
+        },
+    );
+}
+
+#[test]
+fn targets() {
+    let seeds = texts("toml");
+    fuzz(
+        "toml",
+        |random| mutate::text(random, &seeds),
+        |bytes| Target::from_text("fuzz.toml", &String::from_utf8_lossy(bytes)).map(drop),
+    );
+}
+
+#[test]
+fn rules() {
+    // A few rules at a time, so that a change to one is not lost among hundreds. Each starts a line with `(`.
+    let forms: Vec<String> =
+        texts("rules").iter().flat_map(|text| text.split("\n(").skip(1).map(|form| format!("({form}\n"))).collect();
+    let (seeds, modules): (Vec<String>, _) = (forms.chunks(3).map(<[String]>::concat).collect(), modules());
+    fuzz(
+        "rules",
+        |random| mutate::text(random, &seeds),
+        |bytes| {
+            let options = Options::default().builtin_rules(false).rules("fuzz.rules", String::from_utf8_lossy(bytes));
+            Optimizer::new(options)?.optimize(&mut modules[bytes.len() % modules.len()].clone()).map(drop)
         },
     );
 }

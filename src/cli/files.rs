@@ -63,16 +63,21 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// Writes the file whole or not at all.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
+    write_from(None, path, bytes)
+}
+
+/// [`write`], for contents that can be made again from the file `source`.
+pub fn write_from(source: Option<&Path>, path: &Path, bytes: &[u8]) -> Result<(), String> {
     let (name, written) = if is_standard(path) {
         let mut stdout = io::stdout().lock();
         (Path::new("<stdout>"), stdout.write_all(bytes).and_then(|()| stdout.flush()))
     } else {
-        (path, replace(path, bytes))
+        (path, replace(source, path, bytes))
     };
     written.map_err(|error| about(name, format_args!("cannot write: {error}")))
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace(source: Option<&Path>, path: &Path, bytes: &[u8]) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         // A device or a pipe, which a rename would destroy.
@@ -89,7 +94,28 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         file.as_file().write_all(bytes)?;
         if let Some(metadata) = existing {
             file.as_file().set_permissions(metadata.permissions())?;
+            if source.is_some_and(|source| exchange(source, &metadata, file.path(), path)) {
+                // The temporary name is now the old file's, which goes with it.
+                return Ok(());
+            }
         }
         file.persist(path).map(drop).map_err(|failure| failure.error)
     })
+}
+
+/// Swaps two files in one step, unless the `old` one is `source`. Returns whether it did.
+///
+/// Renaming over a file makes ext4 send the new one to the disk first, which takes longer than optimizing a small
+/// shader. That guards against a power cut, and is worth its time only when the input is being replaced.
+#[cfg(target_os = "linux")]
+fn exchange(source: &Path, old: &fs::Metadata, from: &Path, to: &Path) -> bool {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    use std::os::unix::fs::MetadataExt;
+    let is_other = |source: fs::Metadata| source.is_file() && (source.dev(), source.ino()) != (old.dev(), old.ino());
+    fs::metadata(source).is_ok_and(is_other) && renameat_with(CWD, from, CWD, to, RenameFlags::EXCHANGE).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn exchange(_: &Path, _: &fs::Metadata, _: &Path, _: &Path) -> bool {
+    false
 }

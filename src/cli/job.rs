@@ -41,7 +41,7 @@ impl Job {
             let doubt = doubt.map_err(|cause| files::about(&self.input, cause))?;
             report.reason = [report.reason, doubt].into_iter().flatten().reduce(|one, other| format!("{one}; {other}"));
         }
-        files::write(&self.output, &output)?;
+        files::write_from(Some(&self.input), &self.output, &output)?;
         let listings =
             if is_optimized && arguments.wants_page() { self.list(arguments, &input, &output) } else { None };
         // Sizes compare only within one form.

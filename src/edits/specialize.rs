@@ -1,7 +1,9 @@
 //! Gives specialization constants new defaults, and turns them into plain constants.
 
 use crate::ir::text::parse_scalar;
-use crate::ir::{self, Datum, Decls, Global, GlobalKind, Modes, Module, Op, Operand, Raw, Scalar, Type, Value, spv};
+use crate::ir::{
+    self, Datum, Decls, Global, GlobalKind, Modes, Module, Op, Operand, Raw, Scalar, Type, TypeKind, Value, spv,
+};
 use crate::{Error, eval, spirv};
 use cranelift_entity::SecondaryMap;
 use std::collections::BTreeMap;
@@ -76,9 +78,19 @@ pub fn freeze(module: &mut Module) -> Result<(), Error> {
         function.insts.values_mut().flat_map(|data| &mut data.args).for_each(|arg| *arg = resolve(*arg));
         function.blocks.values_mut().for_each(|block| block.terminator.map_values(resolve));
     }
-    ir::verify(module).map_err(|fault| Error::Option {
-        cause: format!("with its specialization constants frozen, {}", fault.message),
-    })
+    let refuse = |cause: &str| Error::Option { cause: format!("with its specialization constants frozen, {cause}") };
+    if module.decls.types().any(|ty| is_empty_vector(&module.decls, ty)) {
+        return Err(refuse("a vector has no components"));
+    }
+    ir::verify(module).map_err(|fault| refuse(&fault.message))
+}
+
+/// The verifier checks the lengths of arrays, but does not look into long vectors.
+fn is_empty_vector(decls: &Decls, ty: Type) -> bool {
+    let TypeKind::Raw(Raw { opcode: spv::Op::TypeVectorIdEXT, operands, .. }) = decls.type_kind(ty) else {
+        return false;
+    };
+    operands.iter().filter_map(as_global).any(|count| decls.scalar_bits(count.into()) == Some(0))
 }
 
 fn as_global(operand: &Operand) -> Option<Global> {

@@ -103,6 +103,12 @@ fn a_default_must_fit_its_type() {
 fn freezing_an_array_to_no_length_is_refused() {
     let error = edited(SPECIALIZED, plain().spec_constant(0, 0).freeze_spec_constants(true)).unwrap_err();
     assert_holds(&error.to_string(), &["frozen", "length"], &[]);
+    let vector = SPECIALIZED.replace(
+        "var @shared: *Workgroup [@twice x i32]",
+        "type $Long = OpTypeVectorIdEXT i32, @twice\nvar @shared: *Workgroup [2 x i32]\nvar @long: *Output $Long",
+    );
+    let error = edited(&vector, plain().spec_constant(0, 0).freeze_spec_constants(true)).unwrap_err();
+    assert_holds(&error.to_string(), &["frozen", "no components"], &[]);
 }
 
 const BOUND: &str = "

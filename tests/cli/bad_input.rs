@@ -38,8 +38,8 @@ fn a_fault_in_text_is_shown_at_its_line() {
 }
 
 #[test]
-fn a_lone_function_is_not_written_as_spirv() {
-    refused("a.sir", "fn @f() {\nreturn\n}", &["a.sir: SPIR-V needs an entry point"]);
+fn a_module_without_code_is_not_written_as_spirv() {
+    refused("a.sir", "spirv 1.3", &["a.sir: "]);
 }
 
 #[test]

@@ -33,6 +33,15 @@ fn in_place_keeps_the_mode_and_follows_a_link() {
 }
 
 #[test]
+fn an_old_output_is_replaced_and_nothing_is_left_over() {
+    let scratch = Scratch::new();
+    scratch.succeeds("echo old > out.spv && chmod 600 out.spv && eggshade opt in.spv -o out.spv");
+    assert_has(&scratch.listing("out.spv"), &["5.0"]);
+    assert_eq!(scratch.path("out.spv").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(scratch.files(""), ["in.spv", "out.spv"]);
+}
+
+#[test]
 fn every_way_in_gives_the_same_bytes() {
     let scratch = Scratch::new();
     scratch.write("swapped.spv", spirv().chunks(4).flat_map(|word| word.iter().rev().copied()).collect::<Vec<_>>());

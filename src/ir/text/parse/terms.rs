@@ -231,7 +231,9 @@ impl Parser<'_> {
         let mut set = None;
         self.separated(|parser| {
             let names = set.take().and_then(|set| parser.module.decls.import_name(set)).map(extended_names);
-            if let (Some(mut names), Token::Word(_)) = (names, parser.cursor.peek()) {
+            if let (Some(mut names), Token::Word(word)) = (names, parser.cursor.peek())
+                && word.starts_with(char::is_uppercase)
+            {
                 let named = |word| names.find(|&(_, name)| name == word).map(|(number, _)| Operand::Literal(number));
                 return parser.cursor.word("an instruction of this set", named);
             }
