@@ -14,7 +14,12 @@ impl Module {
 
     /// Reads the text IR.
     pub fn from_text(source: &str) -> Result<Module, Error> {
-        text::parse(source)
+        let module = text::parse(source)?;
+        // The text can spell any SPIR-V instruction with any operands, and only the SPIR-V reader knows the grammar.
+        match spirv::write(module.clone()).and_then(|words| spirv::read(&words)) {
+            Err(error @ Error::Spirv { .. }) if !module.functions.is_empty() => Err(without_offset(error)),
+            _ => Ok(module),
+        }
     }
 
     /// The module in the text IR, less whatever no entry point uses.
@@ -58,10 +63,15 @@ impl Module {
     /// Compiles WGSL with these values for its overrides. As in WebGPU, an override is known by its `@id` in
     /// decimal, or by its name if it has none. Keys that the source lacks are passed over.
     pub fn from_wgsl_with(source: &str, overrides: &[(&str, f64)]) -> Result<Module, Error> {
-        spirv::read(&crate::wgsl::compile(source, overrides)?).map_err(|error| match error {
-            Error::Spirv { cause, .. } => Error::Unsupported { reason: format!("as SPIR-V, it is refused: {cause}") },
-            other => other,
-        })
+        spirv::read(&crate::wgsl::compile(source, overrides)?).map_err(without_offset)
+    }
+}
+
+/// For a fault in SPIR-V that was made from a text, where a word's offset would mean nothing to the user.
+fn without_offset(error: Error) -> Error {
+    match error {
+        Error::Spirv { cause, .. } => Error::Unsupported { reason: format!("this makes invalid SPIR-V: {cause}") },
+        other => other,
     }
 }
 

@@ -8,24 +8,16 @@ use std::collections::BTreeMap;
 const MAX_LISTED: usize = 50;
 const MAX_LISTING_BYTES: usize = 48 << 10;
 
-/// The bars of the chart: each has the modules whose saving in percent is above the bound before, up to its own.
-const BANDS: [(f64, &str); 8] = [
-    (0.0, "none"),
-    (5.0, "to 5%"),
-    (10.0, "5–10%"),
-    (20.0, "10–20%"),
-    (30.0, "20–30%"),
-    (40.0, "30–40%"),
-    (50.0, "40–50%"),
-    (f64::INFINITY, "over 50%"),
-];
+/// The chart has a bar for no saving, and then one for each step of so many percent.
+const STEP: usize = 10;
 
-/// A module as text, before and after.
+/// A module's functions as text, before and after. Its declarations hardly change, and are left out.
 pub struct Listings([String; 2]);
 
 impl Listings {
     pub fn new(before: &str, after: &str) -> Listings {
         Listings([before, after].map(|text| {
+            let text = text.find("\nfn ").map_or(text, |start| &text[start + 1..]);
             if text.len() <= MAX_LISTING_BYTES {
                 return text.to_owned();
             }
@@ -56,7 +48,9 @@ pub fn render(outcomes: &[Outcome]) -> String {
         body += &format!("<h2>Errors and warnings</h2>\n<pre class=messages>{}</pre>\n", escape(&messages.join("\n")));
     }
     if !modules.is_empty() {
-        body += &pair(&chart(&reports), &rules(&reports));
+        if modules.len() > 1 {
+            body += &pair(&chart(&reports), &rules(&reports));
+        }
         body += &table(&modules);
     }
     format!(include_str!("page.html"), style = include_str!("page.css"), body = body)
@@ -68,12 +62,13 @@ fn pair(left: &str, right: &str) -> String {
 }
 
 fn chart(reports: &[&Report]) -> String {
-    let mut counts = [0; BANDS.len()];
+    let mut counts = [0; 1 + 100 / STEP];
     for report in reports {
-        counts[BANDS.iter().position(|&(bound, _)| saving(report) <= bound).unwrap_or(0)] += 1;
+        counts[(saving(report).clamp(0.0, 100.0).ceil() as usize).div_ceil(STEP)] += 1;
     }
     let most = counts.into_iter().max().unwrap_or(1);
-    let bars = counts.into_iter().zip(BANDS).map(|(count, (_, label))| {
+    let bars = counts.into_iter().enumerate().map(|(band, count)| {
+        let label = if band == 0 { "none".into() } else { format!("up to {}%", band * STEP) };
         let height = 180 * count / most;
         format!("<div>{count}<div class=bar style=\"height:{height}px\"></div><span class=aside>{label}</span></div>\n")
     });

@@ -65,3 +65,14 @@ fn the_operands_of_a_mask_follow_its_bits() {
     let text = read(&write(Module::from_text(&source).unwrap()).unwrap()).unwrap().to_text();
     assert!(text.contains(load), "{text}");
 }
+
+#[test]
+fn a_line_that_names_a_dead_function_is_declined() {
+    let mut words = assemble(&[], &[], &[(Op::Line, &[10, 1, 1])]);
+    let dead: [Line; 4] = [(Function, &[VOID, 10, 0, SIGNATURE]), (Label, &[11]), (Return, &[]), (FunctionEnd, &[])];
+    for (opcode, operands) in dead {
+        words.push((operands.len() as u32 + 1) << 16 | opcode as u32);
+        words.extend(operands);
+    }
+    assert!(matches!(write(read(&words).unwrap()), Err(Error::Unsupported { reason }) if reason.contains("never run")));
+}

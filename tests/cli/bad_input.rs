@@ -43,6 +43,14 @@ fn a_module_without_code_is_not_written_as_spirv() {
 }
 
 #[test]
+fn a_spirv_instruction_in_text_must_follow_the_grammar() {
+    let with = |line: &str| format!("string @text = \"\"\n{}", SHADER.replace("return", &format!("{line}\nreturn")));
+    refused("a.sir", with("%a: f32 = OpCopyLogical"), &["a.sir: ", "OpCopyLogical: an operand is missing"]);
+    refused("a.sir", with("%a: f32 = OpDPdx %two, 1"), &["a.sir: ", "OpDPdx: there are too many operands"]);
+    refused("a.sir", with("%a: f32 = OpCopyLogical f32"), &["a.sir:16:", "an operand of OpCopyLogical is not a value"]);
+}
+
+#[test]
 fn other_languages_get_the_command_that_compiles_them() {
     refused("a.frag", "#version 450\nvoid main() {}\n", &["GLSL", "glslang -V a.frag -o a.frag.spv"]);
     refused("my shader.vert", "void main() { }", &["glslang -V 'my shader.vert' -o 'my shader.vert.spv'"]);

@@ -95,3 +95,24 @@ fn what_cannot_be_done_is_refused_by_name() {
     scratch.write("in.spv", declined());
     fails("--strip-debug", 1, "opcode 65520");
 }
+
+#[test]
+fn the_position_is_invariant_only_in_this_spelling() {
+    let scratch = Scratch::empty();
+    let shader = "
+var @in: *Input f32x4 Location(0)
+var @position: *Output f32x4 BuiltIn(Position)
+entry Vertex @main (@in, @position)
+fn @main() {
+    %in = load @in
+    %sum = fadd %in, 0.0
+    store @position, %sum
+    return
+}";
+    scratch.write("in.sir", shader);
+    scratch.write("own.rules", "(rule add-zero (fadd ?x 0.0) => ?x :needs (nsz))");
+    let flags = "-O in.sir --no-builtin-rules --rules own.rules";
+    scratch.succeeds(&format!("eggshade {flags} -o same.sir && eggshade opt {flags} -o free.sir"));
+    assert_has(&scratch.text("same.sir"), &["fadd"]);
+    assert_lacks(&scratch.text("free.sir"), &["fadd"]);
+}

@@ -31,7 +31,7 @@ fn the_page_is_whole_in_itself() {
     let scratch = mixed();
     scratch.run("eggshade opt in -o out --report report.html");
     let page = scratch.text("report.html");
-    assert_has(&page, &["1 of 3 modules optimized", "the file is empty", "opcode 65520", "class=chart"]);
+    assert_has(&page, &["1 of 3 modules optimized", "the file is empty", "opcode 65520"]);
     let (before, after) = page.split_once("<h3>After</h3>").unwrap();
     assert_has(before, &["fadd"]);
     assert_has(after, &["5.0"]);
@@ -47,4 +47,19 @@ fn names_stay_text_in_the_page() {
     let page = scratch.text("report.html");
     assert_has(&page, &["&lt;img&gt;&amp;amp;.sir", "&lt;/pre&gt;&lt;script&gt;", "&lt;video&gt;"]);
     assert_lacks(&page, &["<img", "<script", "<video"]);
+}
+
+#[test]
+fn the_page_ranks_modules_and_counts_rules() {
+    let scratch = Scratch::empty();
+    let shader = |body| format!("fn @f(%x: u32) -> u32 {{\n{body}\nreturn %y\n}}\n");
+    scratch.write("in/a-none.sir", shader("%y = iadd %x, 1"));
+    scratch.write("in/b-all.sir", shader("%y = iadd %x, 0"));
+    scratch.write("in/c-half.sir", shader("%z = iadd %x, 0\n%y = iadd %z, 1"));
+    scratch.write("own.rules", "(rule own-zero (iadd ?x 0) => ?x)");
+    scratch.succeeds("eggshade opt in -o out --no-builtin-rules --rules own.rules --report report.html");
+    let page = scratch.text("report.html");
+    assert!(["b-all", "c-half", "a-none"].map(|name| page.find(name).unwrap()).is_sorted());
+    assert_has(&page, &["<code>own-zero</code><td>2<td>2", "own-zero ×1", "<span>50%</span>"]);
+    assert_eq!(page.matches("<div>1<div class=bar").count(), 3);
 }

@@ -96,6 +96,12 @@ fn other_languages_are_not_taken_for_the_text_ir() {
 }
 
 #[test]
+fn an_import_may_be_followed_by_a_constant() {
+    let text = "import @set = \"GLSL.std.450\"\nfn @f() {\nOpMemoryBarrier &@set, u32 20\nreturn\n}";
+    assert!(reprint(text).contains("@set, u32 20"));
+}
+
+#[test]
 fn printed_text_is_a_fixed_point() {
     assert_eq!(reprint(EVERYTHING), EVERYTHING);
 }

@@ -4,7 +4,7 @@
 
 use super::{Check, ensure};
 use crate::ir::{
-    Decls, Func, Function, InstData, Kind, Module, Op, Operand, Raw, Scalar, Shape, Type, TypeKind, Value, spv,
+    Decls, Effect, Func, Function, InstData, Kind, Module, Op, Operand, Raw, Scalar, Shape, Type, TypeKind, Value, spv,
 };
 use smallvec::SmallVec;
 
@@ -122,6 +122,10 @@ impl Typing<'_> {
         ensure!(!is_structure, "Op{opcode:?} cannot stand among a block's instructions");
         let wanted = template.operands.iter().filter(|&operand| *operand == Operand::Arg).count();
         ensure!(wanted == data.args.len(), "Op{opcode:?} has {} values in place of {wanted}", data.args.len());
+        // Passes look into the harmless ones, and count on finding values there.
+        let is_harmless = template.extended().is_none() && self.decls.effect(data) != Effect::Effectful;
+        let are_values = template.operands.iter().all(|operand| matches!(operand, Operand::Arg | Operand::Literal(_)));
+        ensure!(!is_harmless || are_values, "an operand of Op{opcode:?} is not a value");
         // A non-semantic instruction may name another one, though that has no value.
         let is_void = |def: &InstData| def.op != Op::Raw && def.ty == self.decls.void();
         let has_void = data.args.iter().filter_map(|arg| arg.inst()).any(|inst| is_void(&self.function.insts[inst]));

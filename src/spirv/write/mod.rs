@@ -136,6 +136,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
     let mut funcs = module.call_order();
     funcs.sort_by_key(|&func| (!body::is_import(&module.functions[func]), func));
     let mut writer = Writer { decls: std::mem::take(&mut module.decls), ..Writer::default() };
+    let count = funcs.len();
     for func in funcs {
         let function = &mut module.functions[func];
         let cfg = Cfg::new(function);
@@ -145,7 +146,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
         idioms::restore(&mut writer.decls, function, &cfg, module.version);
         body::write(&mut writer, func, function, &cfg);
     }
-    writer.finish(&module)
+    writer.finish(&module, count)
 }
 
 /// The text IR can spell ops that only a GPU has.
@@ -155,13 +156,17 @@ fn refuse_machine_ops(function: &crate::ir::Function, cfg: &Cfg) -> Result<(), E
 }
 
 impl Writer {
-    fn finish(mut self, module: &Module) -> Result<Vec<u32>, Error> {
+    /// `functions` is how many have been written.
+    fn finish(mut self, module: &Module, functions: usize) -> Result<Vec<u32>, Error> {
         for raw in &module.sources {
             let section = if raw.opcode == spv::Op::ModuleProcessed { &mut self.processes } else { &mut self.sources };
             section.begin(raw.opcode).operands(&mut self.ids, &raw.operands, &[]).end();
         }
         let modes = self.execution_modes(module);
         self.write_declarations();
+        if self.ids.funcs.values().filter(|&&id| id != 0).count() > functions {
+            return Err(unsupported("a declaration or a source line names a function that is never run"));
+        }
         for entry in &module.entry_points {
             let interface = entry.interface.iter().map(|&global| self.ids.globals[global]).filter(|&id| id != 0);
             let head = [entry.model as u32, self.ids.funcs[entry.func]];
