@@ -57,7 +57,7 @@ pub fn search(root: &Path, output: &Path, emit: Option<Form>) -> Found {
 }
 
 fn is_shader(path: &Path) -> bool {
-    Form::of(path).is_some() || is_wgsl(path)
+    matches!(Form::of(path), Some(Form::Spirv | Form::Ir)) || is_wgsl(path)
 }
 
 fn is_wgsl(path: &Path) -> bool {

@@ -82,6 +82,7 @@ fn tree() -> Scratch {
     scratch.write("in/deep/er/b.frag.SPV", spirv());
     scratch.write("in/c.sir", SHADER);
     scratch.write("in/notes.txt", "no shader");
+    scratch.write("in/a.lir", "a listing is not optimized again");
     scratch
 }
 
