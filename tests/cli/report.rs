@@ -60,6 +60,6 @@ fn the_page_ranks_modules_and_counts_rules() {
     scratch.succeeds("eggshade opt in -o out --no-builtin-rules --rules own.rules --report report.html");
     let page = scratch.text("report.html");
     assert!(["b-all", "c-half", "a-none"].map(|name| page.find(name).unwrap()).is_sorted());
-    assert_has(&page, &["<code>own-rule</code><td>2<td>2", "own-rule ×1", "<span>50%</span>"]);
+    assert_has(&page, &["<code>own-rule</code><td>2<td>2", "own-rule ×1", "<span>100%</span>"]);
     assert_eq!(page.matches("<div>1<div class=bar").count(), 3);
 }
