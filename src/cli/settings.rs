@@ -67,10 +67,6 @@ impl Settings {
         Ok(self.max_rewrites.into_iter().fold(options, Options::max_rewrites))
     }
 
-    pub fn optimizer(&self) -> Result<Optimizer, Stop> {
-        self.optimizer_with(|options| options)
-    }
-
     /// The optimizer, with a subcommand's own additions to the options.
     pub fn optimizer_with(&self, add: impl FnOnce(Options) -> Options) -> Result<Optimizer, Stop> {
         Optimizer::new(add(self.options()?)).map_err(|error| match error {
