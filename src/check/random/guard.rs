@@ -91,6 +91,8 @@ impl Generator {
         match op {
             UToF => args[0] = self.with_constant(UShr, args[0], spare_bits),
             SToF => args[0] = self.with_constant(SShr, args[0], spare_bits),
+            // Vulkan leaves them undefined for a negative operand.
+            SRem | SMod => (0..2).for_each(|index| args[index] = self.with_constant(UShr, args[index], 1)),
             FDiv | Atan2 => args[1] = self.at_least_one(args[1]),
             _ => {}
         }
