@@ -33,3 +33,12 @@ pub use options::{FloatMode, Level, Options};
 pub use pipeline::Optimizer;
 pub use report::{Optimized, Report, Status};
 pub use target::Target;
+
+/// The parts of a [`Listing`], as [`Listing::kernels`] gives them.
+pub mod listing {
+    pub use crate::linear::walk::{Block, Instruction, Kernel, Operand, Register, Source};
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

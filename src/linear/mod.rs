@@ -22,6 +22,7 @@ mod raise;
 mod stages;
 mod statistics;
 mod text;
+pub mod walk;
 
 use crate::target::Description;
 use code::{Address, Guard, Inst, Intr, Opcode, Operand, Reg, Res, Slot, Source};
