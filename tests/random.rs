@@ -4,9 +4,11 @@
 //!
 //! ```sh
 //! EGGSHADE_CASES=200000 EGGSHADE_SEED=1 cargo test --profile quick --test random pipeline -- --nocapture
+//! EGGSHADE_CASES=20000 EGGSHADE_TARGET=nv50 cargo test --profile quick --test random listings -- --nocapture
 //! ```
 
 use eggshade::{Checker, FloatMode, Level, Module, Optimized, Optimizer, Options, RandomModules, Status, Verdict};
+use eggshade::{Error, Listing, Target};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestCaseResult, TestError, TestRunner};
 use proptest::{prop_assert, prop_assert_eq};
 use std::cell::RefCell;
@@ -26,6 +28,7 @@ fn runner(cases: u32) -> TestRunner {
         cases: setting("EGGSHADE_CASES", cases),
         rng_seed: RngSeed::Fixed(setting("EGGSHADE_SEED", 0).into()),
         max_shrink_iters: 2000,
+        max_global_rejects: setting("EGGSHADE_CASES", cases).saturating_mul(4),
         failure_persistence: None,
         ..Config::default()
     })
@@ -120,6 +123,35 @@ fn the_pipeline_keeps_the_meaning() {
         Ok(())
     });
     tally.borrow().finish();
+}
+
+/// `EGGSHADE_TARGET` names one GPU. Shaders that it cannot run at all are passed over, and not counted.
+#[test]
+fn listings_are_legal_and_keep_the_meaning() {
+    let wanted = std::env::var("EGGSHADE_TARGET").map(|name| vec![name]);
+    for name in wanted.unwrap_or_else(|_| Target::names().skip(1).map(String::from).collect()) {
+        let (target, tally) = (Target::named(&name).unwrap(), RefCell::new(Tally::default()));
+        let optimizer = Optimizer::new(Options::default().target(target.clone()).float(FloatMode::Strict)).unwrap();
+        let refusals = RefCell::new(BTreeSet::new());
+        for_random_modules(25, |module| {
+            let compiled = match optimizer.compile(&module) {
+                Err(Error::Unsupported { reason, .. }) => {
+                    refusals.borrow_mut().insert(reason);
+                    return Err(TestCaseError::reject("the GPU lacks something"));
+                }
+                other => other?,
+            };
+            let (text, mut tally) = (compiled.listing.to_string(), tally.borrow_mut());
+            let listing = Listing::from_text(&text)?;
+            listing.check_legality()?;
+            tally.shaders += 1;
+            tally.rules.extend(compiled.report.rules.into_keys());
+            let raised = listing.to_module().map_err(|error| TestCaseError::fail(format!("{error}\n{text}")))?;
+            tally.compare(&target.expand(&module)?, &raised, FloatMode::Strict, &text)
+        });
+        print!("{name} refused {:?}\n{name}: ", refusals.borrow());
+        tally.borrow().finish();
+    }
 }
 
 #[test]

@@ -65,9 +65,14 @@ fn read_both(arguments: &Arguments) -> Result<[Module; 2], String> {
         _ => Target::from_file(path).map_err(|error| error.to_string()),
     };
     let target = arguments.target.as_ref().map(open).transpose()?;
-    let (first, _) = read(&arguments.first, target.as_ref())?;
-    let (second, _) = read(&arguments.second, target.as_ref())?;
-    Ok([first, second])
+    let both = [read(&arguments.first, target.as_ref())?, read(&arguments.second, target.as_ref())?];
+    // A source is judged with the expansions that the listing's GPU needs, such as a reciprocal for a division.
+    let expand = |target: Target, module, path| target.expand(&module).map_err(|error| forms::explain(path, &error));
+    Ok(match both {
+        [(first, None), (second, Some(target))] => [expand(target, first, &arguments.first)?, second],
+        [(first, Some(target)), (second, None)] => [first, expand(target, second, &arguments.second)?],
+        [(first, _), (second, _)] => [first, second],
+    })
 }
 
 /// A shader in any form. A listing must be legal, and comes with its target.

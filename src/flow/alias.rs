@@ -176,7 +176,7 @@ pub fn is_volatile(notes: &Notes) -> bool {
     })
 }
 
-fn all_members_have(decls: &Decls, ty: Type, kind: Decoration) -> bool {
+pub fn all_members_have(decls: &Decls, ty: Type, kind: Decoration) -> bool {
     let TypeKind::Struct { members } = decls.type_kind(ty) else { return false };
     let marked = decls.type_notes(ty).decorations.iter().filter(|decoration| decoration.is(kind));
     marked.filter_map(|decoration| decoration.member).collect::<crate::hash::HashSet<_>>().len() == members.len()

@@ -39,7 +39,7 @@ mod unroll;
 mod workgroup;
 
 use crate::ir::{Cfg, Decls, Function, Modes, Module};
-pub use alias::is_volatile;
+pub use alias::{all_members_have, is_volatile};
 pub use pass::{Pass, PassSet};
 
 /// One change can expose another without end; after this many rounds the rest is left.

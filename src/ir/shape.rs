@@ -31,6 +31,11 @@ impl Scalar {
         Scalar { kind: Kind::Float, bits }
     }
 
+    /// The type of so many bits when nothing says how to read them: a boolean or an integer.
+    pub const fn untyped(bits: u8) -> Scalar {
+        if bits == 1 { Scalar::BOOL } else { Scalar::int(bits) }
+    }
+
     pub fn is_float(self) -> bool {
         self.kind == Kind::Float
     }

@@ -117,7 +117,7 @@ pub enum Opcode {
     /// A `select` that costs nothing, because a register allocator gives its two values and its result one
     /// register. It joins what predicated instructions have defined.
     Merge,
-    /// Ends the invocation, as the terminator does. It is of use under a guard.
+    /// Ends the invocation, as the terminator does, or with `OpReturn` as a `return` does. It is of use under a guard.
     Exit(spv::Op),
 }
 
@@ -145,7 +145,7 @@ pub struct Inst {
     pub saturate: bool,
     /// The result of a compare is combined with this predicate by `and`, `or` or `xor`.
     pub combine: Option<(Op, Guard)>,
-    /// Invocations that have diverged meet after it, so that its block needs no instruction for that.
+    /// It ends an arm of a selection, and goes on to the merge block without a jump or a join after it.
     pub join: bool,
     /// It is the move that loads a promoted constant.
     pub slot: Option<Slot>,

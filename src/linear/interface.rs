@@ -50,6 +50,14 @@ impl Interface {
         }
     }
 
+    /// Whether `address` is a fixed place in read-only memory whose size no specialization changes.
+    pub fn is_always_there(&self, address: super::Address) -> bool {
+        let (resource, decls) = (self.resources[address.resource], &self.module.decls);
+        let is_open = |ty| matches!(decls.type_kind(ty), TypeKind::Array { .. }) && decls.part_count(ty).is_none();
+        let is_fixed = address.index.is_none() && resource.space.is_read_only() && !resource.volatile;
+        is_fixed && !layout::types_within(decls, resource.ty(decls)).any(is_open)
+    }
+
     /// Whether `inst` must stay even if nothing reads its destinations.
     pub fn has_effect(&self, inst: &Inst) -> bool {
         match inst.opcode {

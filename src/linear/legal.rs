@@ -19,7 +19,7 @@ pub struct Illegal {
     pub cause: &'static str,
 }
 
-fn require(condition: bool, cause: &'static str) -> Verdict {
+pub(super) fn require(condition: bool, cause: &'static str) -> Verdict {
     if condition { Ok(()) } else { Err(cause) }
 }
 
@@ -59,6 +59,7 @@ impl<'a> Machine<'a> {
 
     /// Whether the GPU can encode `inst`, but for the offset of an access, which is easily moved to its index.
     pub fn admits(&self, kernel: &Kernel, inst: &Inst) -> Verdict {
+        self.admits_marks(inst)?;
         let has_immediate = inst.sources.iter().any(|source| match source.operand {
             Operand::Imm(bits) => bits != 0 || !self.target.operands.zero_register,
             _ => false,
@@ -95,11 +96,8 @@ impl<'a> Machine<'a> {
     }
 
     fn admits_access(&self, inst: &Inst, address: Address) -> Verdict {
-        let (space, bytes) = (self.space(address), inst.bytes());
-        let memory = self.target.memory(space);
-        require(inst.sources.is_empty() || !space.is_read_only(), "this memory cannot be written")?;
-        let fits = |&[size, align]: &[u32; 2]| size == bytes && address.is_aligned(align.max(1));
-        require(inst.components() == 1 || memory.widths.iter().any(fits), "no access has this size and alignment")
+        require(inst.sources.is_empty() || !self.space(address).is_read_only(), "this memory cannot be written")?;
+        require(self.has_width(address, inst.ty.bits, inst.components()), "no access has this size and alignment")
     }
 
     /// Whether an op can read `address` itself.
@@ -205,7 +203,7 @@ impl<'a> Machine<'a> {
             .and_then(|()| is_well_ended(kernel, block))
             .map_err(at(data.insts.len()))?;
         }
-        Ok(())
+        self.check_joins(kernel, &cfg).and_then(|()| self.check_constants(kernel, &cfg))
     }
 }
 

@@ -12,6 +12,7 @@ mod kernel;
 mod layout;
 mod legal;
 mod legalize;
+mod limits;
 mod listing;
 mod memory;
 mod modifiers;
@@ -19,8 +20,11 @@ mod operands;
 mod promote;
 mod pseudo;
 mod raise;
+mod rename;
 mod stages;
 mod statistics;
+#[cfg(test)]
+mod tests;
 mod text;
 pub mod walk;
 

@@ -60,4 +60,5 @@ pub(super) fn run(machine: Machine, kernel: &mut Kernel, disabled: &[Stage]) {
     stage(Stage::Predication, flatten::run, kernel);
     stage(Stage::Promotion, promote::run, kernel);
     legalize::run(machine, kernel);
+    stage(Stage::Predication, flatten::flag_joins, kernel);
 }

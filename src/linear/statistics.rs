@@ -1,7 +1,7 @@
 //! What a kernel costs, by its target's data.
 
 use super::{Inst, Kernel, Machine, Opcode, Reg, Res, Terminator};
-use crate::ir::{Block, Cfg, Merge};
+use crate::ir::{Block, Cfg, Merge, spv};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use std::fmt;
 
@@ -64,7 +64,10 @@ impl Machine<'_> {
     /// The machine instructions and the cycles of `inst`.
     pub fn cost(&self, kernel: &Kernel, inst: &Inst) -> (u32, f64) {
         match inst.opcode {
-            Opcode::Alu(_) => self.row(kernel, inst).map_or((1, 1.0), |row| (row.instructions.into(), row.cycles)),
+            Opcode::Alu(_) => {
+                let delay = if self.misses_co_issue(inst) { self.target.promotion.co_issue_cycles.0 } else { 0.0 };
+                self.row(kernel, inst).map_or((1, 1.0), |row| (row.instructions.into(), row.cycles + delay))
+            }
             Opcode::Load(address) | Opcode::Store(address) => {
                 let memory = self.target.memory(self.space(address));
                 let index = if address.index.is_some() { memory.per_index } else { 0 };
@@ -77,6 +80,7 @@ impl Machine<'_> {
                 (u32::from(work.instructions) + u32::from(work.per_source) * sources, work.cycles.0)
             }
             Opcode::Merge => (0, 0.0),
+            Opcode::Exit(spv::Op::Return) => (self.target.flow.branch.into(), self.target.flow.cycles.0),
             Opcode::Exit(_) => (self.target.flow.exit.into(), self.target.flow.cycles.0),
         }
     }
@@ -86,7 +90,9 @@ impl Machine<'_> {
         let (flow, data) = (&self.target.flow, &kernel.blocks[block]);
         let next = cfg.order().get(cfg.position(block) + 1).copied();
         let jump = |to: Block| if Some(to) == next { 0 } else { u64::from(flow.jump) };
+        let is_flagged = |block: Block| kernel.blocks[block].insts.last().is_some_and(|inst| inst.join);
         let ending = match &data.terminator {
+            Terminator::Jump(_) if is_flagged(block) => 0,
             Terminator::Jump(edge) => jump(edge.block),
             Terminator::Branch { edges, .. } => u64::from(flow.branch) + jump(edges[0].block).min(jump(edges[1].block)),
             Terminator::Switch { cases, edges, .. } => {
@@ -96,10 +102,9 @@ impl Machine<'_> {
             Terminator::Exit(_) => flow.exit.into(),
             Terminator::Return(_) | Terminator::Unreachable => 0,
         };
-        let is_flagged = |merge: Block| kernel.blocks[merge].insts.iter().any(|inst| inst.join);
         let closing = match data.merge {
             Merge::Selection { merge, .. } if cfg.is_reachable(merge) => {
-                flow.join.saturating_sub(is_flagged(merge).into())
+                flow.join.saturating_sub(is_flagged(cfg.order()[cfg.position(merge).saturating_sub(1)]).into())
             }
             Merge::Loop { .. } => flow.repeat,
             _ => 0,

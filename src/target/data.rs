@@ -215,6 +215,12 @@ named! {
 pub struct Memory {
     /// The size and the alignment, in bytes, of each access of several components.
     pub widths: Vec<[u32; 2]>,
+    /// The most bytes of such an access if it has an index.
+    pub indexed_width: u32,
+    /// It stays within one aligned span of so many bytes. With 0 it need not.
+    pub line: u32,
+    /// The most components that it may have if they are narrower than a word.
+    pub narrow_components: u8,
     /// Machine instructions for an access, for each of its components, and for an index.
     pub instructions: u8,
     pub per_component: u8,
@@ -237,6 +243,9 @@ impl Default for Memory {
     fn default() -> Self {
         Memory {
             widths: Vec::new(),
+            indexed_width: u32::MAX,
+            line: 0,
+            narrow_components: 1,
             instructions: 1,
             per_component: 0,
             per_index: 0,

@@ -1,6 +1,7 @@
 //! Everything that is known of one GPU.
 
 use super::data::{Class, Flow, Memory, Operands, Row, Space, Work};
+use super::limits::{Predication, Promotion};
 use crate::ir::Op;
 
 /// The widths that an op can have a [`Row`] for. A boolean has one bit.
@@ -19,6 +20,8 @@ pub struct Description {
     pub uniform_price: f64,
     pub operands: Operands,
     pub flow: Flow,
+    pub predication: Predication,
+    pub promotion: Promotion,
     pub(super) rows: Vec<[Option<Row>; 5]>,
     pub(super) memory: Vec<Memory>,
     pub(super) work: Vec<Work>,

@@ -5,6 +5,7 @@
 
 use super::data::{Class, Cycles, Flow, Form, Memory, Operands, Row, Slots, Space, Work};
 use super::description::width_index;
+use super::limits::{Predication, Promotion};
 use super::{Description, builtin};
 use crate::Error;
 use crate::ir::Op;
@@ -54,6 +55,10 @@ struct File {
     intrinsics: BTreeMap<Class, Work>,
     #[serde(default)]
     flow: Flow,
+    #[serde(default)]
+    predication: Predication,
+    #[serde(default)]
+    promotion: Promotion,
 }
 
 /// An `[[op]]`. It changes the fields that it gives, for each of its names and widths.
@@ -130,6 +135,8 @@ impl Chain<'_> {
             memory: Space::ALL.iter().map(|space| file.memory.get(space).cloned().unwrap_or_default()).collect(),
             work: Class::ALL.iter().map(|class| file.intrinsics.get(class).cloned().unwrap_or_default()).collect(),
             flow: file.flow,
+            predication: file.predication,
+            promotion: file.promotion,
         })
     }
 

@@ -9,6 +9,7 @@ mod data;
 mod description;
 mod file;
 mod handle;
+mod limits;
 mod prices;
 mod table;
 
@@ -16,3 +17,4 @@ pub use costs::{Absorbs, Costs, OpCosts, UNIT};
 pub use data::{Class, Row, Space};
 pub use description::{Description, WIDTHS, op_name, op_named};
 pub use handle::Target;
+pub use limits::Named;

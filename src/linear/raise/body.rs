@@ -21,11 +21,6 @@ struct Raiser<'a> {
     casts: HashMap<(Block, Reg, Scalar), Value>,
 }
 
-/// The type of a register that nothing says more about.
-fn untyped(bits: u8) -> Scalar {
-    if bits == 1 { Scalar::BOOL } else { Scalar::int(bits) }
-}
-
 /// The function keeps the numbers of the kernel's blocks.
 pub fn raise(interface: &Interface, kernel: &Kernel, module: &mut Module, memory: &mut Memory) -> Raised<Function> {
     let declared = &interface.module.functions[kernel.func];
@@ -60,7 +55,7 @@ impl Raiser<'_> {
 
     fn add_params(&mut self, block: Block, regs: &[Reg]) {
         for &reg in regs {
-            let ty = self.builder.scalar_type(untyped(self.kernel.regs[reg].bits));
+            let ty = self.builder.scalar_type(Scalar::untyped(self.kernel.regs[reg].bits));
             self.values[reg] = Some(self.builder.function.add_param(block, ty).into());
         }
     }
@@ -94,7 +89,7 @@ impl Raiser<'_> {
     }
 
     fn read_all(&mut self, regs: &[Reg]) -> Raised<Args> {
-        regs.iter().map(|&reg| self.read(reg, untyped(self.kernel.regs[reg].bits))).collect()
+        regs.iter().map(|&reg| self.read(reg, Scalar::untyped(self.kernel.regs[reg].bits))).collect()
     }
 
     fn terminator(&mut self, terminator: &Terminator) -> Raised<ir::Terminator> {
@@ -133,9 +128,7 @@ impl Raiser<'_> {
     /// Whether running `inst` when its guard is off, or undefined, could not be noticed.
     fn is_harmless(&self, inst: &Inst) -> bool {
         let is_safe = |operand| match operand {
-            Operand::Memory(Address { resource, index, .. }) => {
-                index.is_none() && self.interface.resources[resource].space.is_read_only()
-            }
+            Operand::Memory(address) => self.interface.is_always_there(address),
             _ => true,
         };
         let is_pure = inst.opcode == Opcode::Merge || inst.op().is_some_and(|op| op.effect() == Effect::Pure);
@@ -145,7 +138,7 @@ impl Raiser<'_> {
     fn branch_around(&mut self, inst: &Inst, guard: Option<Guard>) -> Raised<()> {
         let condition = guard.map_or(Ok(self.builder.number(Scalar::BOOL, 1)), |guard| self.holds(guard))?;
         let undefined = |&dest: &Reg| {
-            let ty = self.builder.scalar_type(untyped(self.kernel.regs[dest].bits));
+            let ty = self.builder.scalar_type(Scalar::untyped(self.kernel.regs[dest].bits));
             self.builder.decls.undef(ty).into()
         };
         let skipped: Args = inst.dests.iter().map(undefined).collect();
@@ -153,6 +146,7 @@ impl Raiser<'_> {
         self.builder.block = inner;
         self.perform(inst)?;
         let terminator = match inst.opcode {
+            Opcode::Exit(ir::spv::Op::Return) => ir::Terminator::Return(None),
             Opcode::Exit(opcode) => ir::Terminator::Exit { opcode, args: Args::new() },
             _ => ir::Terminator::Jump(ir::Edge { block: merge, args: self.read_all(&inst.dests)? }),
         };

@@ -260,6 +260,7 @@ impl<'a, 's> KernelReader<'a, 's> {
             vec![inst.op().map_or(inst.ty, |op| result_type(op, inst.ty, mnemonic.result)).bits; dests.len()];
         match mnemonic.kind {
             "ld" => inst.opcode = Opcode::Load(self.address(line)?),
+            "quit" if line.eat("OpReturn") => inst.opcode = Opcode::Exit(spv::Op::Return),
             "quit" => inst.opcode = Opcode::Exit(exit_opcode(line)?),
             "intrinsic" => {
                 let intrinsic = self.intrinsic(line)?;

@@ -1,0 +1,233 @@
+//! Flattening: removes branches that predicates or selects can stand for.
+//!
+//! Selections are visited innermost first, so a flattened one is part of the arm around it. This file finds their
+//! shapes and edits the control flow, and [`arms`] writes the straight-line code. No selection is flattened if that
+//! would take more instructions than its branch, jump and join do.
+
+mod arms;
+mod results;
+
+use super::rename::Renames;
+use super::{Edge, Guard, Inst, Kernel, Machine, Opcode, Operand, Reg, Regs, Terminator};
+use crate::ir::{Block, Cfg, Merge, Scalar, spv};
+use crate::target::Space;
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+/// One way from a selection's header, as straight-line code.
+struct Arm {
+    guard: Guard,
+    insts: Vec<Inst>,
+    /// Whether it has a block of its own.
+    has_block: bool,
+    end: End,
+}
+
+enum End {
+    /// At the selection's merge block, with these arguments.
+    Joins(Regs),
+    /// By a `break` or a `continue`.
+    Leaves(Edge),
+    Quits(spv::Op),
+}
+
+struct Flattener<'a> {
+    machine: Machine<'a>,
+    kernel: &'a mut Kernel,
+    renames: Renames,
+    /// How many blocks lead to each.
+    entries: SecondaryMap<Block, usize>,
+    /// The merge blocks and continue targets.
+    claimed: EntitySet<Block>,
+    uniform: EntitySet<Reg>,
+    /// How often each register is read. It may be too high.
+    uses: SecondaryMap<Reg, u32>,
+    homes: SecondaryMap<Reg, Option<Block>>,
+    /// The registers that a plain move gives an immediate.
+    constants: SecondaryMap<Reg, Option<(Scalar, u64)>>,
+}
+
+pub(super) fn run(machine: Machine, kernel: &mut Kernel) {
+    let cfg = kernel.cfg();
+    if cfg.order().len() == 1 || machine.target.predication.limit == 0 {
+        return;
+    }
+    let mut flattener = Flattener::new(machine, kernel, &cfg);
+    for &block in cfg.order().iter().rev() {
+        match flattener.kernel.blocks[block].merge {
+            Merge::Selection { merge, .. } => _ = flattener.selection(block, merge),
+            _ => flattener.thread(block),
+        }
+    }
+    flattener.finish();
+}
+
+/// Lets the last instruction of each arm do the work of the jump or the join after it.
+pub(super) fn flag_joins(machine: Machine, kernel: &mut Kernel) {
+    if !machine.target.predication.join {
+        return;
+    }
+    for block in kernel.arm_ends(&kernel.cfg()).iter() {
+        let can_join = kernel.blocks[block].insts.last().is_some_and(|last| machine.can_join(kernel, last));
+        kernel.blocks[block].insts.last_mut().into_iter().for_each(|last| last.join = can_join);
+    }
+}
+
+impl<'a> Flattener<'a> {
+    fn new(machine: Machine<'a>, kernel: &'a mut Kernel, cfg: &Cfg) -> Flattener<'a> {
+        let (mut claimed, mut uniform) = (EntitySet::new(), EntitySet::new());
+        let (mut homes, mut constants) = (SecondaryMap::new(), SecondaryMap::new());
+        for &block in cfg.order() {
+            let data = &kernel.blocks[block];
+            claimed.extend(data.merge.block().into_iter().chain(data.merge.continuing().filter(|&to| to != block)));
+            data.params.iter().for_each(|&param| homes[param] = Some(block));
+            for inst in &data.insts {
+                inst.dests.iter().for_each(|&dest| homes[dest] = Some(block));
+                if is_uniform(machine, inst, &uniform) {
+                    uniform.extend(inst.dests.iter().copied());
+                }
+                if let (&[dest], &[super::Source { operand: Operand::Imm(bits), .. }]) = (&*inst.dests, &*inst.sources)
+                {
+                    constants[dest] =
+                        (*inst == Inst::mov(inst.ty, dest, Operand::Imm(bits))).then_some((inst.ty, bits));
+                }
+            }
+        }
+        let entries = cfg.order().iter().map(|&block| (block, cfg.predecessors(block).len())).collect();
+        let (renames, uses) = (Renames::new(machine, kernel), kernel.use_counts(cfg.order()));
+        Flattener { machine, kernel, renames, entries, claimed, uniform, uses, homes, constants }
+    }
+
+    /// Whether only one block leads to `block`, and no construct begins or ends there.
+    fn is_plain(&self, block: Block) -> bool {
+        let data = &self.kernel.blocks[block];
+        self.entries[block] == 1 && !self.claimed.contains(block) && data.merge == Merge::None && data.params.is_empty()
+    }
+
+    /// The way along `edge`, unless it branches or has more than `limit` instructions.
+    fn arm(&mut self, guard: Guard, mut edge: Edge, merge: Block, mut limit: u32) -> Option<Arm> {
+        let (mut insts, mut has_block) = (Vec::new(), false);
+        let end = loop {
+            if edge.block == merge {
+                break End::Joins(edge.args.iter().map(|&arg| self.renames.resolve(arg)).collect());
+            } else if self.claimed.contains(edge.block) {
+                break End::Leaves(edge);
+            } else if !self.is_plain(edge.block) {
+                return None;
+            }
+            let data = &self.kernel.blocks[edge.block];
+            for inst in &data.insts {
+                limit = limit.checked_sub(self.machine.cost(self.kernel, inst).0)?;
+                insts.push(inst.clone());
+            }
+            has_block = true;
+            match &data.terminator {
+                Terminator::Jump(next) => edge = next.clone(),
+                &Terminator::Exit(opcode) => break End::Quits(opcode),
+                Terminator::Return(lanes) if lanes.is_empty() => break End::Quits(spv::Op::Return),
+                _ => return None,
+            }
+        };
+        insts.iter_mut().for_each(|inst| inst.map_uses(|reg| self.renames.resolve(reg)));
+        Some(Arm { guard, insts, has_block, end })
+    }
+
+    /// `None` if the selection stays as it is.
+    fn selection(&mut self, header: Block, merge: Block) -> Option<()> {
+        let Terminator::Branch { condition, edges } = self.kernel.blocks[header].terminator.clone() else {
+            return None;
+        };
+        let (reg, predication) = (self.renames.resolve(condition), &self.machine.target.predication);
+        let limit = predication.uniform_limit.filter(|_| self.uniform.contains(reg)).unwrap_or(predication.limit);
+        let mut arm =
+            |side: usize| self.arm(Guard { reg, negated: side == 1 }, edges[side].clone(), merge, limit.into());
+        let arms = [arm(0)?, arm(1)?];
+        let joining = arms.iter().filter(|arm| matches!(arm.end, End::Joins(_))).count();
+        let leaving = arms.iter().enumerate().find_map(|(side, arm)| match &arm.end {
+            End::Leaves(edge) => Some((side, edge.clone())),
+            _ => None,
+        });
+        self.kernel.blocks[header].terminator = match leaving {
+            _ if joining == 0 => return None,
+            Some((side, _)) if !arms[side].insts.is_empty() => return None,
+            Some((side, edge)) => {
+                let mut edges = edges;
+                edges[side] = edge;
+                Terminator::Branch { condition, edges }
+            }
+            None => Terminator::Jump(Edge { block: merge, args: self.flatten(header, merge, arms, limit.into())? }),
+        };
+        self.kernel.blocks[header].merge = Merge::None;
+        self.entries[merge] = self.entries[merge].saturating_sub(joining - 1).max(1);
+        self.claimed.remove(merge);
+        Some(())
+    }
+
+    /// Appends the arms to the header, and returns the arguments that the merge block still needs.
+    fn flatten(&mut self, header: Block, merge: Block, arms: [Arm; 2], limit: u32) -> Option<Regs> {
+        let (insts, values) = arms::Writer::new(self, header).write(arms, limit)?;
+        for inst in &insts {
+            inst.dests.iter().for_each(|&dest| self.homes[dest] = Some(header));
+        }
+        self.kernel.blocks[header].insts.extend(insts);
+        if self.kernel.blocks[merge].merge.continuing().is_some() {
+            return Some(values);
+        }
+        for (param, value) in std::mem::take(&mut self.kernel.blocks[merge].params).into_iter().zip(values) {
+            let bits = self.kernel.regs[param].bits;
+            let copy = self.renames.define(self.kernel, Scalar::untyped(bits), param, Operand::Reg(value));
+            self.kernel.blocks[header].insts.extend(copy);
+            self.uses[value] += self.uses[param];
+        }
+        Some(Regs::new())
+    }
+
+    /// Lets a branch that heads no selection go straight to where an empty block would send it.
+    fn thread(&mut self, block: Block) {
+        let Terminator::Branch { edges, .. } = &self.kernel.blocks[block].terminator else { return };
+        let shortcut = |side: usize| {
+            let (through, other) = (&self.kernel.blocks[edges[side].block], edges[1 - side].block);
+            let Terminator::Jump(next) = &through.terminator else { return None };
+            let is_empty = through.insts.is_empty() && through.params.is_empty() && through.merge == Merge::None;
+            let leaves =
+                self.claimed.contains(next.block) && self.kernel.blocks[next.block].merge.continuing().is_none();
+            let is_idle = is_empty && !self.claimed.contains(edges[side].block);
+            (is_idle && leaves && next.block != other).then(|| (side, next.clone()))
+        };
+        if let Some((side, next)) = shortcut(0).or_else(|| shortcut(1)) {
+            self.entries[next.block] += 1;
+            self.kernel.blocks[block].terminator.edges_mut()[side] = next;
+        }
+    }
+
+    /// Joins the blocks that now simply follow one another.
+    fn finish(self) {
+        let Flattener { kernel, renames, claimed, .. } = self;
+        renames.apply(kernel);
+        let cfg = kernel.cfg();
+        for &block in cfg.order() {
+            while let (Merge::None, Terminator::Jump(edge)) =
+                (&kernel.blocks[block].merge, &kernel.blocks[block].terminator)
+                && edge.args.is_empty()
+                && cfg.predecessors(edge.block).len() == 1
+                && !claimed.contains(edge.block)
+                && kernel.blocks[edge.block].merge.continuing().is_none()
+            {
+                let next = edge.block;
+                let (next, data) = (std::mem::take(&mut kernel.blocks[next]), &mut kernel.blocks[block]);
+                data.insts.extend(next.insts);
+                (data.merge, data.terminator) = (next.merge, next.terminator);
+            }
+        }
+    }
+}
+
+/// Whether `inst` reads only immediates, constant buffers and what is computed from those.
+fn is_uniform(machine: Machine, inst: &Inst, uniform: &EntitySet<Reg>) -> bool {
+    let operands = inst.sources.iter().filter_map(|source| match source.operand {
+        Operand::Memory(address) => Some(address),
+        _ => None,
+    });
+    !matches!(inst.opcode, Opcode::Intrinsic(_))
+        && operands.chain(inst.address()).all(|address| machine.space(address) == Space::Constant)
+        && inst.uses().all(|reg| uniform.contains(reg))
+}

@@ -1,5 +1,0 @@
-//! The `promote` stage.
-
-use super::{Kernel, Machine};
-
-pub(super) fn run(_machine: Machine, _kernel: &mut Kernel) {}
