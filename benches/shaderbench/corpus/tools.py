@@ -24,7 +24,8 @@ def khronos() -> Path:
 def wgsl2spv() -> Path:
     """The naga-based WGSL compiler whose source is in wgsl2spv/."""
     source, home = Path(__file__).parent / "wgsl2spv", CACHE / "wgsl2spv"
-    files = ("Cargo.toml", "Cargo.lock", "src/main.rs")
+    # Under its own name, the manifest would make `cargo install --git` ask which of two packages is meant.
+    files = ("Cargo.toml.in", "Cargo.lock", "src/main.rs")
     stamp = digest(*((source / name).read_bytes() for name in files))
     with locked("wgsl2spv"):
         if not is_current(home, stamp):
@@ -32,7 +33,7 @@ def wgsl2spv() -> Path:
             with scratch() as work:
                 (work / "src").mkdir()
                 for name in files:
-                    shutil.copyfile(source / name, work / name)
+                    shutil.copyfile(source / name, work / name.removesuffix(".in"))
                 output("cargo", "build", "--locked", "--target-dir", "target", cwd=work)
                 home.mkdir(exist_ok=True)
                 (work / "target/debug/wgsl2spv").replace(home / "wgsl2spv")
