@@ -8,6 +8,7 @@ mod edits;
 mod egraph;
 mod error;
 mod eval;
+mod explain;
 mod facts;
 mod flow;
 mod formats;

@@ -16,7 +16,7 @@ const MAX_ROUNDS: usize = 2;
 #[derive(Debug)]
 pub struct Optimizer {
     pub(crate) options: Options,
-    rules: RuleSet,
+    pub(crate) rules: RuleSet,
     pub(crate) costs: Costs,
     pub(crate) disabled: PassSet,
     /// `None` for the generic target.
@@ -75,15 +75,18 @@ impl Optimizer {
 
     /// Optimizes a module in place. After an error it must not be used.
     pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
+        self.run(module, &mut Tally::new(self.options.max_rewrites))
+    }
+
+    pub(crate) fn run(&self, module: &mut Module, tally: &mut Tally) -> Result<Report, Error> {
         self.options.edits.apply(module)?;
         let (cost_before, modes) = (egraph::estimate(&self.costs, module), Modes::new(module));
         if self.options.level == Level::O0 {
             return Ok(Report { cost_before, cost_after: cost_before, ..Report::default() });
         }
         flow::prepare(module, &modes, self.disabled);
-        let mut tally = Tally::new(self.options.max_rewrites);
         if self.options.level >= Level::O2 {
-            self.saturate(module, &modes, &mut tally);
+            self.saturate(module, &modes, tally);
         }
         ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
         let rules = tally.applied.iter().map(|(&id, &count)| (self.rules.rule(id).name.clone(), count)).collect();

@@ -3,6 +3,7 @@
 mod check;
 mod dropin;
 mod edits;
+mod explain;
 mod files;
 mod forms;
 mod interrupt;
@@ -45,6 +46,9 @@ enum Command {
     /// Test whether two shaders do the same, with no GPU
     #[command(after_help = check::EXAMPLES)]
     Check(check::Arguments),
+    /// Show what the rules change in a shader, and why
+    #[command(after_help = explain::EXAMPLES)]
+    Explain(explain::Arguments),
     /// List, test or prove rewrite rules
     #[command(subcommand, after_help = rules::EXAMPLES)]
     Rules(rules::Command),
@@ -98,6 +102,7 @@ fn dispatch(command: Command) -> Result<Exit, Stop> {
     match command {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
         Command::Rules(command) => rules::run(&command),
         Command::Targets(arguments) => targets::run(&arguments),
     }

@@ -103,7 +103,7 @@ fn unfused_uses(function: &Function, cfg: &Cfg) -> SecondaryMap<Inst, u32> {
     uses
 }
 
-fn instruction(costs: &Costs, decls: &Decls, function: &Function, data: &InstData) -> u64 {
+pub fn instruction(costs: &Costs, decls: &Decls, function: &Function, data: &InstData) -> u64 {
     let operand = data.args.first().and_then(|&arg| decls.shape(function.type_of(decls, arg)));
     match (data.op, operand.zip(decls.shape(data.ty))) {
         (op, Some(shapes)) if op.is_numeric() => {

@@ -33,6 +33,8 @@ pub struct Skeleton {
     pub roots: Vec<Id>,
     /// How many instructions went into the graph.
     pub size: usize,
+    /// Whether two of them turned out to be one node.
+    pub has_twins: bool,
 }
 
 struct Importer<'a> {
@@ -89,8 +91,7 @@ impl Importer<'_> {
     }
 
     fn shape(&self, value: Value) -> Option<Shape> {
-        let Body { decls, function, .. } = *self.body;
-        decls.shape(function.type_of(decls, value)).filter(|shape| self.settings.modes.computes(shape.scalar))
+        self.body.shape(value).filter(|shape| self.settings.modes.computes(shape.scalar))
     }
 
     /// The shapes of the first operand and of the result, if the instruction belongs in the graph.
@@ -122,6 +123,7 @@ impl Importer<'_> {
         let rank = args.iter().map(|&arg| self.egraph[arg].data.rank).fold(0, u64::max).saturating_add(RANK_STEP);
         let (before, depth) = (self.egraph.nodes().len(), variation::depth(self.body.loops, point.block));
         let id = self.egraph.add(Node::new(Head::Op(data.op), shape, mode, imm, &args));
+        self.skeleton.has_twins |= usize::from(id) < before;
         let class = &mut self.egraph[id].data;
         if !class.is_atom {
             (class.rank, class.depth) = (rank, if usize::from(id) < before { class.depth.min(depth) } else { depth });

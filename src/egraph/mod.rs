@@ -8,21 +8,25 @@ mod analysis;
 mod apply;
 mod bound;
 mod cost;
+mod drawing;
 mod extract;
 mod import;
+mod labels;
 mod node;
 mod place;
 mod restrict;
 mod saturate;
 mod search;
+mod story;
 mod trace;
 mod variation;
 mod view;
 
 pub use restrict::Restrictions;
+pub use trace::{Stage, Trace};
 
 use crate::hash::HashMap;
-use crate::ir::{Cfg, Decls, Freedoms, Function, Inst, Loops, Modes, Module, Op, Shape};
+use crate::ir::{Cfg, Decls, Freedoms, Function, Inst, Loops, Modes, Module, Op, Shape, Value};
 use crate::rules::syntax::Claim;
 use crate::rules::{Rule, RuleId, RuleSet};
 use crate::target::{Costs, UNIT};
@@ -52,7 +56,7 @@ impl Settings<'_> {
 }
 
 /// What the rules have done so far.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Tally {
     /// How often each was applied.
     pub applied: HashMap<RuleId, u64>,
@@ -64,12 +68,12 @@ pub struct Tally {
     pub setback: Option<String>,
     /// A bound on a float has removed a guard. No later round may then round anything differently.
     pub relies_on_bounds: bool,
+    pub trace: Option<Trace>,
 }
 
 impl Tally {
     pub fn new(allowance: Option<u64>) -> Tally {
-        let allowance = allowance.unwrap_or(u64::MAX);
-        Tally { applied: HashMap::default(), allowance, is_over_budget: false, setback: None, relies_on_bounds: false }
+        Tally { allowance: allowance.unwrap_or(u64::MAX), ..Tally::default() }
     }
 
     /// What held the rules back, for the report.
@@ -91,6 +95,12 @@ struct Body<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     denied: &'a dyn Fn(Inst) -> Freedoms,
+}
+
+impl Body<'_> {
+    fn shape(&self, value: Value) -> Option<Shape> {
+        self.decls.shape(self.function.type_of(self.decls, value))
+    }
 }
 
 /// Rewrites `function` with the cheapest equivalent arithmetic found. `denied` gives each instruction's
@@ -132,11 +142,13 @@ fn rewrite(
     tally: &mut Tally,
 ) -> Result<Option<Function>, &'static str> {
     let (mut egraph, skeleton) = import::import(&Body { decls, function, cfg, loops, denied }, settings);
-    let applied = saturate::saturate(&mut egraph, skeleton.size, settings, tally, None);
+    let applied = saturate::saturate(&mut egraph, skeleton.size, settings, tally);
     if let Some(conflict) = egraph.analysis.conflict {
         return Err(conflict);
     }
-    if !applied && egraph.analysis.folds == 0 && cfg.order().iter().all(|&block| loops.depth(block) == 0) {
+    // Even with no rule at work, there may be twins to share or invariants to hoist.
+    let is_idle = !applied && egraph.analysis.folds == 0 && !skeleton.has_twins && tally.trace.is_none();
+    if is_idle && cfg.order().iter().all(|&block| loops.depth(block) == 0) {
         return Ok(None);
     }
     let view = View::new(&egraph);
@@ -144,7 +156,12 @@ fn rewrite(
     let placed = place::place(decls, (function, cfg, loops), &view, &skeleton, &extraction);
     let placed = placed.ok_or("a chosen form was not available where it was needed")?;
     let cost = |function: &Function| cost::estimate(settings.costs, decls, (function, cfg, loops), &|_| 0);
-    Ok(Some(placed).filter(|placed| !settings.costs.before_driver || cost(placed) <= cost(function)))
+    let is_kept = !settings.costs.before_driver || cost(&placed) <= cost(function);
+    if let Some(trace) = &mut tally.trace {
+        let body = Body { decls, function, cfg, loops, denied };
+        story::Story::new(&body, settings, &view, &skeleton, &extraction).tell(trace, is_kept);
+    }
+    Ok(is_kept.then_some(placed))
 }
 
 /// The estimated cost of running each entry point once, in simple scalar instructions.

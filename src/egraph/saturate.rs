@@ -7,7 +7,7 @@ use super::analysis::{self, EGraph};
 use super::apply::Applier;
 use super::bound::{Match, Plans};
 use super::search::{Search, Wanted};
-use super::trace::{Stage, Trace};
+use super::trace::Stage;
 use super::view::View;
 use super::{Settings, Tally};
 use crate::facts::Facts;
@@ -34,7 +34,6 @@ pub fn saturate(
     size: usize,
     settings: &Settings,
     tally: &mut Tally,
-    mut trace: Option<&mut Trace>,
 ) -> bool {
     let (iterations, nodes) =
         if settings.costs.before_driver { (ITERATIONS, NODES) } else { (LOWERING_ITERATIONS, LOWERING_NODES) };
@@ -46,7 +45,7 @@ pub fn saturate(
     let (mut wanted, mut inexact_left) = (Wanted { exact: 0, inexact: None }, INEXACT_ITERATIONS);
     for round in 0..iterations {
         let view = &View::new(applier.egraph);
-        Search { view, settings, plans, wanted, steps: &mut steps, trace: trace.as_deref_mut(), matches: &mut matches }
+        Search { view, settings, plans, wanted, steps: &mut steps, trace: tally.trace.as_mut(), matches: &mut matches }
             .run();
         applier.egraph.analysis.round = round + 1;
         let mut grew = false;
@@ -61,7 +60,7 @@ pub fn saturate(
                 tally.count(found.rule);
                 relied
                     .extend((0..MAX_SLOTS).filter(|slot| found.relies >> slot & 1 != 0).map(|slot| found.class(slot)));
-                trace.iter_mut().for_each(|trace| trace.note(Stage::Applied, found));
+                tally.trace.iter_mut().for_each(|trace| trace.note(Stage::Applied, found));
             }
         }
         matches.clear();

@@ -1,6 +1,7 @@
 //! What `explain` wants to know of a run.
 
 use super::bound::Match;
+use super::story::Change;
 use crate::rules::RuleId;
 use egg::Id;
 
@@ -16,25 +17,41 @@ pub enum Stage {
     Guard,
     /// The right side could not be built, or added nothing.
     Unbuilt,
+    /// The right side became a choice.
     Applied,
+    /// And it is in the result.
+    Won,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Trace {
     /// The rule to follow.
     pub rule: Option<RuleId>,
-    /// Each of its matches: where, and how far it got.
-    pub matches: Vec<(Id, Stage)>,
-    /// Each application of any rule.
-    pub applied: Vec<(Id, RuleId)>,
+    /// The change, counting from 0, whose e-graph is to be drawn.
+    pub drawn: Option<usize>,
+    /// For the graph under work: the matches of the followed rule, and the applications of all rules.
+    pub(super) matches: Vec<(Id, Stage)>,
+    pub(super) applied: Vec<(Id, RuleId)>,
+    /// Each expression at which the followed rule matched, and how far it got there.
+    pub fates: Vec<(String, Stage)>,
+    pub changes: Vec<Change>,
+    pub drawing: Option<String>,
 }
 
 impl Trace {
-    pub fn watches(&self, rule: RuleId) -> bool {
+    pub fn following(rule: RuleId) -> Trace {
+        Trace { rule: Some(rule), ..Trace::default() }
+    }
+
+    pub fn drawing(change: usize) -> Trace {
+        Trace { drawn: Some(change), ..Trace::default() }
+    }
+
+    pub(super) fn watches(&self, rule: RuleId) -> bool {
         self.rule == Some(rule)
     }
 
-    pub fn note(&mut self, stage: Stage, found: &Match) {
+    pub(super) fn note(&mut self, stage: Stage, found: &Match) {
         if self.watches(found.rule) {
             self.matches.push((found.root, stage));
         }

@@ -139,7 +139,7 @@ fn overhead(node: &Node) -> u64 {
     PRESENCE + if node.rule.is_some() { NOVELTY } else { 0 }
 }
 
-fn price(view: &View, costs: &Costs, op: Op, node: &Node) -> Option<u32> {
+pub fn price(view: &View, costs: &Costs, op: Op, node: &Node) -> Option<u32> {
     let constants = &view.egraph.analysis.constants;
     let args = node.args().iter().map(|&arg| view[arg].data.constant.map(|number| &constants[number as usize]));
     let source = &view[node.args()[0]];

@@ -7,7 +7,7 @@
 mod choices;
 mod order;
 
-pub use choices::{Choice, Path};
+pub use choices::{Choice, Path, price};
 
 use super::import::Skeleton;
 use super::view::View;

@@ -1,0 +1,45 @@
+//! `eggshade explain`.
+
+use super::settings::Settings;
+use super::{Exit, Stop, files, forms};
+use clap::Args;
+use eggshade::Error;
+use std::path::PathBuf;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  eggshade explain shader.spv                                each changed expression, its rules and its saving
+  eggshade explain shader.spv --rules my.rules --rule mine   why `mine` did not fire, or did not win
+  eggshade explain shader.spv --dot 2 | dot -Tsvg > 2.svg    the e-graph of the second change";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The shader (SPIR-V, WGSL or text IR)
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// Say what became of this rule
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
+    /// Draw the e-graph of the changed value with this number, for Graphviz
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "1", conflicts_with = "rule")]
+    dot: Option<usize>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
+    let (path, optimizer) = (&arguments.input, arguments.settings.optimizer_with(|options| options)?);
+    let bytes = files::read(path).map_err(Stop::failure)?;
+    let module = forms::read(path, &bytes, &[]).map_err(Stop::failure)?;
+    let text = match (&arguments.rule, arguments.dot) {
+        (Some(name), _) => optimizer.explain_rule(&module, name),
+        (_, Some(number)) => optimizer.explain_graph(&module, number),
+        _ => optimizer.explain(&module),
+    };
+    let text = text.map_err(|error| match error {
+        Error::Option { .. } => Stop::usage(error),
+        _ => Stop::failure(format_args!("{}: {error}", path.display())),
+    })?;
+    files::write("-".as_ref(), text.as_bytes()).map_err(Stop::failure)?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,212 @@
+//! Tells what a round of the e-graph did, in the terms of the rule language.
+
+use super::extract::Extraction;
+use super::import::Skeleton;
+use super::labels::{self, Labels};
+use super::node::{Head, Node};
+use super::trace::{Stage, Trace};
+use super::view::View;
+use super::{Body, Settings, cost, drawing};
+use crate::hash::{HashMap, HashSet};
+use crate::ir::{Inst, Op, Value};
+use crate::rules::RuleId;
+use crate::target::UNIT;
+use egg::Id;
+use std::collections::{BTreeMap, BTreeSet};
+use symbolic_expressions::Sexp;
+
+/// A term shows this many ops at most, and names the values below them.
+const MAX_OPS: usize = 40;
+/// An operand that is the same before and after is spelled out if it has no more ops than this.
+const MAX_CONTEXT: usize = 3;
+
+/// One expression that was rewritten.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// The function, the value, and what the value is for.
+    pub place: String,
+    pub before: String,
+    pub after: String,
+    /// None if it was only folded.
+    pub rules: BTreeSet<RuleId>,
+    /// In simple scalar instructions.
+    pub saved: f64,
+}
+
+pub struct Story<'a> {
+    body: &'a Body<'a>,
+    settings: &'a Settings<'a>,
+    view: &'a View<'a>,
+    skeleton: &'a Skeleton,
+    extraction: &'a Extraction,
+    labels: Labels<'a>,
+    /// The first instruction of each class that has one.
+    firsts: HashMap<Id, Inst>,
+    /// The instructions and the classes whose cost some change has counted.
+    counted: (HashSet<Inst>, HashSet<Id>),
+}
+
+/// What is gathered while one side of a change is spelled out.
+#[derive(Default)]
+struct Side {
+    ops: usize,
+    cost: u64,
+    classes: Vec<Id>,
+    rules: BTreeSet<RuleId>,
+}
+
+impl<'a> Story<'a> {
+    pub fn new(body: &'a Body, settings: &'a Settings, view: &'a View, skeleton: &'a Skeleton, extraction: &'a Extraction) -> Self {
+        let labels = Labels::new(body.decls, body.function, body.cfg);
+        let (firsts, counted) = Default::default();
+        let mut story = Story { body, settings, view, skeleton, extraction, labels, firsts, counted };
+        for (inst, id) in story.originals() {
+            story.firsts.entry(id).or_insert(inst);
+        }
+        story
+    }
+
+    /// Adds to `trace`. `is_kept` says whether the function takes the extraction's choices.
+    pub fn tell(&mut self, trace: &mut Trace, is_kept: bool) {
+        let mut replaced = HashMap::<Id, Vec<RuleId>>::default();
+        for (id, rule) in trace.applied.drain(..).filter(|&(_, rule)| !self.settings.rules.compiled(rule).1.only_offers) {
+            replaced.entry(self.view.egraph.find(id)).or_default().push(rule);
+        }
+        for (inst, id) in self.originals().into_iter().filter(|_| is_kept) {
+            if self.extraction.choice(id).is_some() && !self.is_chosen(inst, id) {
+                if trace.drawn == Some(trace.changes.len()) {
+                    trace.drawing = Some(drawing::draw(self.view, self.extraction, id, &|node| self.caption(node)));
+                }
+                trace.changes.push(self.change(inst, id, &replaced));
+            }
+        }
+        let mut fates = BTreeMap::new();
+        for (id, stage) in trace.matches.drain(..).map(|(id, stage)| (self.view.egraph.find(id), stage)) {
+            let is_in_result = replaced.get(&id).is_some_and(|rules| rules.iter().any(|&rule| Some(rule) == trace.rule))
+                || self.member(id).is_some_and(|node| node.rule == trace.rule);
+            let stage = if stage == Stage::Applied && is_kept && is_in_result { Stage::Won } else { stage };
+            fates.entry(id).and_modify(|known: &mut Stage| *known = stage.max(*known)).or_insert(stage);
+        }
+        trace.fates.extend(fates.into_iter().map(|(id, stage)| (self.site(id), stage)));
+    }
+
+    fn class(&self, inst: Inst) -> Option<Id> {
+        self.skeleton.classes[inst].map(|id| self.view.egraph.find(id))
+    }
+
+    fn originals(&self) -> Vec<(Inst, Id)> {
+        let insts = self.body.cfg.order().iter().flat_map(|&block| &self.body.function.blocks[block].insts);
+        insts.filter_map(|&inst| Some((inst, self.class(inst)?))).collect()
+    }
+
+    /// The member that a class is computed by, or absorbed as.
+    fn member(&self, id: Id) -> Option<&'a Node> {
+        self.extraction.choice(id).map(|choice| &self.view[id].nodes[choice.member as usize])
+    }
+
+    /// Whether the result still computes class `id` as `inst` does.
+    fn is_chosen(&self, inst: Inst, id: Id) -> bool {
+        let data = &self.body.function.insts[inst];
+        let is_cast = data.op == Op::Bitcast && self.body.shape(data.args[0]) == Some(self.view[id].data.shape);
+        let has = |node: &Node, arg: &Value| arg.inst().and_then(|arg| self.class(arg)).is_none_or(|id| node.args().contains(&id));
+        let is_same = |node: &Node| node.rule.is_none() && node.op() == Some(data.op) && data.args.iter().all(|arg| has(node, arg));
+        is_cast || self.member(id).is_some_and(is_same)
+    }
+
+    fn change(&mut self, inst: Inst, id: Id, replaced: &HashMap<Id, Vec<RuleId>>) -> Change {
+        let (mut old, mut new) = (Side::default(), Side::default());
+        let before = self.before(inst, &mut old, false);
+        // Where the value now is one of its own operands, that operand has its own story.
+        let after = match self.firsts[&id] {
+            first if first != inst && !self.view[id].data.is_atom => self.context(first.into()),
+            _ => self.after(id, self.member(id).expect("it is live"), &mut new),
+        };
+        new.rules.extend(old.classes.iter().chain(&new.classes).filter_map(|id| replaced.get(id)).flatten());
+        let saved = (old.cost as f64 - new.cost as f64) / f64::from(UNIT);
+        Change { place: self.labels.place(inst), before: before.to_string(), after: after.to_string(), rules: new.rules, saved }
+    }
+
+    /// An instruction, with those of its operands that the result no longer computes.
+    fn before(&mut self, inst: Inst, side: &mut Side, is_fused: bool) -> Sexp {
+        let Body { decls, function, .. } = *self.body;
+        let data = &function.insts[inst];
+        if self.counted.0.insert(inst) && !is_fused {
+            side.cost += cost::instruction(self.settings.costs, decls, function, data);
+        }
+        side.ops += 1;
+        side.classes.extend(self.class(inst));
+        let mut fuses = matches!(data.op, Op::FAdd | Op::FSub) && !data.flags.precise;
+        let operands = data.args.iter().map(|&arg| {
+            let is_gone = |&arg: &Inst| self.class(arg).is_some_and(|id| self.extraction.choice(id).is_none());
+            match arg.inst().filter(|arg| side.ops < MAX_OPS && is_gone(arg)) {
+                Some(arg) => {
+                    let is_fused = function.insts[arg].op == Op::FMul && std::mem::take(&mut fuses);
+                    self.before(arg, side, is_fused)
+                }
+                None => self.context(arg),
+            }
+        });
+        labels::term(data.op, data.imm, operands.collect())
+    }
+
+    /// A chosen member, with those of its operands that are new or that it absorbs.
+    fn after(&mut self, id: Id, node: &'a Node, side: &mut Side) -> Sexp {
+        let Some(op) = node.op() else { return self.atom(node) };
+        let choice = self.extraction.choice(id).filter(|choice| std::ptr::eq(&self.view[id].nodes[choice.member as usize], node));
+        if choice.is_some() && self.counted.1.insert(id) {
+            side.cost += u64::from(super::extract::price(self.view, self.settings.costs, op, node).unwrap_or(UNIT));
+        }
+        side.ops += 1;
+        side.classes.push(id);
+        side.rules.extend(node.rule);
+        let paths = choice.map_or_else(Default::default, |choice| choice.paths);
+        let operands = node.args().iter().zip(paths).map(|(&arg, [step, _])| {
+            let absorbed = step.checked_sub(1).map(|member| &self.view[arg].nodes[usize::from(member)]);
+            match (self.firsts.get(&arg), self.member(arg), absorbed) {
+                (Some(&first), Some(_), _) if !self.view[arg].data.is_atom => self.context(first.into()),
+                (_, Some(node), _) | (_, _, Some(node)) if side.ops < MAX_OPS => self.after(arg, node, side),
+                _ => Sexp::String("...".into()),
+            }
+        });
+        labels::term(op, node.imm, operands.collect())
+    }
+
+    /// A value that a change only uses: spelled out if that is short and it has not changed itself, or else named.
+    fn context(&self, value: Value) -> Sexp {
+        self.spell(value, &mut { MAX_CONTEXT }).unwrap_or_else(|| Sexp::String(self.labels.value(value)))
+    }
+
+    fn spell(&self, value: Value, ops: &mut usize) -> Option<Sexp> {
+        let Some((inst, id)) = value.inst().and_then(|inst| Some((inst, self.class(inst)?))) else {
+            return Some(Sexp::String(self.labels.value(value)));
+        };
+        if self.extraction.choice(id).is_some() && !self.is_chosen(inst, id) {
+            return Some(Sexp::String(self.labels.value(value)));
+        }
+        *ops = ops.checked_sub(1)?;
+        let data = &self.body.function.insts[inst];
+        Some(labels::term(data.op, data.imm, data.args.iter().map(|&arg| self.spell(arg, ops)).collect::<Option<_>>()?))
+    }
+
+    fn atom(&self, node: &Node) -> Sexp {
+        Sexp::String(match node.head {
+            Head::Constant => labels::constant(&self.view.egraph.analysis.constants[node.imm as usize]),
+            _ => self.labels.value(self.skeleton.leaves[node.imm as usize].0),
+        })
+    }
+
+    fn caption(&self, node: &Node) -> String {
+        let Some(op) = node.op() else { return self.atom(node).to_string() };
+        let lane = if op == Op::Extract { format!(" {}", node.imm) } else { String::new() };
+        let rule = node.rule.map_or(String::new(), |rule| format!("\n{}", self.settings.rules.rule(rule).name));
+        format!("{op}{lane}{rule}")
+    }
+
+    /// Where a rule matched.
+    fn site(&self, id: Id) -> String {
+        let Some(&inst) = self.firsts.get(&id) else { return "a form that another rule made".into() };
+        let data = &self.body.function.insts[inst];
+        let term = labels::term(data.op, data.imm, data.args.iter().map(|&arg| self.context(arg)).collect());
+        format!("{} = {term}", self.labels.value(inst.into()))
+    }
+}
