@@ -17,12 +17,16 @@ impl Optimizer {
         for (number, change) in (1..).zip(&trace.changes) {
             let names: Vec<&str> = change.rules.iter().map(|&rule| self.rules.rule(rule).name.as_str()).collect();
             let rules = if names.is_empty() { "folding".to_owned() } else { names.join(", ") };
-            let _ = writeln!(text, "[{number}] {}\n  before  {}\n  after   {}", change.place, change.before, change.after);
+            let _ =
+                writeln!(text, "[{number}] {}\n  before  {}\n  after   {}", change.place, change.before, change.after);
             let _ = writeln!(text, "  rules   {rules}\n  saved   {:.1}\n", change.saved);
         }
         let (count, Report { cost_before, cost_after, reason, .. }) = (trace.changes.len(), report);
         let changed = if count == 1 { "1 expression".to_owned() } else { format!("{count} expressions") };
-        let _ = writeln!(text, "{changed} changed; with the flow passes, estimated cost {cost_before:.1} -> {cost_after:.1}");
+        let _ = writeln!(
+            text,
+            "{changed} changed; with the flow passes, estimated cost {cost_before:.1} -> {cost_after:.1}"
+        );
         Ok(text + &reason.map_or(String::new(), |reason| format!("note: {reason}\n")))
     }
 
@@ -40,7 +44,9 @@ impl Optimizer {
             return Ok(text + "disabled: it was turned off\n");
         }
         if trace.fates.is_empty() {
-            return Ok(text + "no match: nothing has the form of its left side, once the flow passes and folding are done\n");
+            return Ok(
+                text + "no match: nothing has the form of its left side, once the flow passes and folding are done\n"
+            );
         }
         trace.fates.sort_by_key(|&(_, stage)| std::cmp::Reverse(stage));
         for alike in trace.fates.chunk_by(|a, b| a.1 == b.1) {
@@ -57,7 +63,9 @@ impl Optimizer {
     pub fn explain_graph(&self, module: &Module, number: usize) -> Result<String, Error> {
         let (_, trace) = self.traced(module, Trace::drawing(number.wrapping_sub(1)))?;
         let count = trace.changes.len();
-        trace.drawing.ok_or_else(|| Error::Option { cause: format!("there is no change {number}: the rules make {count}") })
+        trace
+            .drawing
+            .ok_or_else(|| Error::Option { cause: format!("there is no change {number}: the rules make {count}") })
     }
 
     fn traced(&self, module: &Module, trace: Trace) -> Result<(Report, Trace), Error> {
@@ -74,7 +82,9 @@ fn fate(rule: &Rule, stage: Stage) -> String {
         Stage::Unbuilt => "nothing new: its right side was there already, or is ill-typed or out of range here".into(),
         Stage::Guard => "guard: it matched, and its `:if` does not hold".into(),
         Stage::Budget => "budget: it matched a value that already had all the choices it may have".into(),
-        Stage::Freedom if rule.needs.is_empty() => "missing freedom: the matched ops differ in precision or float mode".into(),
+        Stage::Freedom if rule.needs.is_empty() => {
+            "missing freedom: the matched ops differ in precision or float mode".into()
+        }
         Stage::Freedom => format!(
             "missing freedom: it needs {}, which --float strict, the module, or a precise, invariant or NaN-testing user denies",
             rule.needs.names().collect::<Vec<_>>().join(", ")

@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 pub const LACKING: u64 = 1 << 24;
 /// Calls can nest to an exponential cost, which must not overflow.
 const MAX_CALL: u64 = 1 << 32;
+/// A constant that needs a move costs this many times as much as one that is encoded.
+const MOVED_CONSTANT: u64 = 5;
 /// Each loop makes its body weigh this many times as much.
 const LOOP_WEIGHT: u64 = 4;
 
@@ -32,6 +34,11 @@ pub fn price(
         _ if !costs.before_driver => Some(listed),
         (Op::FClamp | Op::NClamp, _) if is(1, 0.0) && is(2, 1.0) => {
             Some(lanes * if saturates() { UNIT / 8 } else { UNIT })
+        }
+        // A driver drops the terms that a constant 0 takes out.
+        (Op::FMul | Op::Dot | Op::MatVec | Op::VecMat, _) if args.iter().any(Option::is_some) => {
+            let by = args.iter().flatten().next()?;
+            Some(listed * by.floats().filter(|&lane| lane != 0.0).count().max(1) as u32 / by.lanes.len() as u32)
         }
         (Op::FDiv, Some(_)) => as_many(1, Op::FMul),
         (Op::FDiv, None) if is(0, 1.0) => Some(listed.saturating_sub(as_many(1, Op::FMul)?)),
@@ -60,6 +67,13 @@ pub fn constant(costs: &Costs, datum: &Datum) -> u64 {
     };
     let lanes = if datum.uniform().is_some() { &datum.lanes[..1] } else { &datum.lanes[..] };
     lanes.iter().filter(|&&lane| !is_free(lane)).count() as u64 * u64::from(costs.constant)
+}
+
+/// What a multiply-add pays for its constant operands. GPUs encode one at most, and move the others to registers.
+pub fn fused_constants<'a>(costs: &Costs, operands: impl Iterator<Item = &'a Datum>) -> u64 {
+    let (sum, dearest) =
+        operands.map(|datum| constant(costs, datum)).fold((0, 0), |(sum, max), each| (sum + each, each.max(max)));
+    (sum - dearest) * MOVED_CONSTANT
 }
 
 /// The cost of running a function once, in the units of `costs`. `callee` gives that of each function it calls.

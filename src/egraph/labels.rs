@@ -51,7 +51,8 @@ impl<'a> Labels<'a> {
     fn path(&self, pointer: Value) -> String {
         let Some(access) = self.function.defined_by(pointer, Op::Access) else { return self.name(pointer) };
         let mut path = self.name(access.args[0]);
-        let mut whole = self.decls.pointer(self.function.type_of(self.decls, access.args[0])).map(|(_, pointee)| pointee);
+        let mut whole =
+            self.decls.pointer(self.function.type_of(self.decls, access.args[0])).map(|(_, pointee)| pointee);
         for &index in &access.args[1..] {
             let known = self.decls.scalar_bits(index);
             let members = whole.filter(|&ty| matches!(self.decls.type_kind(ty), TypeKind::Struct { .. }));

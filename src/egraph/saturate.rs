@@ -17,9 +17,9 @@ use egg::Id;
 
 /// How many iterations have exact rules alone, when inexact ones follow.
 const EXACT_ITERATIONS: u8 = 2;
-/// How many iterations have inexact rules. Each further one costs as much as all before it, and gains next to nothing.
+/// How many iterations have the inexact rules that do not shrink. Each further one costs as much as all before it, and gains next to nothing.
 const INEXACT_ITERATIONS: u8 = 3;
-/// Exact rules mostly shrink, and are left to finish. A GPU's own rules nest more deeply.
+/// The other rules are left to finish. A GPU's own rules nest more deeply.
 const ITERATIONS: u8 = 8;
 const LOWERING_ITERATIONS: u8 = 16;
 /// The budgets, for each instruction. Small functions count as somewhat larger.
@@ -29,12 +29,7 @@ const STEPS_PER_NODE: usize = 200;
 const HEAD_START: usize = 128;
 
 /// Returns whether any rule applied.
-pub fn saturate(
-    egraph: &mut EGraph,
-    size: usize,
-    settings: &Settings,
-    tally: &mut Tally,
-) -> bool {
+pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &mut Tally) -> bool {
     let (iterations, nodes) =
         if settings.costs.before_driver { (ITERATIONS, NODES) } else { (LOWERING_ITERATIONS, LOWERING_NODES) };
     let max_nodes = egraph.nodes().len() + (size + HEAD_START) * nodes;
@@ -42,7 +37,7 @@ pub fn saturate(
     let plans = &Plans::default();
     let mut applier = Applier { egraph, settings, plans, retired: Vec::new() };
     let (mut matches, mut relied, mut applied) = (Vec::<Match>::new(), Vec::<Id>::new(), false);
-    let (mut wanted, mut inexact_left) = (Wanted { exact: 0, inexact: None }, INEXACT_ITERATIONS);
+    let (mut wanted, mut inexact_left) = (Wanted { exact: 0, inexact: None, explores: true }, INEXACT_ITERATIONS);
     for round in 0..iterations {
         let view = &View::new(applier.egraph);
         Search { view, settings, plans, wanted, steps: &mut steps, trace: tally.trace.as_mut(), matches: &mut matches }
@@ -75,9 +70,9 @@ pub fn saturate(
         if applier.egraph.analysis.conflict.is_some() || steps == 0 || !grew && !turns {
             break;
         }
-        inexact_left -= u8::from(wanted.inexact.is_some());
-        let inexact = if turns { Some(0) } else { wanted.inexact.map(|_| round + 1).filter(|_| inexact_left > 0) };
-        wanted = Wanted { exact: round + 1, inexact };
+        inexact_left = inexact_left.saturating_sub(wanted.inexact.is_some().into());
+        let inexact = if turns { Some(0) } else { wanted.inexact.map(|_| round + 1) };
+        wanted = Wanted { exact: round + 1, inexact, explores: inexact_left > 0 };
         if turns {
             protect(applier.egraph, std::mem::take(&mut relied));
             applier.egraph.analysis.is_inexact = true;

@@ -23,6 +23,8 @@ pub struct Wanted {
     pub exact: u8,
     /// For the rules that need a freedom to round differently. `None` leaves them out.
     pub inexact: Option<u8>,
+    /// Whether those may do anything but shrink.
+    pub explores: bool,
 }
 
 /// One iteration's search.
@@ -88,13 +90,16 @@ impl<'a, 'r> Matcher<'a, 'r, '_> {
                 continue;
             }
             let (rule, program) = settings.rules.compiled(*rule_id);
+            if !(program.is_exact || program.shrinks || wanted.explores) {
+                continue;
+            }
             let since = if program.is_exact { Some(wanted.exact) } else { wanted.inexact };
             let barred = if !rule.target.iter().all(|(feature, has)| settings.costs.has(feature) == *has) {
                 Some(Stage::Target)
             } else if since.is_none() || !view[id].data.tolerance.contains(rule.needs) || !settings.allows(rule) {
                 Some(Stage::Freedom)
             } else {
-                (is_full && program.only_offers && rule.target.is_empty()).then_some(Stage::Budget)
+                (is_full && program.only_offers && !program.shrinks && rule.target.is_empty()).then_some(Stage::Budget)
             };
             let since = since.unwrap_or(0);
             if newest < since

@@ -56,7 +56,13 @@ struct Side {
 }
 
 impl<'a> Story<'a> {
-    pub fn new(body: &'a Body, settings: &'a Settings, view: &'a View, skeleton: &'a Skeleton, extraction: &'a Extraction) -> Self {
+    pub fn new(
+        body: &'a Body,
+        settings: &'a Settings,
+        view: &'a View,
+        skeleton: &'a Skeleton,
+        extraction: &'a Extraction,
+    ) -> Self {
         let labels = Labels::new(body.decls, body.function, body.cfg);
         let (firsts, counted) = Default::default();
         let mut story = Story { body, settings, view, skeleton, extraction, labels, firsts, counted };
@@ -69,7 +75,8 @@ impl<'a> Story<'a> {
     /// Adds to `trace`. `is_kept` says whether the function takes the extraction's choices.
     pub fn tell(&mut self, trace: &mut Trace, is_kept: bool) {
         let mut replaced = HashMap::<Id, Vec<RuleId>>::default();
-        for (id, rule) in trace.applied.drain(..).filter(|&(_, rule)| !self.settings.rules.compiled(rule).1.only_offers) {
+        for (id, rule) in trace.applied.drain(..).filter(|&(_, rule)| !self.settings.rules.compiled(rule).1.only_offers)
+        {
             replaced.entry(self.view.egraph.find(id)).or_default().push(rule);
         }
         for (inst, id) in self.originals().into_iter().filter(|_| is_kept) {
@@ -82,8 +89,9 @@ impl<'a> Story<'a> {
         }
         let mut fates = BTreeMap::new();
         for (id, stage) in trace.matches.drain(..).map(|(id, stage)| (self.view.egraph.find(id), stage)) {
-            let is_in_result = replaced.get(&id).is_some_and(|rules| rules.iter().any(|&rule| Some(rule) == trace.rule))
-                || self.member(id).is_some_and(|node| node.rule == trace.rule);
+            let is_in_result =
+                replaced.get(&id).is_some_and(|rules| rules.iter().any(|&rule| Some(rule) == trace.rule))
+                    || self.member(id).is_some_and(|node| node.rule == trace.rule);
             let stage = if stage == Stage::Applied && is_kept && is_in_result { Stage::Won } else { stage };
             fates.entry(id).and_modify(|known: &mut Stage| *known = stage.max(*known)).or_insert(stage);
         }
@@ -108,8 +116,12 @@ impl<'a> Story<'a> {
     fn is_chosen(&self, inst: Inst, id: Id) -> bool {
         let data = &self.body.function.insts[inst];
         let is_cast = data.op == Op::Bitcast && self.body.shape(data.args[0]) == Some(self.view[id].data.shape);
-        let has = |node: &Node, arg: &Value| arg.inst().and_then(|arg| self.class(arg)).is_none_or(|id| node.args().contains(&id));
-        let is_same = |node: &Node| node.rule.is_none() && node.op() == Some(data.op) && data.args.iter().all(|arg| has(node, arg));
+        let has = |node: &Node, arg: &Value| {
+            arg.inst().and_then(|arg| self.class(arg)).is_none_or(|id| node.args().contains(&id))
+        };
+        let is_same = |node: &Node| {
+            node.rule.is_none() && node.op() == Some(data.op) && data.args.iter().all(|arg| has(node, arg))
+        };
         is_cast || self.member(id).is_some_and(is_same)
     }
 
@@ -123,7 +135,13 @@ impl<'a> Story<'a> {
         };
         new.rules.extend(old.classes.iter().chain(&new.classes).filter_map(|id| replaced.get(id)).flatten());
         let saved = (old.cost as f64 - new.cost as f64) / f64::from(UNIT);
-        Change { place: self.labels.place(inst), before: before.to_string(), after: after.to_string(), rules: new.rules, saved }
+        Change {
+            place: self.labels.place(inst),
+            before: before.to_string(),
+            after: after.to_string(),
+            rules: new.rules,
+            saved,
+        }
     }
 
     /// An instruction, with those of its operands that the result no longer computes.
@@ -152,7 +170,10 @@ impl<'a> Story<'a> {
     /// A chosen member, with those of its operands that are new or that it absorbs.
     fn after(&mut self, id: Id, node: &'a Node, side: &mut Side) -> Sexp {
         let Some(op) = node.op() else { return self.atom(node) };
-        let choice = self.extraction.choice(id).filter(|choice| std::ptr::eq(&self.view[id].nodes[choice.member as usize], node));
+        let choice = self
+            .extraction
+            .choice(id)
+            .filter(|choice| std::ptr::eq(&self.view[id].nodes[choice.member as usize], node));
         if choice.is_some() && self.counted.1.insert(id) {
             side.cost += u64::from(super::extract::price(self.view, self.settings.costs, op, node).unwrap_or(UNIT));
         }

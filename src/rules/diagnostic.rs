@@ -1,24 +1,9 @@
-//! Mistakes in rule files, and how they are shown.
+//! How mistakes in rule files are shown.
 
-use super::reader::Span;
+use super::reader::Fault;
 use crate::Error;
 
-#[derive(Clone, Debug)]
-pub struct Fault {
-    span: Span,
-    message: String,
-    help: Option<String>,
-}
-
 impl Fault {
-    pub fn new(span: Span, message: impl Into<String>) -> Fault {
-        Fault { span, message: message.into(), help: None }
-    }
-
-    pub fn help(self, help: impl Into<String>) -> Fault {
-        Fault { help: Some(help.into()), ..self }
-    }
-
     /// Suggests the one of `known` that `given` looks most like, or else says `otherwise`.
     pub fn suggest<'a>(self, given: &str, known: impl IntoIterator<Item = &'a str>, otherwise: &str) -> Fault {
         self.help(nearest(given, known).map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{name}`?")))

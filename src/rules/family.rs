@@ -1,24 +1,22 @@
 //! `:for`, which makes one rule of several: `(rule OP-same (OP ?x ?x) => ?x :for (OP umin umax))`.
 
-use super::diagnostic::Fault;
-use super::reader::Token;
-use smallvec::SmallVec;
+use super::reader::{Fault, Token};
 
 /// The tokens of one `(rule …)`, split at its `:for`.
 pub struct Family<'t, 'a> {
     /// Up to the `:for`, or to the closing parenthesis.
     pub body: &'t [Token<'a>],
     /// Each a placeholder, then what it stands for in each member.
-    lists: SmallVec<[&'t [Token<'a>]; 4]>,
+    lists: Vec<&'t [Token<'a>]>,
 }
 
 impl<'t, 'a> Family<'t, 'a> {
     pub fn new(tokens: &'t [Token<'a>]) -> Result<Family<'t, 'a>, Fault> {
         let inside = &tokens[..tokens.len() - 1];
         let Some(at) = inside.iter().position(|token| token.text == ":for") else {
-            return Ok(Family { body: inside, lists: SmallVec::new() });
+            return Ok(Family { body: inside, lists: Vec::new() });
         };
-        let mut family = Family { body: &inside[..at], lists: SmallVec::new() };
+        let mut family = Family { body: &inside[..at], lists: Vec::new() };
         let help = "`:for` comes last, with lists of one length, such as `(MIN umin smin) (MAX umax smax)`";
         let fault = |token: &Token| Fault::new(token.span(), "expected a placeholder and its values").help(help);
         for list in inside[at + 1..].split_inclusive(|token| token.text == ")") {

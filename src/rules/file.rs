@@ -1,10 +1,11 @@
 //! A rule file: its forms, its version, and its rules, each parsed when it is first wanted.
 
-use super::diagnostic::Fault;
 use super::family::Family;
-use super::outline::Outline;
+use super::form::Form;
+use super::outline::{self, Outline};
 use super::program::Program;
-use super::reader::{Form, Reader, Token};
+use super::reader::{Fault, Reader, Token};
+use super::sketch::Sketch;
 use super::syntax::Rule;
 use super::{parse, typing};
 use crate::Error;
@@ -36,9 +37,10 @@ pub struct Entry {
 }
 
 impl RuleFile {
-    /// A file that ships with eggshade. A test checks those, so they are only skimmed here.
+    /// A file that ships with eggshade. A test checks those, and the build script has outlined them.
     pub fn built_in(name: &'static str, text: &'static str) -> RuleFile {
-        let entries = entries(text, false).expect("the built-in rules are tested");
+        let entry = |&(start, member, outline)| Entry { start, member, outline, rule: OnceLock::new() };
+        let entries = outline::of_built_in(name).iter().map(entry).collect();
         RuleFile { name: name.into(), text: text.into(), entries }
     }
 
@@ -48,7 +50,7 @@ impl RuleFile {
             let cause = format!("a rule file may have only {} MiB", MAX_BYTES >> 20);
             return Err(Fault::new(0..0, cause).in_file(name, ""));
         }
-        let entries = entries(text, true).map_err(|fault| fault.in_file(name, text))?;
+        let entries = entries(text).map_err(|fault| fault.in_file(name, text))?;
         Ok(RuleFile { name: name.to_owned().into(), text: text.to_owned().into(), entries })
     }
 
@@ -94,7 +96,7 @@ fn compile(rule: Rule) -> Box<(Rule, Program)> {
     Box::new((rule, program))
 }
 
-fn entries(text: &str, check: bool) -> Result<Vec<Entry>, Fault> {
+fn entries(text: &str) -> Result<Vec<Entry>, Fault> {
     let (mut reader, mut tokens, mut entries) = (Reader::new(text, 0), Vec::with_capacity(128), Vec::new());
     while reader.form(&mut tokens)? {
         match tokens[1].text {
@@ -110,14 +112,10 @@ fn entries(text: &str, check: bool) -> Result<Vec<Entry>, Fault> {
         }
         let family = Family::new(&tokens)?;
         for index in 0..family.members() {
-            let rule = OnceLock::new();
-            if check {
-                let (parsed, form) = member(&family, &tokens, index)?;
-                typing::check(&parsed, &form)?;
-                rule.get_or_init(|| compile(parsed));
-            }
-            let outline = Outline::scan(family.body.iter().skip(3).map(|token| family.spell(index, token.text)));
-            let outline = outline.ok_or_else(|| Fault::new(tokens[0].span(), "the left side must be an op"))?;
+            let (parsed, form) = member(&family, &tokens, index)?;
+            typing::check(&parsed, &form)?;
+            let outline = Sketch::new(&family, index).as_ref().and_then(Outline::of).expect("it has been parsed");
+            let rule = OnceLock::from(compile(parsed));
             entries.push(Entry { start: tokens[0].start, member: index, outline, rule });
         }
     }

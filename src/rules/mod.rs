@@ -12,11 +12,13 @@ mod diagnostic;
 pub mod expr;
 mod family;
 mod file;
+mod form;
 mod outline;
 mod parse;
 pub mod plan;
 pub mod program;
 mod reader;
+mod sketch;
 pub mod syntax;
 #[cfg(test)]
 mod tests;
@@ -30,7 +32,7 @@ pub use syntax::Rule;
 use crate::Error;
 use crate::hash::HashMap;
 use crate::ir::Op;
-use diagnostic::Fault;
+use reader::Fault;
 
 macro_rules! built_in {
     ($($name:literal)*) => {

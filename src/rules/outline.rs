@@ -1,10 +1,10 @@
 //! What the matcher needs to know of a rule before it is worth parsing.
 //!
 //! Parsing every built-in rule would take longer than optimizing a typical shader, and few of them can match one.
+//! Even outlining them would show, so the build script does that.
 
-use super::parse::number;
+use super::sketch::{CONSTANT, Sketch};
 use crate::ir::Op;
-use smallvec::SmallVec;
 
 /// A set of ops, and of "a constant". It may hold more than was put in, never less.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,8 +13,12 @@ pub struct OpSet(u128);
 impl OpSet {
     pub const CONSTANT: OpSet = OpSet(1 << 127);
 
-    pub fn of(op: Op) -> OpSet {
+    pub const fn of(op: Op) -> OpSet {
         OpSet(1 << (op as u32 % 127))
+    }
+
+    const fn with(self, other: OpSet) -> OpSet {
+        OpSet(self.0 | other.0)
     }
 
     pub fn covers(self, other: OpSet) -> bool {
@@ -24,7 +28,7 @@ impl OpSet {
 
 impl std::ops::BitOrAssign for OpSet {
     fn bitor_assign(&mut self, other: OpSet) {
-        self.0 |= other.0;
+        *self = self.with(other);
     }
 }
 
@@ -40,42 +44,20 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// From the tokens that start with a left side. `None` if they are not one.
-    pub fn scan<'a>(mut tokens: impl Iterator<Item = &'a str>) -> Option<Outline> {
-        let (mut root, mut operands, mut below, mut depth) = (None, OpSet::default(), OpSet::default(), 0);
-        // For each open list, how many ops are open up to and with it.
-        let mut open = SmallVec::<[u8; 8]>::new();
-        // The index of an `extract` looks like a constant.
-        let mut has_index = false;
-        loop {
-            let level = open.last().copied().unwrap_or(0);
-            match tokens.next()? {
-                "(" => match Op::named(tokens.next()?) {
-                    None => open.push(level),
-                    Some(op) => {
-                        match level {
-                            0 => root = Some(op),
-                            1 => operands |= OpSet::of(op),
-                            2 => below |= OpSet::of(op),
-                            _ => {}
-                        }
-                        has_index |= op == Op::Extract;
-                        open.push(level + 1);
-                        depth = depth.max(level + 1);
-                    }
-                },
-                ")" => drop(open.pop()),
-                _ if has_index => {}
-                atom if atom.starts_with('#') || !atom.starts_with('?') && number(atom).is_some() => match level {
-                    1 => operands |= OpSet::CONSTANT,
-                    2 => below |= OpSet::CONSTANT,
-                    _ => {}
-                },
-                _ => {}
-            }
-            if open.is_empty() {
-                return Some(Outline { root: root?, operands, below, depth });
-            }
-        }
+    pub fn of(sketch: &Sketch) -> Option<Outline> {
+        let one = |name: &str| if name == CONSTANT { Some(OpSet::CONSTANT) } else { Op::named(name).map(OpSet::of) };
+        let set = |names: &[&str]| names.iter().try_fold(OpSet::default(), |set, name| Some(set.with(one(name)?)));
+        let [operands, below] = &sketch.levels;
+        Some(Outline {
+            root: Op::named(sketch.root)?,
+            operands: set(operands)?,
+            below: set(below)?,
+            depth: sketch.depth,
+        })
     }
+}
+
+/// For each rule of a built-in file: where its form starts, which of the form's rules it is, and its outline.
+pub fn of_built_in(file: &str) -> &'static [(usize, usize, Outline)] {
+    include!(concat!(env!("OUT_DIR"), "/outlines.rs"))
 }

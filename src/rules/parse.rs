@@ -1,8 +1,8 @@
 //! From an s-expression to a [`Rule`].
 
-use super::diagnostic::Fault;
 use super::expr::{Expr, Function, Number, Query};
-use super::reader::Form;
+use super::form::Form;
+use super::reader::Fault;
 use super::syntax::{Claim, Index, MAX_SLOTS, Pattern, Rule, Slot, Sort, Term, TypeSpec};
 use super::typing;
 use crate::ir::{Freedoms, Op};

@@ -3,7 +3,7 @@
 //! Register 0 is the root. Every test comes as soon as its registers are filled, ahead of any further search.
 
 use super::expr::Number;
-use super::syntax::{Claim, Index, MAX_SLOTS, Pattern, Rule};
+use super::syntax::{Claim, Index, MAX_SLOTS, Pattern, Rule, Term};
 use crate::ir::{Freedoms, Op, Shape};
 
 pub type Register = usize;
@@ -44,6 +44,8 @@ pub struct Program {
     pub is_exact: bool,
     /// It adds a choice that computes something, and takes none away.
     pub only_offers: bool,
+    /// Its right side has fewer ops than its left, so applying it again and again comes to an end.
+    pub shrinks: bool,
 }
 
 impl Program {
@@ -63,6 +65,9 @@ impl Program {
         {
             last.is_last = true;
         }
+        let scans =
+            program.instructions.iter().filter(|step| matches!(step, Instruction::Scan(scan) if !scan.op.is_move()));
+        program.shrinks = work(&rule.right).unwrap_or(0) < scans.count();
         program
     }
 
@@ -117,5 +122,15 @@ impl Program {
         for (register, pattern) in (first..).zip(inner) {
             pattern.into_iter().for_each(|pattern| self.scan(rule, pattern, register));
         }
+    }
+}
+
+/// How many ops in `term` do more than move bits. `None` for a term that folds to a constant.
+fn work(term: &Term) -> Option<usize> {
+    match term {
+        Term::Variable(_) => Some(0),
+        Term::Constant(_) => None,
+        Term::Typed(_, inner) => work(inner),
+        Term::Op(op, _, args) => Some(args.iter().filter_map(work).reduce(|a, b| a + b)? + usize::from(!op.is_move())),
     }
 }

@@ -12,6 +12,14 @@ fn the_built_in_rules_are_well_typed_and_have_distinct_names() {
 }
 
 #[test]
+fn the_build_outlines_the_built_in_rules_as_reading_them_does() {
+    let outlines = |file: RuleFile| file.entries.iter().map(|entry| (entry.start, entry.outline)).collect::<Vec<_>>();
+    for (name, text) in BUILT_IN {
+        assert_eq!(outlines(RuleFile::built_in(name, text)), outlines(RuleFile::checked(name, text).unwrap()));
+    }
+}
+
+#[test]
 fn mistakes_are_shown_with_their_place_and_a_suggestion() {
     for (text, message, help) in [
         ("(rule a (iadd ?x 0) => ?x", "never closed", "add a `)`"),
@@ -48,7 +56,7 @@ fn files_may_be_saved_in_any_editor() {
 #[test]
 fn a_family_has_one_rule_for_each_value() {
     let text = "(rule MIN-of-MAX (MIN ?x (MAX ?x #c)) => ?x :for (MIN umin smin) (MAX umax smax))";
-    let file = RuleFile::built_in("my.rules", text);
+    let file = RuleFile::checked("my.rules", text).unwrap();
     let names: Vec<&str> = file.entries.iter().map(|entry| file.rule(entry).name.as_str()).collect();
     assert_eq!(names, ["umin-of-umax", "smin-of-smax"]);
     let operands = OpSet::of(Op::SMax);

@@ -1,9 +1,9 @@
 //! Lists the ways in which a left side can be typed, and checks that a rule has one that suits its right side.
 
-use super::diagnostic::Fault;
 use super::expr::{Expr, Function, Number, Query};
+use super::form::Form;
 use super::plan::{Step, plan};
-use super::reader::Form;
+use super::reader::Fault;
 use super::syntax::{Index, Pattern, Rule, fits};
 use crate::ir::{Kind, Op, Scalar, Shape, Signature};
 use smallvec::{SmallVec, smallvec};

@@ -7,8 +7,7 @@ use crate::egraph::analysis::Class;
 use crate::egraph::cost::{self, LACKING};
 use crate::egraph::node::{Head, Node};
 use crate::egraph::view::View;
-use crate::ir::{Op, Shape};
-use crate::rules::OpSet;
+use crate::ir::{Datum, Op};
 use crate::target::{Absorbs, Costs};
 use egg::Id;
 use smallvec::{SmallVec, smallvec};
@@ -79,7 +78,7 @@ impl Choices {
         self.all.push(plain);
         match node.op() {
             Some(Op::FAdd | Op::FSub) if costs.before_driver && !node.mode.flags().precise => {
-                self.fuse(view, node, first)
+                self.fuse(view, costs, node, first)
             }
             Some(op) if !costs.before_driver => {
                 for slot in 0..node.args().len() {
@@ -91,13 +90,14 @@ impl Choices {
     }
 
     /// Adds the choices that take one operand of a sum as the product that it is.
-    fn fuse(&mut self, view: &View, sum: &Node, plain: usize) {
+    fn fuse(&mut self, view: &View, costs: &Costs, sum: &Node, plain: usize) {
         for (slot, &arg) in sum.args().iter().enumerate() {
             for (step, product) in steps(view, arg).filter(|(_, node)| node.op() == Some(Op::FMul)) {
                 let mut fused = self.all[plain].clone();
                 fused.paths[slot] = [step, 0];
                 fused.operands = smallvec![product.args()[0], product.args()[1], sum.args()[1 - slot]];
-                fused.cost += overhead(product);
+                fused.cost += overhead(product)
+                    + cost::fused_constants(costs, fused.operands.iter().filter_map(|&arg| datum(view, arg)));
                 fused.is_original &= product.rule.is_none();
                 self.all.push(fused);
             }
@@ -135,13 +135,16 @@ fn steps<'a>(view: &View<'a>, id: Id) -> impl Iterator<Item = (u8, &'a Node)> + 
     (1..=u8::MAX).zip(view[id].nodes)
 }
 
+fn datum<'a>(view: &View<'a>, id: Id) -> Option<&'a Datum> {
+    view[id].data.constant.map(|number| &view.egraph.analysis.constants[number as usize])
+}
+
 fn overhead(node: &Node) -> u64 {
     PRESENCE + if node.rule.is_some() { NOVELTY } else { 0 }
 }
 
 pub fn price(view: &View, costs: &Costs, op: Op, node: &Node) -> Option<u32> {
-    let constants = &view.egraph.analysis.constants;
-    let args = node.args().iter().map(|&arg| view[arg].data.constant.map(|number| &constants[number as usize]));
+    let args = node.args().iter().map(|&arg| datum(view, arg));
     let source = &view[node.args()[0]];
     let saturates = || source.nodes.iter().filter_map(Node::op).any(|op| costs.op(op).saturates);
     cost::price(costs, op, (source.data.shape, node.shape), &args.collect::<SmallVec<[_; 4]>>(), saturates)

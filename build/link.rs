@@ -5,8 +5,7 @@
 
 use std::env::var;
 
-fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
+pub fn run() {
     let setting = |name| var(name).unwrap_or_default();
     let is_glibc = setting("CARGO_CFG_TARGET_OS") == "linux" && setting("CARGO_CFG_TARGET_ENV") == "gnu";
     // Whoever passes flags of their own, as a distribution does, decides how to link.
