@@ -51,9 +51,14 @@ impl Optimizer {
         trace.fates.sort_by_key(|&(_, stage)| std::cmp::Reverse(stage));
         for alike in trace.fates.chunk_by(|a, b| a.1 == b.1) {
             let _ = writeln!(text, "{}", fate(self.rules.rule(id), alike[0].1));
-            alike.iter().take(MAX_PLACES).for_each(|(place, _)| text.extend(["  at ", place, "\n"]));
-            if alike.len() > MAX_PLACES {
-                let _ = writeln!(text, "  and {} more", alike.len() - MAX_PLACES);
+            let places: Vec<&str> =
+                alike.iter().map(|(place, _)| place.as_str()).filter(|place| !place.is_empty()).collect();
+            places.iter().take(MAX_PLACES).for_each(|place| text.extend(["  at ", place, "\n"]));
+            if places.len() > MAX_PLACES {
+                let _ = writeln!(text, "  and at {} more", places.len() - MAX_PLACES);
+            }
+            if alike.len() > places.len() {
+                let _ = writeln!(text, "  at {} of the forms that rules made", alike.len() - places.len());
             }
         }
         Ok(text)

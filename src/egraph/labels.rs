@@ -41,13 +41,13 @@ impl<'a> Labels<'a> {
 
     fn name(&self, value: Value) -> String {
         let (notes, number) = match value.kind() {
-            ValueKind::Inst(inst) => (self.function.inst_notes.get(&inst), format!("%{}", inst.as_u32())),
-            ValueKind::Global(global) => (Some(self.decls.global_notes(global)), format!("@{}", global.as_u32())),
+            ValueKind::Inst(inst) => (self.function.inst_notes.get(&inst), format!("v{}", inst.as_u32())),
+            ValueKind::Global(global) => (Some(self.decls.global_notes(global)), format!("g{}", global.as_u32())),
         };
         notes.and_then(|notes| notes.name.as_deref()).filter(|name| !name.is_empty()).map_or(number, atom)
     }
 
-    /// What a pointer leads to, as in `lights[%3].color`.
+    /// What a pointer leads to, as in `lights[v3].color`.
     fn path(&self, pointer: Value) -> String {
         let Some(access) = self.function.defined_by(pointer, Op::Access) else { return self.name(pointer) };
         let mut path = self.name(access.args[0]);

@@ -223,9 +223,9 @@ impl<'a> Story<'a> {
         format!("{op}{lane}{rule}")
     }
 
-    /// Where a rule matched.
+    /// Where a rule matched. Empty for a form that another rule made.
     fn site(&self, id: Id) -> String {
-        let Some(&inst) = self.firsts.get(&id) else { return "a form that another rule made".into() };
+        let Some(&inst) = self.firsts.get(&id) else { return String::new() };
         let data = &self.body.function.insts[inst];
         let term = labels::term(data.op, data.imm, data.args.iter().map(|&arg| self.context(arg)).collect());
         format!("{} = {term}", self.labels.value(inst.into()))
