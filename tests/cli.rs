@@ -6,6 +6,7 @@ mod cli {
     #[cfg(feature = "wgsl")]
     mod docs;
     mod dropin;
+    mod explain;
     mod faults;
     mod opt;
     mod report;

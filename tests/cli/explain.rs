@@ -1,0 +1,72 @@
+//! `eggshade explain`.
+
+use super::scratch::{Scratch, assert_has, assert_lacks};
+
+const FUNCTION: &str = "
+fn @\"a\\\"b\"(%x: f32, %n: u32) -> f32 {
+    %small = fmul %x, 0.5
+    %large = fmul %small, 6.0
+    %same = fadd %large, 0.0
+    %shifted = shl %n, 30
+    %gone = shl %shifted, 30
+    %float: f32 = utof %gone
+    %sum = fadd %same, %float
+    return %sum
+}
+";
+
+const RULES: &str = "
+(rule dear (fmul ?x 0.5) => (fdiv ?x 2.0))
+(rule never (shl ?x #c) => 0 :if (= #c 31))
+(rule absent (sqrt ?x) => (fmul ?x (rsqrt ?x)) :needs (approx))
+(rule elsewhere (fmul ?x 6.0) => (fmul (fadd ?x ?x) 3.0) :target (has doubling))
+";
+
+fn explain(flags: &str) -> (Option<i32>, String) {
+    let scratch = Scratch::empty();
+    scratch.write("f.sir", FUNCTION);
+    scratch.write("my.rules", RULES);
+    let ran = scratch.run(&format!("eggshade explain f.sir --rules my.rules {flags}"));
+    (ran.code, String::from_utf8(ran.stdout).unwrap() + &ran.stderr)
+}
+
+#[test]
+fn a_change_has_both_forms_its_rules_and_its_saving() {
+    let (code, text) = explain("");
+    assert_eq!(code, Some(0));
+    assert_has(&text, &["before  (fmul (fmul x 0.5) 6.0)", "after   (fmul x 3.0)", "fmul-constants", "saved   1.0"]);
+}
+
+#[test]
+fn a_rule_says_what_stopped_it() {
+    for (flags, fate) in [
+        ("--rule fmul-constants", "won: "),
+        ("--rule dear", "cost: "),
+        ("--rule never", "guard: "),
+        ("--rule absent", "no match: "),
+        ("--rule elsewhere", "target: it is for a GPU with `doubling`"),
+        ("--rule fmul-constants --float strict", "missing freedom: it needs reassoc"),
+        ("--rule dear --disable dear", "disabled: "),
+    ] {
+        let (code, text) = explain(flags);
+        assert_eq!(code, Some(0), "{text}");
+        assert!(text.lines().nth(1).unwrap().starts_with(fate), "{flags}: {text}");
+    }
+}
+
+#[test]
+fn a_drawing_has_the_chosen_member_beside_the_others() {
+    let (code, dot) = explain("--dot");
+    assert_eq!(code, Some(0));
+    assert_has(&dot, &["digraph", "[label=\"fmul\\nfmul-constants\", style=filled", "[label=\"fmul\"]"]);
+    assert_lacks(&dot, &["a\"b"]);
+}
+
+#[test]
+fn an_unknown_rule_or_change_is_wrong_usage() {
+    assert_eq!(
+        explain("--rule deer"),
+        (Some(2), "error: no rule for SPIR-V output is called `deer`; did you mean `dear`?\n".into())
+    );
+    assert_eq!(explain("--dot 99").0, Some(2));
+}
