@@ -52,6 +52,13 @@ pub enum Error {
         /// Which option, and what it could have been.
         cause: String,
     },
+    /// The solver that proves rules could not be run.
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Solver {
+        /// What went wrong, and what to install if it is missing.
+        cause: String,
+    },
     /// eggshade caught a fault of its own, and withheld the result.
     #[error("internal error, please report it: {cause}")]
     #[non_exhaustive]

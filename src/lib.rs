@@ -24,7 +24,7 @@ mod target;
 #[cfg(feature = "wgsl")]
 mod wgsl;
 
-pub use check::{Check, Checker, Counterexample, RandomModules, Rule, RuleVerdict, Verdict};
+pub use check::{Check, Checker, Counterexample, Prover, RandomModules, Rule, RuleVerdict, Verdict};
 pub use compile::Compiled;
 pub use error::Error;
 pub use formats::spirv_words;

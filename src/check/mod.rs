@@ -12,4 +12,4 @@ mod trial;
 
 pub use checker::{Check, Checker, Counterexample, Verdict};
 pub use random::RandomModules;
-pub use rules::{Rule, RuleVerdict};
+pub use rules::{Prover, Rule, RuleVerdict};

@@ -2,11 +2,12 @@
 
 use super::{Exit, Stop, files};
 use clap::{Args, Subcommand};
-use eggshade::{Rule, RuleVerdict};
+use eggshade::{Error, Prover, Rule, RuleVerdict};
 use rayon::prelude::*;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -25,7 +26,21 @@ pub enum Command {
         json: bool,
     },
     /// Run both sides of each rule on random values, at every type and shape that it admits
-    Test(Checking),
+    Test {
+        #[command(flatten)]
+        checking: Checking,
+        /// Print the rules that pass too
+        #[arg(short, long)]
+        verbose: bool,
+    },
+    /// Test each rule, and then prove it with z3
+    Prove {
+        #[command(flatten)]
+        checking: Checking,
+        /// Let the solver work so many times as long before it gives up
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+        effort: u32,
+    },
 }
 
 #[derive(Args)]
@@ -45,9 +60,6 @@ pub struct Checking {
     /// About how many random cases each rule gets
     #[arg(long, value_name = "N", default_value = "2000")]
     cases: NonZeroUsize,
-    /// Print the verdict on every rule
-    #[arg(short, long)]
-    verbose: bool,
     /// How many rules to check at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -56,7 +68,8 @@ pub struct Checking {
 pub fn run(command: &Command) -> Result<Exit, Stop> {
     match command {
         Command::List { selection, json } => list(&selection.rules()?, *json),
-        Command::Test(checking) => test(checking),
+        Command::Test { checking, verbose } => test(checking, *verbose),
+        Command::Prove { checking, effort } => prove(checking, *effort),
     }
 }
 
@@ -84,13 +97,13 @@ fn list(rules: &[Rule], json: bool) -> Result<Exit, Stop> {
     Ok(Exit::Success)
 }
 
-fn test(checking: &Checking) -> Result<Exit, Stop> {
+fn test(checking: &Checking, verbose: bool) -> Result<Exit, Stop> {
     let rules = checking.selection.rules()?;
     let check = |rule: &Rule| rule.test(checking.cases.get());
     let verdicts: Vec<RuleVerdict> = checking.threads()?.install(|| rules.par_iter().map(check).collect());
     for (rule, verdict) in rules.iter().zip(&verdicts) {
         match verdict {
-            RuleVerdict::Passed { cases, typings, .. } if checking.verbose => {
+            RuleVerdict::Passed { cases, typings, .. } if verbose => {
                 report(rule, format_args!("passed {} at {}", count(*cases, "case"), count(*typings, "typing")))?
             }
             _ if verdict.is_failure() => report(rule, verdict)?,
@@ -100,6 +113,42 @@ fn test(checking: &Checking) -> Result<Exit, Stop> {
     let failed = verdicts.iter().filter(|verdict| verdict.is_failure()).count();
     say(format_args!("{}: {} passed, {failed} failed", count(rules.len(), "rule"), rules.len() - failed))?;
     Ok(if failed == 0 { Exit::Success } else { Exit::Failure })
+}
+
+fn prove(checking: &Checking, effort: u32) -> Result<Exit, Stop> {
+    let (rules, threads) = (checking.selection.rules()?, checking.threads()?);
+    let provers: Vec<Mutex<Option<Prover>>> = (0..threads.current_num_threads()).map(|_| Mutex::new(None)).collect();
+    let check = |rule: &Rule| -> Result<RuleVerdict, Error> {
+        let mut own = provers[rayon::current_thread_index().unwrap_or(0)].lock().expect("no other thread holds it");
+        let prover = match &mut *own {
+            Some(prover) => prover,
+            none => none.insert(Prover::new()?.effort(effort)),
+        };
+        Ok(match rule.test(checking.cases.get()) {
+            refuted @ RuleVerdict::Refuted { .. } => refuted,
+            tested => Some(prover.prove(rule)?).filter(|verdict| *verdict != RuleVerdict::Undecided).unwrap_or(tested),
+        })
+    };
+    let verdicts: Result<Vec<_>, _> = threads.install(|| rules.par_iter().with_max_len(1).map(check).collect());
+    let mut tally = [0; 5];
+    for (rule, verdict) in rules.iter().zip(verdicts.map_err(Stop::failure)?) {
+        let class = match verdict {
+            RuleVerdict::Proved { over_reals, .. } => usize::from(over_reals),
+            RuleVerdict::ProvedAt { .. } => 2,
+            _ => 3 + usize::from(verdict.is_failure()),
+        };
+        tally[class] += 1;
+        report(rule, verdict)?;
+    }
+    let classes = ["proved", "proved over the reals", "proved at some widths", "tested only", "failed"];
+    let parts = tally.iter().zip(classes).filter(|&(&number, class)| number > 0 || class == "failed");
+    let parts: Vec<String> = parts.map(|(number, class)| format!("{number} {class}")).collect();
+    say(format_args!("{}: {}", count(rules.len(), "rule"), parts.join(", ")))?;
+    Ok(match tally {
+        [.., 0, 0, 0] => Exit::Success,
+        [.., 0] => Exit::Undecided,
+        _ => Exit::Failure,
+    })
 }
 
 impl Checking {

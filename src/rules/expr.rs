@@ -233,6 +233,15 @@ impl Expr {
         lanes.iter().all(|&lane| lane == lanes[0]).then(|| Datum::splat(shape, lanes[0]))
     }
 
+    /// Whether it reads nothing of a match but the types, leaving its operands aside.
+    pub fn is_about_types(&self) -> bool {
+        use Query::*;
+        matches!(
+            self,
+            Expr::Literal(_) | Expr::Call(..) | Expr::Query(Bits | Lanes | Mask | IsBool | IsInt | IsFloat, _)
+        )
+    }
+
     /// Calls `visit` on this and each expression in it.
     pub fn walk(&self, visit: &mut impl FnMut(&Expr)) {
         visit(self);
@@ -337,6 +346,10 @@ fn unary(function: Function, number: Number) -> Option<Number> {
 }
 
 fn binary(function: Function, a: Number, b: Number) -> Option<Number> {
+    let (a, b) = match (a, b) {
+        (Number::Real(_), _) | (_, Number::Real(_)) => (Number::Real(a.real()?), Number::Real(b.real()?)),
+        alike => alike,
+    };
     let order = match (a, b) {
         (Number::Int(a), Number::Int(b)) => a.partial_cmp(&b),
         (Number::Bool(a), Number::Bool(b)) => a.partial_cmp(&b),

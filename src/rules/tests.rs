@@ -67,3 +67,11 @@ fn a_family_has_one_rule_for_each_value() {
 fn deep_nesting_is_refused() {
     assert!(fault(&"(".repeat(100_000)).contains("nest only 32 deep"));
 }
+
+#[test]
+fn the_manual_has_every_function_and_query() {
+    let manual = include_str!("../../docs/rules.md").replace("\\|", "|");
+    let names = expr::Function::NAMES.iter().chain(expr::Query::NAMES);
+    let missing: Vec<_> = names.filter(|name| !manual.contains(&format!("`{name}`"))).collect();
+    assert!(missing.is_empty(), "docs/rules.md lacks {missing:?}");
+}

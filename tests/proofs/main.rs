@@ -1,6 +1,10 @@
 //! Tests and proves the built-in rules, and checks that the tester and the prover tell true rules from false ones.
 
-use eggshade::{Rule, RuleVerdict};
+mod built_in;
+mod mutation;
+
+use eggshade::{Prover, Rule, RuleVerdict};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// How many random cases each rule gets here.
 const CASES: usize = 400;
@@ -29,6 +33,28 @@ fn tested(rules: Vec<Rule>) -> impl Iterator<Item = (Rule, RuleVerdict)> {
     rules.into_iter().map(|rule| (rule.clone(), rule.test(CASES)))
 }
 
+/// Runs `check` on each rule, with one solver for each core.
+fn in_parallel<T: Send>(rules: &[Rule], check: impl Fn(&mut Prover, &Rule) -> T + Sync) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut prover = Prover::new().unwrap_or_else(|error| panic!("{error}"));
+        let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        places.map_while(|place| Some((place, check(&mut prover, rules.get(place)?)))).collect::<Vec<_>>()
+    };
+    let mut results: Vec<_> = std::thread::scope(|scope| {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads: Vec<_> = (0..cores.min(rules.len())).map(|_| scope.spawn(work)).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    results.sort_by_key(|&(place, _)| place);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+fn proved(rules: Vec<Rule>) -> impl Iterator<Item = (Rule, RuleVerdict)> {
+    let verdicts = in_parallel(&rules, |prover, rule| prover.prove(rule).unwrap());
+    rules.into_iter().zip(verdicts)
+}
+
 #[test]
 fn every_built_in_rule_passes_its_test() {
     expect(tested(Rule::built_in()), |verdict| !verdict.is_failure());
@@ -41,6 +67,32 @@ fn the_tester_passes_true_rules_and_refutes_false_ones() {
 }
 
 #[test]
+fn the_prover_proves_true_rules() {
+    expect(proved(true_rules()), |verdict| matches!(verdict, RuleVerdict::Proved { .. }));
+}
+
+#[test]
+fn the_prover_refutes_false_rules_without_the_testers_search() {
+    let (subtle, plain) = false_rules().into_iter().partition(|rule| rule.name().starts_with("tester-"));
+    expect(proved(plain), |verdict| matches!(verdict, RuleVerdict::Refuted { .. }));
+    expect(proved(subtle), |verdict| !matches!(verdict, RuleVerdict::Proved { over_reals: false, .. }));
+}
+
+#[test]
+fn the_prover_finds_what_no_test_would() {
+    let rule = one("(rule a (ieq (xor (imul (as i32 ?x) 77) 0x1234567) 0x7654321) => false)");
+    assert!(!rule.test(CASES).is_failure());
+    expect(proved(vec![rule]), |verdict| verdict.to_string().contains("the left side gives true"));
+}
+
+#[test]
+fn giving_up_is_not_a_proof() {
+    let halves = "(iadd (imul (and ?a 15) ?b) (shl (imul (ushr ?a 4) ?b) 4))";
+    let rule = one(&format!("(rule a (imul (as i64 ?a) ?b) => {halves})"));
+    expect(proved(vec![rule]), |verdict| *verdict == RuleVerdict::Undecided);
+}
+
+#[test]
 fn a_rule_that_never_applies_is_a_failure() {
     let rules = [
         "(rule a (iadd ?x #c) => ?x :if (and (< #c 4) (> #c 9)))",
@@ -48,7 +100,8 @@ fn a_rule_that_never_applies_is_a_failure() {
         "(rule a (iadd ?x 0) => (iadd ?x (/ 1 0)))",
         "(rule a (shl ?x 64) => 0)",
     ];
-    expect(tested(rules.map(one).into()), |verdict| matches!(verdict, RuleVerdict::Idle { .. }));
+    let verdicts = tested(rules.map(one).into()).chain(proved(rules.map(one).into()));
+    expect(verdicts, |verdict| matches!(verdict, RuleVerdict::Idle { .. }));
 }
 
 #[test]

@@ -84,7 +84,7 @@ impl Bindings for Match<'_> {
     }
 
     fn constant(&self, slot: Slot) -> Option<&Datum> {
-        Some(&self.case.values[slot])
+        (self.instance.sort(slot) == Sort::Constant).then(|| &self.case.values[slot])
     }
 
     fn lane(&self, slot: Slot) -> u32 {

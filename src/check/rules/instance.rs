@@ -1,5 +1,6 @@
 //! A rule at one typing, laid out flat: what the tester runs and the prover encodes.
 
+use super::case::{Case, Match};
 use crate::ir::{Freedoms, Op, Shape};
 use crate::rules::expr::{Expr, Function, Number, Query};
 use crate::rules::plan::{Step, plan};
@@ -175,7 +176,7 @@ impl<'r> Instance<'r> {
     fn find_hints(&self) -> Vec<&'r Expr> {
         let mut hints = Vec::new();
         self.walk(&mut |expr| {
-            if matches!(expr, Expr::Same(..) | Expr::Exists(_) | Expr::Query(Query::IsRisky, _))
+            if matches!(expr, Expr::Same(..) | Expr::Exists(_) | Expr::Query(Query::IsRisky | Query::IsModerate, _))
                 && !hints.contains(&expr)
             {
                 hints.push(expr);
@@ -197,6 +198,24 @@ impl<'r> Instance<'r> {
             }
         });
         asked
+    }
+
+    /// Whether each lane of the result depends on that lane of each vector and on no other.
+    pub fn is_lanewise(&self) -> bool {
+        self.nodes.iter().all(|node| match node.source {
+            Source::Op(Op::Bitcast, _, ref args) => self.nodes[args[0]].shape.rows == node.shape.rows,
+            Source::Op(op, ..) => op == Op::Splat || op.signature().is_lanewise(),
+            _ => true,
+        })
+    }
+
+    /// Whether the guard turns this typing down whatever the values are.
+    pub fn is_ruled_out(&self) -> bool {
+        self.conditions().iter().any(|condition| {
+            let mut is_about_types = true;
+            condition.walk(&mut |part| is_about_types &= part.is_about_types());
+            is_about_types && !condition.holds(&Match { instance: self, case: &Case::new(self), nodes: &[] })
+        })
     }
 
     /// The conditions that the guard joins with `and`.

@@ -1,14 +1,17 @@
 //! Finding out whether a rule is true.
 //!
-//! The [`tester`] runs both sides through `eval`. The prover states them again in SMT-LIB, so that a mistake in one
+//! The [`tester`] runs both sides through `eval`. The [`prover`] states them again in SMT-LIB, so that a mistake in one
 //! reading of an op is caught by the other. Both start from the same [`instance`]s.
 
 mod case;
 mod instance;
+mod prover;
 mod tester;
 
+pub use prover::Prover;
+
 use crate::Error;
-use crate::rules::{RuleFile, RuleId, RuleSet, syntax};
+use crate::rules::{BUILT_IN, LISTING, RuleFile, RuleId, RuleSet, syntax};
 use std::fmt;
 use std::sync::Arc;
 
@@ -46,7 +49,7 @@ pub enum RuleVerdict {
         /// What kept it from that.
         reason: String,
     },
-    /// It was tested and not proved.
+    /// It passed a test.
     #[non_exhaustive]
     Passed {
         /// In how many cases it applied and the sides agreed.
@@ -54,12 +57,27 @@ pub enum RuleVerdict {
         /// How many ways of typing the rule those cases cover.
         typings: usize,
     },
+    /// It is proved at every type and shape that it admits.
+    #[non_exhaustive]
+    Proved {
+        /// With real numbers in place of floats.
+        over_reals: bool,
+    },
+    /// It is proved at some widths, and the solver gave up on the next.
+    #[non_exhaustive]
+    ProvedAt {
+        /// In bits, ascending. The width of a typing is that of its widest lane, shift amounts and indices aside.
+        widths: Vec<u32>,
+    },
+    /// The solver gave up.
+    Undecided,
 }
 
 impl Rule {
-    /// The rules that ship with eggshade: the portable ones, and then those of each target.
+    /// The rules that ship with eggshade: the portable ones, and then those for the listings of GPUs.
     pub fn built_in() -> Vec<Rule> {
-        Rule::all_of(RuleSet::new(RuleSet::built_in_files()))
+        let files = BUILT_IN.iter().chain(LISTING).map(|&(name, text)| RuleFile::built_in(name, text));
+        Rule::all_of(RuleSet::new(files.collect()))
     }
 
     /// The rules in `text`, with each member of a family as a rule of its own. Messages call the text `name`.
@@ -137,6 +155,13 @@ impl fmt::Display for RuleVerdict {
             RuleVerdict::Refuted { counterexample } => write!(f, "refuted\n  {}", counterexample.replace('\n', "\n  ")),
             RuleVerdict::Idle { reason } => write!(f, "idle: {reason}"),
             RuleVerdict::Passed { .. } => f.write_str("tested only"),
+            RuleVerdict::Proved { over_reals: false } => f.write_str("proved"),
+            RuleVerdict::Proved { over_reals: true } => f.write_str("proved over the reals"),
+            RuleVerdict::ProvedAt { widths } => {
+                let widths: Vec<String> = widths.iter().map(u32::to_string).collect();
+                write!(f, "proved at {} bits only", widths.join(", "))
+            }
+            RuleVerdict::Undecided => f.write_str("undecided"),
         }
     }
 }

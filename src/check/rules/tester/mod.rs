@@ -27,7 +27,7 @@ const MAX_SHRINKS: u32 = 4000;
 
 /// Runs about so many cases: a third at the first typing, a third at the other scalar ones, and a third at all.
 pub fn test(instances: &[Instance], cases: usize) -> RuleVerdict {
-    let live: Vec<&Instance> = instances.iter().filter(|instance| !Sampler::is_ruled_out(instance)).collect();
+    let live: Vec<&Instance> = instances.iter().filter(|instance| !instance.is_ruled_out()).collect();
     let is_scalar = |instance: &Instance| instance.nodes.iter().all(|node| node.shape.is_scalar());
     let scalars = live.iter().filter(|instance| is_scalar(instance)).count();
     let (mut agreed, mut typings, mut applied) = (0, 0, false);

@@ -51,21 +51,6 @@ impl<'a> Sampler<'a> {
         Sampler { instance, free, analysed, literals, equations, patience, last: None }
     }
 
-    /// Whether the guard turns this typing down whatever the values are.
-    pub fn is_ruled_out(instance: &Instance) -> bool {
-        use Query::*;
-        instance.conditions().iter().any(|condition| {
-            let mut is_about_types = true;
-            condition.walk(&mut |part| {
-                is_about_types &= matches!(
-                    part,
-                    Expr::Literal(_) | Expr::Call(..) | Expr::Query(Bits | Lanes | Mask | IsBool | IsInt | IsFloat, _)
-                );
-            });
-            is_about_types && !condition.holds(&Match { instance, case: &Case::new(instance), nodes: &[] })
-        })
-    }
-
     /// A case in which the rule applies, unless none is found.
     pub fn next(&mut self, dice: &mut Dice) -> Option<Case> {
         let floats = match self.instance.standard() {
