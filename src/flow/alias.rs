@@ -153,6 +153,7 @@ impl Memory {
         let volatile = !is_traced
             || notes.is_some_and(is_volatile)
             || class != StorageClass::Function
+                && types::is_aggregate(decls, pointee)
                 && *self.volatile_types.entry(pointee).or_insert_with(has_volatile_member);
         let literal = |kind| notes?.literal(None, kind);
         let binding =

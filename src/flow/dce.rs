@@ -4,12 +4,12 @@
 //! the variable does; a `break` or `continue` lives if its loop or switch does. A loop that may not end lives.
 
 use super::alias::{Memory, Object, Region};
+use super::lists::Lists;
 use super::structure::Structure;
 use super::trips::Loop;
 use super::{Body, edit};
 use crate::ir::{Block, Effect, Inst, Merge, Op, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
-use smallvec::SmallVec;
 
 #[derive(Clone, Copy)]
 enum Item {
@@ -24,10 +24,10 @@ struct Marker<'a, 'b> {
     /// The block of each instruction, and the index of each parameter.
     homes: SecondaryMap<Inst, Option<(Block, u32)>>,
     /// The edges to each block with parameters: their source, and their index there.
-    arrivals: SecondaryMap<Block, SmallVec<[(Block, u32); 2]>>,
-    stores: crate::hash::HashMap<Inst, Vec<Inst>>,
+    arrivals: Lists<Block, (Block, u32)>,
+    stores: Lists<Inst, Inst>,
     /// For each header, the blocks that leave for its merge block or continue target.
-    exits: SecondaryMap<Block, SmallVec<[Block; 2]>>,
+    exits: Lists<Block, Block>,
     insts: EntitySet<Inst>,
     endings: EntitySet<Block>,
     pending: Vec<Item>,
@@ -37,14 +37,15 @@ pub fn run(body: &mut Body) -> bool {
     let mut marker = Marker {
         structure: Structure::new(body.function, &body.cfg),
         homes: SecondaryMap::with_capacity(body.function.insts.len()),
-        arrivals: SecondaryMap::new(),
-        stores: Default::default(),
-        exits: SecondaryMap::new(),
+        arrivals: Lists::new(),
+        stores: Lists::new(),
+        exits: Lists::new(),
         insts: EntitySet::with_capacity(body.function.insts.len()),
         endings: EntitySet::new(),
         pending: Vec::new(),
         body,
     };
+    marker.homes.resize(marker.body.function.insts.len());
     marker.find_roots();
     marker.spread();
     let Marker { insts, endings, .. } = marker;
@@ -88,7 +89,7 @@ impl Marker<'_, '_> {
                     (Op::Load, _) => !decls.is_handle(data.ty) && memory.object(decls, function, data.args[0]).volatile,
                     (Op::Store, _) => match memory.object(decls, function, data.args[0]) {
                         Object { region: Region::Local(var), volatile: false, .. } => {
-                            self.stores.entry(var).or_default().push(inst);
+                            self.stores.push(var, inst);
                             false
                         }
                         _ => true,
@@ -122,16 +123,16 @@ impl Marker<'_, '_> {
         }
         for (index, edge) in (0..).zip(edges) {
             if !edge.args.is_empty() {
-                self.arrivals[edge.block].push((block, index));
+                self.arrivals.push(edge.block, (block, index));
             }
             let is_forward = self.structure.rank(edge.block) > self.structure.rank(block);
             let owners = [self.structure.merge_of(edge.block), self.structure.continue_of(edge.block)];
-            owners.into_iter().flatten().filter(|_| is_forward).for_each(|owner| self.exits[owner].push(block));
+            owners.into_iter().flatten().filter(|_| is_forward).for_each(|owner| self.exits.push(owner, block));
         }
         // Any other branch that heads no construct lives with the one around it.
         if edges.len() > 1 && self.body.function.blocks[block].merge == Merge::None {
             match self.structure.nesting(block).parent {
-                Some(parent) => self.exits[parent].push(block),
+                Some(parent) => self.exits.push(parent, block),
                 None => self.mark_ending(Some(block)),
             }
         }
@@ -145,10 +146,9 @@ impl Marker<'_, '_> {
                 Item::Ending(block) => {
                     function.blocks[block].terminator.operands().iter().for_each(|&operand| self.mark(operand));
                     self.mark_ending(self.structure.nesting(block).parent);
-                    if function.blocks[block].merge != Merge::None {
-                        std::mem::take(&mut self.exits[block])
-                            .into_iter()
-                            .for_each(|exit| self.mark_ending(Some(exit)));
+                    let mut exits = self.exits.start(block);
+                    while let Some(exit) = self.exits.next(&mut exits) {
+                        self.mark_ending(Some(exit));
                     }
                 }
             }
@@ -162,10 +162,15 @@ impl Marker<'_, '_> {
         let heads_loop = matches!(function.blocks[block].merge, Merge::Loop { .. });
         self.mark_ending(if heads_loop { Some(block) } else { self.structure.nesting(block).parent });
         match data.op {
-            Op::Var => self.stores.remove(&inst).into_iter().flatten().for_each(|store| self.mark(store.into())),
+            Op::Var => {
+                let mut stores = self.stores.start(inst);
+                while let Some(store) = self.stores.next(&mut stores) {
+                    self.mark(store.into());
+                }
+            }
             Op::Param => {
-                for arrival in 0..self.arrivals[block].len() {
-                    let (from, edge) = self.arrivals[block][arrival];
+                let mut arrivals = self.arrivals.start(block);
+                while let Some((from, edge)) = self.arrivals.next(&mut arrivals) {
                     self.mark(function.blocks[from].terminator.edges()[edge as usize].args[index as usize]);
                     self.mark_ending(Some(from));
                 }

@@ -7,7 +7,7 @@
 
 use super::alias::{Index, Memory, Path, Place, Region};
 use super::edit::{self, Fate};
-use super::{Body, structure, types};
+use super::{Body, Pass, structure, types};
 use crate::hash::HashMap;
 use crate::ir::{
     Args, Block, Builder, Cfg, Decls, Effect, Flags, Function, Inst, InstData, Loc, Loops, Modes, Op, Value, spv,
@@ -77,7 +77,7 @@ struct Sweep<'a> {
     revealed: bool,
 }
 
-/// Returns whether it found more than twins, which give other passes nothing new.
+/// Returns whether it found more than twins, which leave other passes only a little to clear up.
 pub fn run(body: &mut Body) -> bool {
     let Body { decls, function, cfg, modes, .. } = body;
     let mut sweep = Sweep {
@@ -100,7 +100,7 @@ pub fn run(body: &mut Body) -> bool {
         .flat_map(|(position, &block)| function.blocks[block].insts.iter().map(move |&inst| (position, inst)));
     let effects: Vec<(usize, Inst)> =
         insts.filter(|&(_, inst)| decls.effect(&function.insts[inst]) >= Effect::Convergent).collect();
-    edit::rewrite(decls, function, cfg, |builder, inst| {
+    let replaced = edit::rewrite(decls, function, cfg, |builder, inst| {
         sweep.enter(builder, &effects);
         sweep.visit(builder, inst)
     });
@@ -108,6 +108,9 @@ pub fn run(body: &mut Body) -> bool {
         cfg.order()
             .iter()
             .for_each(|&block| function.blocks[block].insts.retain(|&inst| !sweep.overwritten.contains(inst)));
+    }
+    if replaced || !sweep.overwritten.is_empty() {
+        body.due.extend([Pass::Params, Pass::Dce, Pass::Tidy, Pass::Select].into_iter().collect());
     }
     sweep.revealed
 }

@@ -1,4 +1,4 @@
-//! Copies functions into their callers, callees first, each cleaned up once before it is copied.
+//! Copies functions into their callers, callees first, each cleaned up first if it is copied often.
 //!
 //! A function is inlined at all its calls or at none, by a budget that is a multiple of the module's size. Ordinary
 //! shaders stay far below it; a tree of calls that doubles at each level does not.
@@ -48,7 +48,10 @@ pub fn run(module: &mut Module, modes: &Modes, live: &[Func], disabled: PassSet)
         if calls[func] == 0 || !may_inline(body.function) {
             continue;
         }
-        body.shrink();
+        // An only caller may as well do the work, but merging returns needs values out of variables.
+        if calls[func] > 1 || !returns::is_single(&body) {
+            body.shrink();
+        }
         let Some(callee) = Callee::new(body) else { continue };
         let size = size(&callee.function, &callee.cfg);
         let left = growth.checked_sub(size.saturating_mul(calls[func] - 1));
@@ -130,24 +133,26 @@ fn inline_calls(body: &mut Body, callees: &Callees) {
 }
 
 /// Appends the body of `callee` in place of `call`, and leaves the builder where it returns. Gives the result.
-fn copy_in(builder: &mut Builder, callee: &Callee, call: Inst, vars: &mut Vec<Inst>) -> Value {
-    let (source, call) = (&callee.function, builder.function.insts[call].clone());
+fn copy_in(builder: &mut Builder, callee: &Callee, call_inst: Inst, vars: &mut Vec<Inst>) -> Value {
+    let (source, call) = (&callee.function, builder.function.insts[call_inst].clone());
     let (decls, function): (&mut Decls, &mut Function) = (builder.decls, builder.function);
     let mut inlined_at = InlinedAt::new(call.loc);
-    let mut blocks = crate::hash::HashMap::default();
-    blocks.insert(source.entry, builder.block);
-    blocks.extend(callee.cfg.layout()[1..].iter().map(|&block| (block, function.add_block())));
-    let mut values: crate::hash::HashMap<Inst, Value> = source.params().iter().copied().zip(call.args).collect();
+    // All of these are set before they are read.
+    let mut blocks = SecondaryMap::with_default(builder.block);
+    callee.cfg.layout()[1..].iter().for_each(|&block| blocks[block] = function.add_block());
+    let mut values = SecondaryMap::with_default(Value::from(call_inst));
+    values.resize(source.insts.len());
+    source.params().iter().zip(call.args).for_each(|(&param, arg)| values[param] = arg);
     let mut returned = None;
     for &block in callee.cfg.order() {
-        let (data, copy) = (&source.blocks[block], blocks[&block]);
+        let (data, copy) = (&source.blocks[block], blocks[block]);
         let params = if block == source.entry { &[][..] } else { &data.params };
         for &inst in params.iter().chain(&data.insts) {
             let mut data = source.insts[inst].clone();
-            data.args.iter_mut().for_each(|arg| *arg = arg.inst().map_or(*arg, |arg| values[&arg]));
+            data.args.iter_mut().for_each(|arg| *arg = arg.inst().map_or(*arg, |arg| values[arg]));
             data.loc = inlined_at.map(decls, data.loc);
             let (op, new) = (data.op, function.insts.push(data));
-            values.insert(inst, new.into());
+            values[inst] = new.into();
             match op {
                 Op::Param => function.blocks[copy].params.push(new),
                 Op::Var => vars.push(new),
@@ -159,8 +164,8 @@ fn copy_in(builder: &mut Builder, callee: &Callee, call: Inst, vars: &mut Vec<In
             }
         }
         let mut terminator = data.terminator.clone();
-        terminator.map_values(|value| value.inst().map_or(value, |inst| values[&inst]));
-        terminator.edges_mut().iter_mut().for_each(|edge| edge.block = blocks[&edge.block]);
+        terminator.map_values(|value| value.inst().map_or(value, |inst| values[inst]));
+        terminator.edges_mut().iter_mut().for_each(|edge| edge.block = blocks[edge.block]);
         if let Terminator::Return(value) = terminator {
             returned = Some((copy, value));
             continue;
@@ -168,8 +173,8 @@ fn copy_in(builder: &mut Builder, callee: &Callee, call: Inst, vars: &mut Vec<In
         let mut merge = data.merge.clone();
         match &mut merge {
             Merge::None => {}
-            Merge::Selection { merge, .. } => *merge = blocks[merge],
-            Merge::Loop { merge, continuing, .. } => (*merge, *continuing) = (blocks[merge], blocks[continuing]),
+            Merge::Selection { merge, .. } => *merge = blocks[*merge],
+            Merge::Loop { merge, continuing, .. } => (*merge, *continuing) = (blocks[*merge], blocks[*continuing]),
         }
         let (loc, target) = (inlined_at.map(decls, data.loc), &mut function.blocks[copy]);
         (target.merge, target.terminator, target.loc) = (merge, terminator, loc);

@@ -14,6 +14,7 @@ mod forward;
 mod hoist;
 mod inline;
 mod inlined_at;
+mod lists;
 mod locals;
 mod narrow;
 mod params;
@@ -38,12 +39,13 @@ mod types;
 mod unroll;
 mod workgroup;
 
+use crate::hash::HashSet;
 use crate::ir::{Cfg, Decls, Function, Modes, Module};
 pub use alias::{all_members_have, is_volatile};
 pub use pass::{Pass, PassSet};
 
 /// One change can expose another without end; after this many rounds the rest is left.
-const MAX_ROUNDS: usize = 6;
+const MAX_ROUNDS: usize = 8;
 
 /// Everything that comes before the e-graph.
 pub fn prepare(module: &mut Module, modes: &Modes, disabled: PassSet) {
@@ -51,6 +53,11 @@ pub fn prepare(module: &mut Module, modes: &Modes, disabled: PassSet) {
     if live.len() > 1 && !disabled.contains(Pass::Inline) {
         inline::run(module, modes, &live, disabled);
         live = module.call_order();
+        // Nothing need spend time on the functions that are no longer called.
+        let kept: HashSet<_> = live.iter().copied().collect();
+        for func in module.functions.keys().filter(|&func| !kept.contains(&func)) {
+            module.functions[func] = Function::new(module.functions[func].result);
+        }
     }
     if !disabled.contains(Pass::Privates) {
         privates::run(module, &live);
@@ -75,23 +82,27 @@ struct Body<'a> {
     /// Whoever changes an edge or a merge calls [`Self::refresh`].
     cfg: Cfg,
     disabled: PassSet,
+    /// The passes that may find something to do.
+    due: PassSet,
     /// The size of the workgroups that run it, if that is known.
     workgroup: Option<[u32; 3]>,
 }
 
 impl<'a> Body<'a> {
     fn new(decls: &'a mut Decls, function: &'a mut Function, modes: &'a Modes, disabled: PassSet) -> Body<'a> {
-        Body { cfg: Cfg::new(function), decls, function, modes, disabled, workgroup: None }
+        Body { cfg: Cfg::new(function), decls, function, modes, disabled, due: PassSet::ALL, workgroup: None }
     }
 
     fn refresh(&mut self) {
         self.cfg = Cfg::new(self.function);
     }
 
+    /// Runs `pass`, unless it is turned off or nothing that it could use has changed since its last run.
     fn run(&mut self, pass: Pass, run: impl FnOnce(&mut Body) -> bool) -> bool {
-        let changed = !self.disabled.contains(pass) && run(self);
+        let changed = self.due.remove(pass) && !self.disabled.contains(pass) && run(self);
         if changed {
             debug_assert_eq!(crate::ir::verify_alone(self.decls, self.function), Ok(()), "after `{pass}`");
+            self.due.extend(pass.wakes());
         }
         changed
     }
@@ -111,38 +122,32 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Runs all passes until they settle. Returns whether values or control flow changed.
+    /// Runs all passes until they settle. Returns whether the e-graph would see other values than before.
     fn simplify(&mut self) -> bool {
-        let mut changed = false;
+        let mut revealed = false;
         for _ in 0..MAX_ROUNDS {
-            changed |= self.promote() | self.fold();
+            revealed |= self.promote() | self.fold();
             self.run(Pass::Tables, tables::run);
-            let mut again = self.run(Pass::Forward, forward::run);
-            again |= self.run(Pass::Paths, paths::run);
-            again |= self.run(Pass::Params, params::run);
-            let dropped = self.run(Pass::Dce, dce::run);
-            again |= self.run(Pass::Narrow, narrow::run);
-            again |= self.reshape();
-            again |= self.run(Pass::Hoist, hoist::run);
+            revealed |= self.run(Pass::Forward, forward::run);
+            revealed |= self.run(Pass::Paths, paths::run);
+            revealed |= self.run(Pass::Params, params::run);
+            self.run(Pass::Dce, dce::run);
+            revealed |= self.run(Pass::Narrow, narrow::run);
+            self.reshape();
+            self.run(Pass::Hoist, hoist::run);
             if self.run(Pass::Sink, sink::run) {
-                again = true;
+                revealed = true;
                 self.run(Pass::Dce, dce::run);
             }
-            if self.run(Pass::Select, select::run) {
-                again = true;
-                self.run(Pass::Tidy, tidy::run);
-            }
-            changed |= again;
-            // A variable stays in memory for a reason, such as a dynamic index, that may have just gone.
-            if !(again || dropped && locals::exist(self.function)) {
-                break;
-            }
+            revealed |= self.run(Pass::Select, select::run);
+            self.run(Pass::Tidy, tidy::run);
         }
-        changed
+        revealed
     }
 
     /// One quick round, for a function that is about to be copied into its callers.
     fn shrink(&mut self) {
+        self.due = PassSet::ALL;
         self.promote();
         self.fold();
         self.run(Pass::Dce, dce::run);
@@ -157,7 +162,8 @@ impl<'a> Body<'a> {
         self.run(Pass::Composites, composites::run) | self.run(Pass::Sccp, sccp::run)
     }
 
-    fn reshape(&mut self) -> bool {
-        self.run(Pass::Flatten, flatten::run) | self.run(Pass::Tidy, tidy::run)
+    fn reshape(&mut self) {
+        self.run(Pass::Flatten, flatten::run);
+        self.run(Pass::Tidy, tidy::run);
     }
 }

@@ -64,6 +64,22 @@ impl Pass {
     pub fn named(name: &str) -> Option<Pass> {
         Pass::ALL.iter().copied().find(|pass| pass.name() == name)
     }
+
+    /// The passes that may find something new once this one has changed a function.
+    pub(super) fn wakes(self) -> PassSet {
+        use Pass::*;
+        let woken: &[Pass] = match self {
+            Dce => &[Split, Ssa, Tables, Narrow, Flatten, Tidy, Hoist, Sink, Select],
+            Tables | Narrow => &[Composites, Forward, Dce],
+            Tidy => &[Composites, Sccp, Params, Dce, Flatten, Hoist, Sink, Select],
+            Hoist => &[Sccp, Forward, Params, Dce, Tidy, Sink, Select],
+            Select => &[Sccp, Forward, Dce, Tidy, Hoist, Sink],
+            // These leave nothing for themselves.
+            Ssa | Sccp | Paths => return PassSet(!(1 << self as u32)),
+            _ => return PassSet::ALL,
+        };
+        woken.iter().copied().collect()
+    }
 }
 
 impl std::fmt::Display for Pass {
@@ -77,6 +93,19 @@ impl std::fmt::Display for Pass {
 pub struct PassSet(u32);
 
 impl PassSet {
+    pub(super) const ALL: PassSet = PassSet(u32::MAX);
+
+    /// Returns whether it was there.
+    pub(super) fn remove(&mut self, pass: Pass) -> bool {
+        let was_there = self.contains(pass);
+        self.0 &= !(1 << pass as u32);
+        was_there
+    }
+
+    pub(super) fn extend(&mut self, other: PassSet) {
+        self.0 |= other.0;
+    }
+
     pub fn contains(self, pass: Pass) -> bool {
         self.0 >> pass as u32 & 1 != 0
     }

@@ -9,7 +9,7 @@ use super::range::{self, Domain, Orders, Range};
 use crate::hash::HashMap;
 use crate::ir::spv::{BuiltIn, Decoration};
 use crate::ir::{Block, Inst, InstData, Kind, Op, Scalar, Substitution, Terminator, Value};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use std::mem::take;
 
 /// How many levels of `and`, `or` and `not` a condition is taken apart.
@@ -29,6 +29,8 @@ struct Walk<'a, 'b> {
     orders: HashMap<Pair, Orders>,
     log: Vec<Undo>,
     substitution: Substitution,
+    /// The values that are replaced, or have been known to be a constant somewhere.
+    is_settled: EntitySet<Inst>,
     changed: bool,
 }
 
@@ -39,7 +41,7 @@ pub fn run(body: &mut Body) -> bool {
     let mut blocks = body.cfg.order().to_vec();
     blocks.sort_unstable_by_key(|&block| body.cfg.subtree(block).start);
     let (ranges, orders, log, substitution) = Default::default();
-    let mut walk = Walk { body, ranges, orders, log, substitution, changed: false };
+    let mut walk = Walk { body, ranges, orders, log, substitution, is_settled: EntitySet::new(), changed: false };
     // Where each open subtree ends, and how long the log was before it.
     let mut open: Vec<(u32, usize)> = Vec::new();
     for block in blocks {
@@ -124,19 +126,31 @@ impl Walk<'_, '_> {
 
     fn narrow(&mut self, value: Value, range: Range) {
         if let Some(inst) = value.inst() {
-            self.log.push(Undo::Range(inst, self.ranges[inst].replace(range)));
+            self.log.push(Undo::Range(inst, self.ranges[inst]));
+            self.set(inst, range);
         }
+    }
+
+    fn set(&mut self, inst: Inst, range: Range) {
+        self.is_settled.extend(range.single().map(|_| inst));
+        self.ranges[inst] = Some(range);
     }
 
     fn visit(&mut self, block: Block) {
         let mut insts = take(&mut self.body.function.blocks[block].insts);
         insts.retain(|&inst| {
             for index in 0..self.body.function.insts[inst].args.len() {
-                self.body.function.insts[inst].args[index] = self.best(self.body.function.insts[inst].args[index]);
+                let arg = self.body.function.insts[inst].args[index];
+                if arg.inst().is_some_and(|arg| self.is_settled.contains(arg)) {
+                    self.body.function.insts[inst].args[index] = self.best(arg);
+                }
             }
             let same = self.evaluate(inst);
-            same.inspect(|&same| self.substitution.set(inst, same));
-            self.changed |= same.is_some();
+            if let Some(same) = same {
+                self.substitution.set(inst, same);
+                self.is_settled.insert(inst);
+                self.changed = true;
+            }
             same.is_none()
         });
         self.body.function.blocks[block].insts = insts;
@@ -182,7 +196,7 @@ impl Walk<'_, '_> {
             },
             _ => None,
         };
-        self.ranges[inst] = found;
+        self.set(inst, found?);
         None
     }
 

@@ -4,6 +4,7 @@
 //! *itself* for good. Blocks are visited in order and loops settle before the code after them is seen, so an operand
 //! is never unseen. Branches with one reachable way are then folded, and `flatten` and `tidy` clear up.
 
+use super::lists::Lists;
 use super::structure::{self, Structure};
 use super::{Body, edit};
 use crate::eval::fold_inst;
@@ -11,7 +12,6 @@ use crate::ir::{
     Args, Block, Builder, Edge, GlobalKind, Inst, InstData, Kind, Merge, Op, Substitution, Terminator, Value,
 };
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -26,14 +26,12 @@ struct Task {
     slot: Option<u32>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct Cell {
     /// What the value is known to be. It has none if it varies, or has not been seen.
     same: Option<Value>,
     home: Option<Block>,
     revisions: u8,
-    /// What must be evaluated again if `same` changes.
-    readers: SmallVec<[Task; 1]>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -49,9 +47,11 @@ struct Solver<'a, 'b> {
     body: &'a mut Body<'b>,
     structure: Structure,
     cells: SecondaryMap<Inst, Cell>,
+    /// What must be evaluated again if a cell changes.
+    readers: Lists<Inst, Task>,
     ways: SecondaryMap<Block, Ways>,
     /// The edges that are taken to each block: their source, and their index there.
-    arrivals: SecondaryMap<Block, SmallVec<[(Block, u32); 2]>>,
+    arrivals: Lists<Block, (Block, u32)>,
     pending: BinaryHeap<Reverse<Task>>,
 }
 
@@ -60,10 +60,12 @@ pub fn run(body: &mut Body) -> bool {
         structure: Structure::new(body.function, &body.cfg),
         cells: SecondaryMap::with_capacity(body.function.insts.len()),
         ways: SecondaryMap::new(),
-        arrivals: SecondaryMap::new(),
+        readers: Lists::new(),
+        arrivals: Lists::new(),
         pending: BinaryHeap::from([Reverse(Task { position: 0, slot: None })]),
         body,
     };
+    solver.cells.resize(solver.body.function.insts.len());
     solver.solve();
     let folded = solver.fold_branches();
     solver.replace_values() | folded
@@ -101,24 +103,26 @@ impl Solver<'_, '_> {
         if found != cell.same {
             cell.revisions += 1;
             cell.same = found.filter(|_| cell.revisions <= MAX_REVISIONS);
-            self.pending.extend(cell.readers.drain(..).map(Reverse));
+            let mut readers = self.readers.take(inst);
+            self.pending.extend(std::iter::from_fn(|| self.readers.next(&mut readers)).map(Reverse));
         }
     }
 
     /// What `value` is known to be. `task` is run again if that changes.
     fn read(&mut self, value: Value, task: Task) -> Value {
-        let Some(cell) = value.inst().map(|inst| &mut self.cells[inst]) else { return value };
-        let Some(same) = cell.same else { return value };
-        if cell.readers.last() != Some(&task) {
-            cell.readers.push(task);
+        let Some((inst, same)) = value.inst().and_then(|inst| Some((inst, self.cells[inst].same?))) else {
+            return value;
+        };
+        if self.readers.latest(inst) != Some(task) {
+            self.readers.push(inst, task);
         }
         same
     }
 
     fn evaluate_param(&mut self, block: Block, param: Inst, index: usize, task: Task) -> Option<Value> {
         let (mut defined, mut undefined) = (None, None);
-        for arrival in 0..self.arrivals[block].len() {
-            let (from, edge) = self.arrivals[block][arrival];
+        let mut arrivals = self.arrivals.start(block);
+        while let Some((from, edge)) = self.arrivals.next(&mut arrivals) {
             let arg = self.body.function.blocks[from].terminator.edges()[edge as usize].args[index];
             if arg == param.into() {
                 continue;
@@ -143,7 +147,12 @@ impl Solver<'_, '_> {
         if !op.is_numeric() && op != Op::Copy {
             return None;
         }
-        let mut args = args.clone();
+        // Most instructions have nothing to do with constants.
+        let is_known = |arg: &Value| arg.inst().is_none_or(|arg| self.cells[arg].same.is_some());
+        if !matches!(op, Op::Copy | Op::Extract | Op::Select) && !args.iter().any(is_known) {
+            return None;
+        }
+        let mut args = Args::from_slice(args);
         args.iter_mut().for_each(|arg| *arg = self.read(*arg, task));
         let Body { decls, function, modes, .. } = self.body;
         let found = match op {
@@ -182,6 +191,7 @@ impl Solver<'_, '_> {
             _ => return None,
         }
         let known = if op.is_commutative() && args[0].global().is_some() { 0 } else { 1 };
+        args[known].global()?;
         let (bits, scalar) = lanes(known).filter(|(_, scalar)| scalar.kind != Kind::Float)?;
         let (constant, other) = (args[known], args[1 - known]);
         match op {
@@ -228,13 +238,13 @@ impl Solver<'_, '_> {
     fn take_edge(&mut self, from: Block, edge: usize) {
         let to = self.body.function.blocks[from].terminator.edges()[edge].block;
         let position = self.body.cfg.position(to) as u32;
-        if self.arrivals[to].is_empty() {
+        if self.arrivals.latest(to).is_none() {
             self.pending.push(Reverse(Task { position, slot: None }));
         } else if self.ways[to] != Ways::Unseen {
             let params = 0..self.body.function.blocks[to].params.len() as u32;
             self.pending.extend(params.map(|slot| Reverse(Task { position, slot: Some(slot) })));
         }
-        self.arrivals[to].push((from, edge as u32));
+        self.arrivals.push(to, (from, edge as u32));
     }
 
     fn fold_branches(&mut self) -> bool {

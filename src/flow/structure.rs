@@ -39,6 +39,7 @@ pub struct Structure {
 impl Structure {
     pub fn new(function: &Function, cfg: &Cfg) -> Structure {
         let mut nodes = SecondaryMap::<Block, Node>::with_capacity(function.blocks.len());
+        nodes.resize(function.blocks.len());
         let mut open: Vec<Nesting> = Vec::new();
         let mut height = 0;
         for (rank, &block) in (0..).zip(cfg.layout()) {

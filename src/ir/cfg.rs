@@ -2,15 +2,38 @@
 
 use super::{Block, Function};
 use cranelift_entity::{EntitySet, SecondaryMap};
-use smallvec::SmallVec;
 
-#[derive(Clone, Debug, Default)]
+/// A stretch of [`Cfg::lists`].
+#[derive(Clone, Copy, Debug, Default)]
+struct List {
+    start: u32,
+    length: u32,
+}
+
+impl List {
+    /// Takes the room that `length` asks for at the end of `lists`, and starts empty.
+    fn reserve(&mut self, end: &mut u32) {
+        self.start = *end;
+        *end += std::mem::take(&mut self.length);
+    }
+
+    fn push(&mut self, lists: &mut [Block], block: Block) {
+        lists[(self.start + self.length) as usize] = block;
+        self.length += 1;
+    }
+
+    fn of(self, lists: &[Block]) -> &[Block] {
+        &lists[self.start as usize..][..self.length as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
 struct Node {
     /// One more than the index in `order`; 0 if unreachable.
     rank: u32,
-    predecessors: SmallVec<[Block; 2]>,
+    predecessors: List,
     idom: Option<Block>,
-    children: SmallVec<[Block; 2]>,
+    children: List,
     /// The range of this block's subtree in a preorder walk of the dominator tree.
     subtree: (u32, u32),
 }
@@ -21,23 +44,20 @@ pub struct Cfg {
     layout: Vec<Block>,
     order: Vec<Block>,
     nodes: SecondaryMap<Block, Node>,
+    /// All blocks' predecessors and children. Passes rebuild the graph often, so it takes few allocations.
+    lists: Vec<Block>,
 }
 
 impl Cfg {
     pub fn new(function: &Function) -> Cfg {
         let reachable = reachable(function);
         let layout = layout(function, &reachable);
-        let order: Vec<Block> = layout.iter().copied().filter(|&block| reachable.contains(block)).collect();
-        let mut nodes = SecondaryMap::<Block, Node>::with_capacity(function.blocks.len());
-        for (rank, &block) in (1..).zip(&order) {
-            nodes[block].rank = rank;
-            for edge in function.blocks[block].terminator.edges() {
-                if nodes[edge.block].predecessors.last() != Some(&block) {
-                    nodes[edge.block].predecessors.push(block);
-                }
-            }
-        }
-        let mut cfg = Cfg { layout, order, nodes };
+        let mut order = layout.clone();
+        order.retain(|&block| reachable.contains(block));
+        let mut nodes = SecondaryMap::new();
+        nodes.resize(function.blocks.len());
+        let mut cfg = Cfg { layout, order, nodes, lists: Vec::new() };
+        cfg.find_predecessors(function);
         cfg.find_dominators();
         cfg
     }
@@ -64,7 +84,7 @@ impl Cfg {
 
     /// Each once, in order.
     pub fn predecessors(&self, block: Block) -> &[Block] {
-        &self.nodes[block].predecessors
+        self.nodes[block].predecessors.of(&self.lists)
     }
 
     pub fn idom(&self, block: Block) -> Option<Block> {
@@ -73,7 +93,7 @@ impl Cfg {
 
     /// The blocks that `block` immediately dominates, in order.
     pub fn children(&self, block: Block) -> &[Block] {
-        &self.nodes[block].children
+        self.nodes[block].children.of(&self.lists)
     }
 
     /// Whether every path to `b` passes through `a`. A block dominates itself. Both must be reachable.
@@ -97,6 +117,27 @@ impl Cfg {
         a
     }
 
+    fn find_predecessors(&mut self, function: &Function) {
+        let Cfg { order, nodes, lists, .. } = self;
+        let targets = |block: Block| function.blocks[block].terminator.edges().iter().map(|edge| edge.block);
+        for (rank, &block) in (1..).zip(&*order) {
+            nodes[block].rank = rank;
+            targets(block).for_each(|target| nodes[target].predecessors.length += 1);
+        }
+        let mut end = 0;
+        order.iter().for_each(|&block| nodes[block].predecessors.reserve(&mut end));
+        // The children, one for each block, come after the predecessors.
+        lists.resize(end as usize + order.len(), function.entry);
+        for &block in &*order {
+            for target in targets(block) {
+                let list = &mut nodes[target].predecessors;
+                if list.of(lists).last() != Some(&block) {
+                    list.push(lists, block);
+                }
+            }
+        }
+    }
+
     /// One sweep suffices, as structured control flow is reducible; the verifier refuses any other.
     fn find_dominators(&mut self) {
         for index in 1..self.order.len() {
@@ -105,31 +146,35 @@ impl Cfg {
             let forward = self.predecessors(block).iter().rev().copied().filter(|&from| self.position(from) < index);
             let idom = forward.reduce(|a, b| self.common_dominator(a, b)).unwrap_or(self.order[0]);
             self.nodes[block].idom = Some(idom);
-            self.nodes[idom].children.push(block);
+            self.nodes[idom].children.length += 1;
         }
-        let mut sizes = SecondaryMap::<Block, u32>::with_default(1);
-        for &block in self.order.iter().rev() {
-            if let Some(idom) = self.nodes[block].idom {
-                sizes[idom] += sizes[block];
+        let Cfg { order, nodes, lists, .. } = self;
+        let mut end = (lists.len() - order.len()) as u32;
+        // First each subtree is numbered from 0, and then moved to its place within its parent's.
+        for &block in order.iter().rev() {
+            let node = &mut nodes[block];
+            node.children.reserve(&mut end);
+            node.subtree.1 += 1;
+            if let (Some(idom), (_, size)) = (node.idom, node.subtree) {
+                nodes[idom].subtree.1 += size;
             }
         }
-        for &block in &self.order {
-            let start = self.nodes[block].subtree.0;
-            self.nodes[block].subtree.1 = start + sizes[block];
-            let mut next = start + 1;
-            for index in 0..self.nodes[block].children.len() {
-                let child = self.nodes[block].children[index];
-                self.nodes[child].subtree.0 = next;
-                next += sizes[child];
-            }
+        for &block in &*order {
+            let Some(idom) = nodes[block].idom else { continue };
+            let elder = nodes[idom].children.of(lists).last();
+            let start = elder.map_or(nodes[idom].subtree.0 + 1, |&elder| nodes[elder].subtree.1);
+            nodes[block].subtree = (start, start + nodes[block].subtree.1);
+            nodes[idom].children.push(lists, block);
         }
     }
 }
 
-fn reachable(function: &Function) -> EntitySet<Block> {
+/// The blocks that a path from the entry reaches.
+pub(super) fn reachable(function: &Function) -> EntitySet<Block> {
     let mut reached = EntitySet::with_capacity(function.blocks.len());
     reached.insert(function.entry);
-    let mut pending = vec![function.entry];
+    let mut pending = Vec::with_capacity(16);
+    pending.push(function.entry);
     while let Some(block) = pending.pop() {
         let targets = function.blocks[block].terminator.edges().iter().map(|edge| edge.block);
         pending.extend(targets.filter(|&target| reached.insert(target)));
@@ -142,7 +187,8 @@ fn reachable(function: &Function) -> EntitySet<Block> {
 fn layout(function: &Function, reachable: &EntitySet<Block>) -> Vec<Block> {
     let mut seen = EntitySet::with_capacity(function.blocks.len());
     let mut postorder = Vec::with_capacity(function.blocks.len());
-    let mut stack = vec![(function.entry, false)];
+    let mut stack = Vec::with_capacity(function.blocks.len() + 1);
+    stack.push((function.entry, false));
     while let Some((block, finished)) = stack.pop() {
         if finished {
             postorder.push(block);

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 pub type Args = SmallVec<[Value; 4]>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct InstData {
     pub op: Op,
     /// The void type if there is no result.
@@ -17,6 +17,13 @@ pub struct InstData {
     pub imm: u32,
     pub flags: Flags,
     pub loc: Loc,
+}
+
+/// `SmallVec`'s own `clone` goes element by element, which shows in a profile.
+impl Clone for InstData {
+    fn clone(&self) -> Self {
+        InstData { args: Args::from_slice(&self.args), ..*self }
+    }
 }
 
 impl InstData {
@@ -272,7 +279,12 @@ impl Substitution {
     }
 
     /// The end of the chain that starts at `value`.
+    #[inline]
     pub fn resolve(&mut self, value: Value) -> Value {
+        if value.inst().is_some_and(|inst| self.replaces(inst)) { self.follow(value) } else { value }
+    }
+
+    fn follow(&mut self, value: Value) -> Value {
         let mut end = value;
         while let Some(next) = end.inst().and_then(|inst| self.0[inst]) {
             end = next;

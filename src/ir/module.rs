@@ -1,6 +1,6 @@
 //! A whole shader module.
 
-use super::{Cfg, Decls, Decoration, Func, Function, Global, Operand, Raw, spv};
+use super::{Decls, Decoration, Func, Function, Global, Operand, Raw, cfg, spv};
 use cranelift_entity::{EntitySet, PrimaryMap};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,7 +107,7 @@ impl Module {
     pub(crate) fn callees(&self, func: Func) -> Vec<Func> {
         let function = &self.functions[func];
         let mut callees = Vec::new();
-        for &block in Cfg::new(function).order() {
+        for block in cfg::reachable(function).iter() {
             for data in function.blocks[block].insts.iter().map(|&inst| &function.insts[inst]) {
                 callees.extend(data.callee());
                 for operand in self.decls.template(data).map_or(&[][..], |raw| &raw.operands) {
