@@ -98,7 +98,6 @@ impl Hoister<'_, '_> {
                 let Some(twin) = self.key(header, inst).and_then(|key| self.twins.remove(&key)) else { return true };
                 self.substitution.set(twin, inst.into());
                 self.homes[inst] = Some(header);
-                self.body.function.blocks[header].insts.push(inst);
                 false
             });
             if candidates.len() == count {
@@ -107,7 +106,10 @@ impl Hoister<'_, '_> {
             changed = true;
         }
         if changed {
-            self.body.function.blocks[arm].insts.retain(|&inst| self.homes[inst] == Some(arm));
+            // They keep their order, which suits the driver's registers best.
+            let blocks = &mut self.body.function.blocks;
+            let moved: Vec<Inst> = blocks[arm].insts.extract_if(.., |inst| self.homes[*inst] != Some(arm)).collect();
+            blocks[header].insts.extend(moved);
         }
         changed
     }

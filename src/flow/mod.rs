@@ -14,6 +14,7 @@ mod forward;
 mod hoist;
 mod inline;
 mod inlined_at;
+mod lift;
 mod lists;
 mod locals;
 mod narrow;
@@ -118,6 +119,9 @@ impl<'a> Body<'a> {
             if !self.run(Pass::Unroll, |body| unroll::run(body, &mut budget)) {
                 break;
             }
+            self.simplify();
+        }
+        if self.run(Pass::Lift, lift::run) {
             self.simplify();
         }
     }

@@ -58,6 +58,8 @@ passes! {
     Exits "exits";
     /// Unrolls short loops with a known number of trips.
     Unroll "unroll";
+    /// Computes once, above a few branches, what several of their arms compute.
+    Lift "lift";
 }
 
 impl Pass {
@@ -72,7 +74,7 @@ impl Pass {
             Dce => &[Split, Ssa, Tables, Narrow, Flatten, Tidy, Hoist, Sink, Select],
             Tables | Narrow => &[Composites, Forward, Dce],
             Tidy => &[Composites, Sccp, Params, Dce, Flatten, Hoist, Sink, Select],
-            Hoist => &[Sccp, Forward, Params, Dce, Tidy, Sink, Select],
+            Hoist | Lift => &[Sccp, Forward, Params, Dce, Tidy, Sink, Select],
             Select => &[Sccp, Forward, Dce, Tidy, Hoist, Sink],
             // These leave nothing for themselves.
             Ssa | Sccp | Paths => return PassSet(!(1 << self as u32)),

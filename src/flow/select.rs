@@ -1,18 +1,22 @@
-//! Turns a branch whose arms only compute a little into `select`s, which the e-graph can see through.
+//! Turns a branch or switch whose arms only compute a little into `select`s, which the e-graph can see through.
 //!
 //! Only pure instructions, and loads that cannot fail, are run on paths that did not run them. The limit is low, since a driver flattens further
 //! where that pays on its GPU, but cannot undo it.
 
 use super::alias::Memory;
 use super::{Body, edit, price, types};
-use crate::ir::{Args, Block, Builder, Edge, Effect, InstData, Merge, Op, Terminator, Type, Value, spv};
-use smallvec::SmallVec;
+use crate::ir::{
+    Args, Block, Builder, Edge, Effect, Inst, InstData, Merge, Op, Terminator, Type, TypeKind, Value, spv,
+};
+use smallvec::{SmallVec, smallvec};
 use std::mem::take;
 
-/// How many lanes of arithmetic both arms may hold together.
+/// How many lanes of arithmetic all arms may hold together.
 const MAX_COST: usize = 12;
 /// The same, where the shader asks for flattening.
 const MAX_COST_ON_REQUEST: usize = 32;
+/// How many ways a switch may have.
+const MAX_WAYS: usize = 8;
 /// How many instructions of any kind, and blocks, an arm may have.
 const MAX_ARM_LENGTH: usize = 48;
 
@@ -37,45 +41,69 @@ pub fn run(body: &mut Body) -> bool {
 
 fn convert(body: &mut Body, header: Block) -> Option<()> {
     let data = &body.function.blocks[header];
-    let (&Merge::Selection { merge, control }, Terminator::Branch { condition, edges }) =
-        (&data.merge, &data.terminator)
-    else {
-        return None;
-    };
-    let control = spv::SelectionControl::from_bits_truncate(control);
-    let can_choose = |&param: &_| {
-        let InstData { ty, flags, .. } = body.function.insts[param];
-        let is_matrix = body.decls.shape(ty)?.is_matrix();
-        let is_allowed =
-            types::is_register(body.decls, body.modes, ty) && (!is_matrix || body.modes.selects_aggregates());
-        (is_allowed && !flags.non_uniform).then_some(())
-    };
+    let Merge::Selection { merge, control } = data.merge else { return None };
+    let (control, edges) = (spv::SelectionControl::from_bits_truncate(control), data.terminator.edges());
     if control.contains(spv::SelectionControl::DONT_FLATTEN)
-        || body.cfg.predecessors(merge).len() != 2
+        || edges.len() > MAX_WAYS
+        || !body.cfg.is_reachable(merge)
         || body.function.blocks[merge].merge.continuing().is_some()
     {
         return None;
     }
-    body.function.blocks[merge].params.iter().try_for_each(can_choose)?;
-    let (condition, arms) = (*condition, [arm(body, header, &edges[0], merge)?, arm(body, header, &edges[1], merge)?]);
-    let limit = if control.contains(spv::SelectionControl::FLATTEN) { MAX_COST_ON_REQUEST } else { MAX_COST };
-    if arms[0].cost + arms[1].cost > limit {
+    let arms: SmallVec<[Arm; 2]> = edges.iter().map(|edge| arm(body, header, edge, merge)).collect::<Option<_>>()?;
+    let lanes: usize =
+        body.function.blocks[merge].params.iter().map(|&param| lanes_to_choose(body, param)).sum::<Option<_>>()?;
+    // The selects of two ways take the place of the branch. Each further way needs a test, and selects of its own.
+    let cost = arms.iter().map(|arm| arm.cost).sum::<usize>() + arms.len().saturating_sub(2) * (1 + lanes);
+    if cost > if control.contains(spv::SelectionControl::FLATTEN) { MAX_COST_ON_REQUEST } else { MAX_COST } {
         return None;
     }
-    for &block in arms.iter().flat_map(|arm| &arm.blocks) {
+    // Cases may share blocks, or fall through to one another.
+    let mut blocks: SmallVec<[Block; 4]> = arms.iter().flat_map(|arm| &arm.blocks).copied().collect();
+    blocks.sort_unstable_by_key(|&block| body.cfg.position(block));
+    for block in blocks {
         let insts = take(&mut body.function.blocks[block].insts);
         body.function.blocks[header].insts.extend(insts);
     }
     let mut builder = Builder::new(body.decls, body.function, header);
     builder.loc = builder.function.blocks[header].loc;
+    let (otherwise, choices) = choices(&mut builder, &arms);
     for (index, param) in take(&mut builder.function.blocks[merge].params).into_iter().enumerate() {
         let InstData { ty, flags, .. } = builder.function.insts[param];
-        let args = [condition_for(&mut builder, condition, param.into()), arms[0].args[index], arms[1].args[index]];
-        builder.function.insts[param] = InstData { flags, loc: builder.loc, ..InstData::new(Op::Select, ty, args) };
+        let mut chosen = InstData::new(Op::Copy, ty, [otherwise.args[index]]);
+        for &(condition, arm) in &choices {
+            let rest = if chosen.op == Op::Copy { chosen.args[0] } else { builder.push(chosen) };
+            let condition = condition_for(&mut builder, condition, param.into());
+            chosen = InstData::new(Op::Select, ty, [condition, arm.args[index], rest]);
+        }
+        builder.function.insts[param] = InstData { flags, loc: builder.loc, ..chosen };
         builder.function.blocks[header].insts.push(param);
     }
     edit::dissolve(body.function, header, merge.into());
     Some(())
+}
+
+/// `None` if no `select` can stand for this parameter.
+fn lanes_to_choose(body: &Body, param: Inst) -> Option<usize> {
+    let InstData { ty, flags, .. } = body.function.insts[param];
+    let shape = body.decls.shape(ty).filter(|shape| !shape.is_matrix() || body.modes.selects_aggregates())?;
+    (types::is_register(body.decls, body.modes, ty) && !flags.non_uniform).then(|| shape.lanes())
+}
+
+/// The arm that the builder's block takes by default, and the condition of each other one.
+fn choices<'a>(builder: &mut Builder, arms: &'a [Arm]) -> (&'a Arm, SmallVec<[(Value, &'a Arm); 2]>) {
+    match builder.function.blocks[builder.block].terminator {
+        Terminator::Switch { selector, ref cases, .. } => {
+            let cases = cases.clone();
+            let (ty, truth) = (builder.type_of(selector), builder.decls.intern_type(TypeKind::Bool));
+            let test = |(case, arm): (u64, _)| {
+                let case = builder.decls.constant(ty, &[case]).into();
+                (builder.op(Op::IEq, truth, &[selector, case]), arm)
+            };
+            (&arms[0], cases.into_iter().zip(&arms[1..]).map(test).collect())
+        }
+        ref branch => (&arms[1], smallvec![(branch.operands()[0], &arms[0])]),
+    }
 }
 
 /// `condition`, with a lane for each of a vector's.
