@@ -3,6 +3,7 @@
 
 mod cli {
     mod bad_input;
+    mod check;
     #[cfg(feature = "wgsl")]
     mod docs;
     mod dropin;

@@ -121,6 +121,9 @@ impl Machine<'_, '_> {
     pub fn read(&mut self, pointer: Cell, space: Space, ty: Type, order: Order) -> Result<Cells, Fault> {
         let layouts = &self.program.layouts;
         let count = layouts[ty].cells;
+        if count > super::program::MAX_CELLS {
+            return Err(Fault::unsupported("a copy of over two million scalars"));
+        }
         self.spend(u64::from(count) * if matches!(space, Space::Own | Space::Shared) { 1 } else { BYTES_COST })?;
         let mut cells = Cells::from_elem(Cell::UNDEFINED, count as usize);
         match space {

@@ -84,10 +84,12 @@ impl Program<'_> {
 
     pub(super) fn selector(&self, ty: Type, index: u64) -> String {
         match self.layouts[ty].form {
-            Form::Struct(_) => {
+            Form::Struct(ref members) => {
                 let names = &self.root.module.decls.type_notes(ty).member_names;
                 let name = names.iter().find(|(member, name)| u64::from(*member) == index && !name.is_empty());
-                name.map_or(format!(".{index}"), |(_, name)| format!(".{name}"))
+                // Front ends wrap a buffer's type in a struct of their own.
+                let unnamed = if members.len() == 1 { String::new() } else { format!(".{index}") };
+                name.map_or(unnamed, |(_, name)| format!(".{name}"))
             }
             Form::Numeric(shape) if shape.is_matrix() => {
                 format!("[{}][{}]", index / u64::from(shape.rows), index % u64::from(shape.rows))

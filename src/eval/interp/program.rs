@@ -9,7 +9,7 @@ use crate::ir::{EntryPoint, Func, Global, GlobalKind, Modes, Module, Operand, Sc
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// The most cells of constants and shared memory, and the most that one invocation may have.
-const MAX_CELLS: u32 = 1 << 21;
+pub(super) const MAX_CELLS: u32 = 1 << 21;
 
 /// Where a run starts: an entry point, or a function whose parameters are inputs and whose result is an output.
 #[derive(Clone, Copy)]
