@@ -166,5 +166,6 @@ fn the_examples_in_the_help_run() {
     let examples = help.lines().filter(|line| line.starts_with("  eggshade "));
     let commands = examples.filter_map(|line| line.trim().split("  ").next());
     let runnable = commands.filter(|line| cfg!(feature = "wgsl") || !line.contains(".wgsl"));
-    assert!(runnable.map(|line| scratch.succeeds(line)).count() >= 6);
+    let ran: Vec<_> = runnable.map(|line| scratch.succeeds(line)).collect();
+    assert!(ran.len() >= 6);
 }
