@@ -3,7 +3,7 @@
 use crate::compile::Backend;
 use crate::egraph::{self, Restrictions, Settings, Tally};
 use crate::flow::{self, Pass, PassSet};
-use crate::ir::{self, Freedoms, Modes, Module};
+use crate::ir::{self, Cfg, Decls, Freedoms, Function, Modes, Module};
 use crate::linear::Stage;
 use crate::rules::{self, RuleFile, RuleSet};
 use crate::target::Costs;
@@ -94,6 +94,15 @@ impl Optimizer {
         Ok(Report { status: Status::Optimized, reason: tally.hindrance(), cost_before, cost_after, rules })
     }
 
+    /// Returns whether that removed a block or a block parameter, and so joined values that the e-graph saw apart.
+    fn cleans_up(&self, decls: &mut Decls, function: &mut Function, modes: &Modes) -> bool {
+        let joins = |function: &Function| {
+            Cfg::new(function).order().iter().map(|&block| 1 + function.blocks[block].params.len()).sum::<usize>()
+        };
+        let before = joins(function);
+        flow::cleanup(decls, function, modes, self.disabled) && joins(function) < before
+    }
+
     /// Lets the e-graph and the flow passes take turns.
     pub(crate) fn saturate(&self, module: &mut Module, modes: &Modes, tally: &mut Tally) {
         let live = module.call_order();
@@ -109,7 +118,7 @@ impl Optimizer {
             pending.retain(|&func| {
                 let (decls, function) = (&mut module.decls, &mut module.functions[func]);
                 egraph::optimize(decls, function, &|inst| restrictions.denied(func, inst), &settings, tally)
-                    && flow::cleanup(decls, function, modes, self.disabled)
+                    && self.cleans_up(decls, function, modes)
             });
             if pending.is_empty() {
                 break;

@@ -6,7 +6,6 @@ use crate::facts::{self, Facts, Known};
 use crate::hash::HashMap;
 use crate::ir::{Datum, Freedoms, Op, Shape};
 use egg::{DidMerge, Id};
-use smallvec::SmallVec;
 
 pub type EGraph = egg::EGraph<Node, Analysis>;
 
@@ -107,9 +106,12 @@ pub fn find_constant(egraph: &EGraph, datum: &Datum) -> Option<Id> {
 
 /// The value of `node` if its operands are constants and it is defined on them.
 pub fn fold(egraph: &EGraph, node: &Node) -> Option<Datum> {
-    let datum = |&arg: &Id| egraph[arg].data.constant.map(|number| &egraph.analysis.constants[number as usize]);
-    let args: SmallVec<[&Datum; 4]> = node.args().iter().map(datum).collect::<Option<_>>()?;
-    eval::fold(node.op()?, node.imm, node.shape, &args)
+    let datum = |arg: Id| egraph[arg].data.constant.map(|number| &egraph.analysis.constants[number as usize]);
+    let mut args = [datum(*node.args().first()?)?; 4];
+    for (slot, &arg) in args.iter_mut().zip(node.args()).skip(1) {
+        *slot = datum(arg)?;
+    }
+    eval::fold(node.op()?, node.imm, node.shape, &args[..node.args().len()])
 }
 
 /// The facts of `op`'s result, given what `facts` says of each operand's class.
@@ -118,7 +120,9 @@ pub fn transfer<'a>(egraph: &'a EGraph, node: &Node, op: Op, facts: impl Fn(&'a 
         let class = &egraph[arg];
         Known { shape: class.data.shape, facts: facts(&class.data), identity: class.id.into() }
     };
-    facts::transfer(op, node.shape, &node.args().iter().map(known).collect::<SmallVec<[_; 4]>>())
+    let mut args = [known(&node.args()[0]); 4];
+    args.iter_mut().zip(node.args()).skip(1).for_each(|(slot, arg)| *slot = known(arg));
+    facts::transfer(op, node.shape, &args[..node.args().len()])
 }
 
 impl egg::Analysis<Node> for Analysis {

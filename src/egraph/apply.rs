@@ -6,7 +6,7 @@
 
 use super::Settings;
 use super::analysis::{self, EGraph};
-use super::bound::{Bound, Match, Plans};
+use super::bound::{Bound, Match, Plans, operands};
 use super::node::Node;
 use crate::facts::Facts;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
@@ -61,8 +61,8 @@ impl<'r> Applier<'_, 'r> {
                 &Step::Variable(slot) => found.class(slot),
                 Step::Constant(_) => self.constant(constants.pop()?, found, is_exact)?,
                 Step::Op(op, index, steps) => {
-                    let args: SmallVec<[Id; 4]> = steps.iter().map(|&step| ids[usize::from(step)]).collect();
-                    let node = found.node(self.egraph, *op, *index, *shape, &args)?;
+                    let args = &operands(steps, &ids)[..steps.len()];
+                    let node = found.node(self.egraph, *op, *index, *shape, args)?;
                     match analysis::fold(self.egraph, &node) {
                         Some(datum) if is_exact || !self.vanishes(&node, &datum) => {
                             self.constant(datum, found, is_exact)?

@@ -89,6 +89,11 @@ impl Match {
     }
 }
 
+/// The classes of a step's operands, and then filler. `ids` has those of the earlier steps.
+pub fn operands(steps: &[u8], ids: &[Id]) -> [Id; 4] {
+    std::array::from_fn(|at| ids[usize::from(steps[at.min(steps.len() - 1)])])
+}
+
 /// The plan of each term for each typing that has come up. Typing a term takes longer than building it.
 #[derive(Default)]
 pub struct Plans<'r>(RefCell<HashMap<(*const Term, u128), Option<Rc<Plan<'r>>>>>);
@@ -195,11 +200,11 @@ impl Bindings for Bound<'_, '_> {
                     expr.constant(*shape, self).and_then(|datum| analysis::find_constant(self.egraph, &datum))
                 }
                 Step::Op(op, index, steps) => {
-                    let args: SmallVec<[Id; 4]> = steps.iter().map(|&step| ids[usize::from(step)]).collect();
+                    let args = &operands(steps, &ids)[..steps.len()];
                     if is_last && args.iter().all(|&arg| self.egraph[arg].data.constant.is_some()) {
                         return true;
                     }
-                    self.found.node(self.egraph, *op, *index, *shape, &args).and_then(|node| self.egraph.lookup(node))
+                    self.found.node(self.egraph, *op, *index, *shape, args).and_then(|node| self.egraph.lookup(node))
                 }
             };
             let Some(id) = id else { return false };

@@ -4,7 +4,6 @@ use super::variation::{self, UNIFORM, Variation};
 use crate::ir::{Cfg, Datum, Decls, Effect, Func, Function, Inst, InstData, Kind, Loops, Op, Shape};
 use crate::target::{Costs, UNIT};
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
 
 /// The price of an op that the GPU lacks: any way round it is cheaper.
 pub const LACKING: u64 = 1 << 24;
@@ -31,7 +30,7 @@ pub fn price(
     let is_power_of_two = |datum: &Datum| datum.lanes.iter().all(|lane| lane.is_power_of_two());
     match (op, args.get(1).copied().flatten()) {
         (Op::FSat, _) if saturates() => Some(0),
-        _ if !costs.before_driver => Some(listed),
+        _ if !costs.before_driver || !minds_constants(op) => Some(listed),
         (Op::FClamp | Op::NClamp, _) if is(1, 0.0) && is(2, 1.0) => {
             Some(lanes * if saturates() { UNIT / 8 } else { UNIT })
         }
@@ -49,6 +48,12 @@ pub fn price(
         (Op::IMul, _) if args.iter().flatten().any(|&by| is_power_of_two(by)) => as_many(1, Op::Shl),
         _ => Some(listed),
     }
+}
+
+/// Whether [`price`] looks at the constant operands of this op.
+fn minds_constants(op: Op) -> bool {
+    use Op::*;
+    op.is_division() || matches!(op, FClamp | NClamp | FMul | Dot | MatVec | VecMat | FDiv | IMul)
 }
 
 /// What a price comes to for a value that varies so, inside so many loops.
@@ -121,8 +126,9 @@ pub fn instruction(costs: &Costs, decls: &Decls, function: &Function, data: &Ins
     let operand = data.args.first().and_then(|&arg| decls.shape(function.type_of(decls, arg)));
     match (data.op, operand.zip(decls.shape(data.ty))) {
         (op, Some(shapes)) if op.is_numeric() => {
-            let data_of: SmallVec<[_; 4]> = data.args.iter().map(|&arg| decls.datum(arg)).collect();
-            let args: SmallVec<[_; 4]> = data_of.iter().map(Option::as_ref).collect();
+            let is_read = data.args.iter().any(|arg| arg.global().is_some()) && minds_constants(op);
+            let constants: [_; 3] = std::array::from_fn(|at| decls.datum(*data.args.get(at).filter(|_| is_read)?));
+            let args = constants.each_ref().map(Option::as_ref);
             let source = data.args[0].inst().map(|inst| function.insts[inst].op);
             let saturates = || source.is_some_and(|op| op.is_numeric() && costs.op(op).saturates);
             price(costs, op, shapes, &args, saturates).map_or(u64::from(UNIT) * shapes.1.lanes() as u64, u64::from)

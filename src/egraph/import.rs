@@ -8,7 +8,6 @@ use crate::hash::HashMap;
 use crate::ir::{Block, Effect, Freedoms, Global, Inst, InstData, Op, Shape, Value, ValueKind};
 use cranelift_entity::SecondaryMap;
 use egg::Id;
-use smallvec::SmallVec;
 
 /// The rank of an instruction over its highest operand. What rules add is ranked in the gap.
 const RANK_STEP: u64 = 1 << 40;
@@ -97,14 +96,20 @@ impl Importer<'_> {
     /// The shapes of the first operand and of the result, if the instruction belongs in the graph.
     fn shapes(&self, data: &InstData) -> Option<(Shape, Shape)> {
         let result = self.body.decls.shape(data.ty).filter(|_| data.op.is_numeric() && !data.flags.non_uniform)?;
-        let args: SmallVec<[Shape; 4]> = data.args.iter().map(|&arg| self.shape(arg)).collect::<Option<_>>()?;
+        let mut args = [result; 4];
+        for (slot, &arg) in args.iter_mut().zip(&data.args) {
+            *slot = self.shape(arg)?;
+        }
+        let args = args.get(..data.args.len())?;
         let is_typed =
-            self.settings.modes.computes(result.scalar) && data.op.signature().admits(&args, data.imm, result);
+            self.settings.modes.computes(result.scalar) && data.op.signature().admits(args, data.imm, result);
         is_typed.then(|| (args[0], result))
     }
 
     fn node(&mut self, inst: Inst, data: &InstData, (operand, shape): (Shape, Shape), point: Point) -> Id {
-        let args: SmallVec<[Id; 4]> = data.args.iter().map(|&arg| self.class(arg, point)).collect();
+        let mut args = [Id::from(0); 4];
+        args.iter_mut().zip(&data.args).for_each(|(slot, &arg)| *slot = self.class(arg, point));
+        let args = &args[..data.args.len()];
         if data.op == Op::Bitcast && operand == shape {
             return args[0];
         }
@@ -122,7 +127,7 @@ impl Importer<'_> {
         }
         let rank = args.iter().map(|&arg| self.egraph[arg].data.rank).fold(0, u64::max).saturating_add(RANK_STEP);
         let (before, depth) = (self.egraph.nodes().len(), variation::depth(self.body.loops, point.block));
-        let id = self.egraph.add(Node::new(Head::Op(data.op), shape, mode, imm, &args));
+        let id = self.egraph.add(Node::new(Head::Op(data.op), shape, mode, imm, args));
         self.skeleton.has_twins |= usize::from(id) < before;
         let class = &mut self.egraph[id].data;
         if !class.is_atom {

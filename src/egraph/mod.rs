@@ -13,6 +13,7 @@ mod extract;
 mod import;
 mod labels;
 mod node;
+mod noise;
 mod place;
 mod restrict;
 mod saturate;

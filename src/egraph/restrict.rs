@@ -4,6 +4,7 @@
 //! output or a test for NaN. So the marks are followed back through operands, block parameters, calls and the
 //! invocation's own memory.
 
+use super::noise;
 use crate::hash::HashMap;
 use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
 use crate::ir::{Cfg, Decls, Effect, Freedoms, Func, Function, Inst, InstData, Module, Notes, Op, Signature};
@@ -34,11 +35,9 @@ impl Restrictions {
         let mut pending = Vec::new();
         live.iter().for_each(|&func| walk.seeds(func, &mut pending));
         let mut denied = HashMap::<Source, Freedoms>::default();
-        if pending.is_empty() {
-            return Restrictions(denied);
-        }
         let mut feeds = HashMap::<Source, Vec<Source>>::default();
-        live.iter().for_each(|&func| walk.links(func, &mut |to, from| feeds.entry(to).or_default().push(from)));
+        let linked = if pending.is_empty() { &[] } else { live };
+        linked.iter().for_each(|&func| walk.links(func, &mut |to, from| feeds.entry(to).or_default().push(from)));
         while let Some((source, freedoms)) = pending.pop() {
             // Which way a branch goes can change how a value was rounded, but does not make it a NaN.
             let matters = !matches!(source, Source::Control(_)) || freedoms.intersects(Freedoms::REARRANGE);
@@ -46,6 +45,11 @@ impl Restrictions {
             if matters && !known.contains(freedoms) {
                 *known |= freedoms;
                 pending.extend(feeds.get(&source).into_iter().flatten().map(|&from| (from, freedoms)));
+            }
+        }
+        for &func in live {
+            for inst in noise::hashed(&module.functions[func]) {
+                *denied.entry(Source::Inst(func, inst)).or_default() |= Freedoms::REASSOC;
             }
         }
         Restrictions(denied)

@@ -20,12 +20,12 @@ const EXACT_ITERATIONS: u8 = 2;
 /// How many iterations have the inexact rules that do not shrink. Each further one costs as much as all before it, and gains next to nothing.
 const INEXACT_ITERATIONS: u8 = 3;
 /// The other rules are left to finish. A GPU's own rules nest more deeply.
-const ITERATIONS: u8 = 8;
+const ITERATIONS: u8 = 7;
 const LOWERING_ITERATIONS: u8 = 16;
 /// The budgets, for each instruction. Small functions count as somewhat larger.
 const NODES: usize = 6;
 const LOWERING_NODES: usize = 48;
-const STEPS_PER_NODE: usize = 200;
+const STEPS_PER_NODE: usize = 100;
 const HEAD_START: usize = 128;
 
 /// Returns whether any rule applied.

@@ -13,9 +13,18 @@ use crate::rules::syntax::{MAX_SLOTS, fits};
 use crate::rules::{OpSet, Rule, RuleId};
 use egg::Id;
 
-/// A class with more members than this is offered no more, but may still be replaced. A GPU's own
-/// ops double the number.
-const MAX_MEMBERS: usize = 6;
+/// A class with more members than this is offered no more, but may still be replaced.
+const MAX_MEMBERS: usize = 4;
+
+/// One rule at one node may look at so many members for each op of its pattern, and find so many matches. A
+/// pattern with several products on each side has thousands of matches among large classes, nearly all to the same end.
+const VISITS: usize = 6;
+const MAX_MATCHES: usize = 2;
+
+/// What those limits are multiplied by: a GPU's own ops give each value more forms.
+fn scale(settings: &Settings) -> usize {
+    if settings.costs.before_driver { 1 } else { 3 }
+}
 
 /// Which matches an iteration wants: those with something that iteration `n` or a later one first sees.
 #[derive(Clone, Copy)]
@@ -42,7 +51,8 @@ pub struct Search<'a, 'r> {
 impl Search<'_, '_> {
     pub fn run(self) {
         let (view, index) = (self.view, Index::new(self.view));
-        let mut matcher = Matcher { search: self, index: &index, registers: Vec::new(), matched: Vec::new() };
+        let mut matcher =
+            Matcher { search: self, index: &index, registers: Vec::new(), matched: Vec::new(), visits: 0 };
         for &id in view.ids.iter().filter(|&&id| !view[id].data.is_atom) {
             index.members(usize::from(id) as u32).iter().for_each(|member| matcher.try_rules(id, member));
         }
@@ -55,6 +65,8 @@ struct Matcher<'a, 'r, 'i> {
     registers: Vec<u32>,
     /// The nodes of the match so far, the root first.
     matched: Vec<&'a Node>,
+    /// How many more members the rule under way may look at.
+    visits: usize,
 }
 
 /// One rule at one node.
@@ -83,7 +95,8 @@ impl<'a, 'r> Matcher<'a, 'r, '_> {
         if newest[3] < earliest || *self.search.steps == 0 {
             return;
         }
-        let is_full = view[id].nodes.len() > if settings.costs.before_driver { MAX_MEMBERS } else { 2 * MAX_MEMBERS };
+        let scale = scale(settings);
+        let is_full = view[id].nodes.len() > scale * MAX_MEMBERS;
         for (rule_id, outline) in settings.rules.starting_with(root.op) {
             let newest = newest[usize::from(outline.depth - 1).min(3)];
             if !operands.covers(outline.operands) || !below.covers(outline.below) || newest < earliest {
@@ -112,7 +125,10 @@ impl<'a, 'r> Matcher<'a, 'r, '_> {
             }
             self.registers[0] = usize::from(id) as u32;
             let first = self.search.matches.len();
+            let visits = scale * VISITS * program.scans;
+            self.visits = visits;
             self.run(&Attempt { id: *rule_id, rule, program, root: *root, since, first, barred }, 0, false);
+            *self.search.steps = self.search.steps.saturating_sub(visits - self.visits);
         }
     }
 
@@ -140,7 +156,6 @@ impl<'a, 'r> Matcher<'a, 'r, '_> {
                 }
                 Instruction::Scan(ref scan) => {
                     let members = index.members(registers[scan.class]);
-                    *self.search.steps = self.search.steps.saturating_sub(members.len());
                     for member in members.iter().filter(|member| member.op == scan.op) {
                         self.enter(attempt, scan, member, at + 1, is_new);
                     }
@@ -157,9 +172,10 @@ impl<'a, 'r> Matcher<'a, 'r, '_> {
     #[inline]
     fn enter(&mut self, attempt: &Attempt<'a, 'r>, scan: &Scan, member: &Member<'a>, next: usize, is_new: bool) {
         let is_new = is_new || member.stamp >= attempt.since;
-        if scan.is_last && !is_new || usize::from(member.arity) != scan.arity || *self.search.steps == 0 {
+        if scan.is_last && !is_new || usize::from(member.arity) != scan.arity || self.visits == 0 {
             return;
         }
+        self.visits -= 1;
         for (register, &arg) in self.registers[scan.first..].iter_mut().zip(member.operands()) {
             *register = arg;
         }
@@ -193,8 +209,11 @@ impl<'a, 'r> Matcher<'a, 'r, '_> {
             found.relies = bound.relies.get();
             holds
         }) {
-            if !self.search.matches[attempt.first..].iter().rev().take(4).any(|seen| seen.slots == slots) {
+            if !self.search.matches[attempt.first..].iter().any(|seen| seen.slots == slots) {
                 self.search.matches.push(found);
+                if self.search.matches.len() - attempt.first == scale(self.search.settings) * MAX_MATCHES {
+                    self.visits = 0;
+                }
             }
             Stage::Unbuilt
         } else {

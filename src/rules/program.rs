@@ -40,11 +40,13 @@ pub struct Program {
     /// The register of each variable.
     pub slots: [Option<Register>; MAX_SLOTS],
     pub registers: usize,
+    /// How many ops the pattern has.
+    pub scans: usize,
     /// The rule needs no freedom to round differently.
     pub is_exact: bool,
     /// It adds a choice that computes something, and takes none away.
     pub only_offers: bool,
-    /// Its right side has fewer ops than its left, so applying it again and again comes to an end.
+    /// Its right side has fewer ops than its left, and few of its own, so applying it again soon comes to an end.
     pub shrinks: bool,
 }
 
@@ -67,7 +69,7 @@ impl Program {
         }
         let scans =
             program.instructions.iter().filter(|step| matches!(step, Instruction::Scan(scan) if !scan.op.is_move()));
-        program.shrinks = work(&rule.right).unwrap_or(0) < scans.count();
+        program.shrinks = work(&rule.right).unwrap_or(0) < scans.count().min(3);
         program
     }
 
@@ -108,6 +110,7 @@ impl Program {
         let &Pattern::Op(op, index, ref args) = pattern else { return };
         let (first, arity) = (self.registers, args.len());
         self.registers += arity + 1;
+        self.scans += 1;
         let swaps = op.is_commutative() && args[0] != args[1];
         self.instructions.push(Instruction::Scan(Scan { class, op, arity, first, swaps, is_last: false }));
         match index {

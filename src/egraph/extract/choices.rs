@@ -144,8 +144,8 @@ fn overhead(node: &Node) -> u64 {
 }
 
 pub fn price(view: &View, costs: &Costs, op: Op, node: &Node) -> Option<u32> {
-    let args = node.args().iter().map(|&arg| datum(view, arg));
+    let args: [_; 4] = std::array::from_fn(|at| datum(view, *node.args().get(at)?));
     let source = &view[node.args()[0]];
     let saturates = || source.nodes.iter().filter_map(Node::op).any(|op| costs.op(op).saturates);
-    cost::price(costs, op, (source.data.shape, node.shape), &args.collect::<SmallVec<[_; 4]>>(), saturates)
+    cost::price(costs, op, (source.data.shape, node.shape), &args, saturates)
 }

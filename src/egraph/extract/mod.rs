@@ -84,6 +84,9 @@ impl Search<'_> {
         let mut flows = vec![0f32; chosen.len()];
         for &id in self.order {
             let at = usize::from(id);
+            if !is_open(at) {
+                continue;
+            }
             let flow = |choice: &Choice| {
                 choice.operands.iter().fold(choice.cost as f32, |sum, &arg| sum + flows[usize::from(arg)])
             };
@@ -91,11 +94,9 @@ impl Search<'_> {
                 (prefers_original && !choice.is_original, OrderedFloat(flow(choice)), index)
             };
             let Some((_, least, index)) = self.options(id).map(key).min() else { continue };
-            if is_open(at) {
-                chosen[at] = index as u32;
-                // Trees grow exponentially, and a sum that large no longer sees a small difference.
-                flows[at] = (least.0 / uses[at].max(1) as f32).min(1e7 + self.choices.all[index].cost as f32);
-            }
+            chosen[at] = index as u32;
+            // Trees grow exponentially, and a sum that large no longer sees a small difference.
+            flows[at] = (least.0 / uses[at].max(1) as f32).min(1e7 + self.choices.all[index].cost as f32);
         }
     }
 
@@ -111,7 +112,7 @@ impl Search<'_> {
     fn shift(&self, state: &mut State, ids: &[Id], adds: bool, limit: usize) -> Option<u64> {
         let mut cost = 0;
         state.pending.clear();
-        state.pending.extend(ids);
+        state.pending.extend_from_slice(ids);
         while let Some(id) = state.pending.pop() {
             let uses = &mut state.uses[usize::from(id)];
             *uses = if adds { *uses + 1 } else { *uses - 1 };
@@ -119,7 +120,7 @@ impl Search<'_> {
             if *uses == u32::from(adds) {
                 let choice = &self.choices.all[state.chosen[usize::from(id)] as usize];
                 cost += choice.cost;
-                state.pending.extend(&choice.operands);
+                state.pending.extend_from_slice(&choice.operands);
             }
             if state.log.len() > limit {
                 return None;
@@ -154,10 +155,12 @@ impl Search<'_> {
             self.choose(chosen, uses, false, |at| uses[at] == 0);
             let mut improved = false;
             for &id in self.order {
+                if state.uses[usize::from(id)] == 0 || self.choices.ranges[usize::from(id)].len() == 1 {
+                    continue;
+                }
                 for (index, _) in self.options(id) {
                     let at = usize::from(id);
-                    improved |=
-                        state.uses[at] > 0 && state.chosen[at] as usize != index && self.attempt(state, id, index);
+                    improved |= state.chosen[at] as usize != index && self.attempt(state, id, index);
                 }
             }
             if !improved {
