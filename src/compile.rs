@@ -92,7 +92,14 @@ impl Optimizer {
 
         let mut listing = unit.into_listing(&self.options.target)?;
         listing.run_stages(&Stage::ALL.into_iter().filter(|&stage| !self.runs(stage)).collect::<Vec<_>>());
-        listing.check_legality().map_err(|error| Error::Internal { cause: error.to_string() })?;
+        // A user's target may lack what every listing needs, such as a move of an immediate.
+        listing.check_legality().map_err(|error| {
+            if Target::names().any(|name| name == target.name) {
+                Error::Internal { cause: error.to_string() }
+            } else {
+                error
+            }
+        })?;
         expander.applied.iter().for_each(|&id| *tally.applied.entry(id).or_default() += 1);
         let rules = tally.applied.iter().map(|(&id, &count)| (backend.rules.rule(id).name.clone(), count)).collect();
         let report = Report { reason: tally.hindrance(), cost_before, cost_after, rules, ..Report::default() };

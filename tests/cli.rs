@@ -12,6 +12,7 @@ mod cli {
     mod opt;
     mod report;
     mod scratch;
+    mod targets;
     #[cfg(feature = "wgsl")]
     mod wgsl;
 }

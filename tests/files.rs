@@ -9,6 +9,7 @@
 //! ;! rules (rule ...)        an extra rule; `no-builtin-rules` leaves only these
 //! ;! fires NAME...           these rules must be applied
 //! ;! never NAME...           these must not
+//! ;! target NAME +A -B       the output is this GPU's code, which has the word A and not B; may be repeated
 //! ;! undecided WHY           the checker has nothing to compare, as when every run is undefined
 //! ;! gives @f(3) = 2         the output computes this value
 //! fn @f(%x: u32) -> u32 { ... }
@@ -20,7 +21,7 @@
 //! not, the output must read back, from text and from SPIR-V, and the checker must find that it does what the input
 //! does.
 
-use eggshade::{Checker, FloatMode, Level, Module, Optimizer, Options, Report, Verdict};
+use eggshade::{Checker, Compiled, FloatMode, Level, Listing, Module, Optimizer, Options, Report, Target, Verdict};
 use libtest_mimic::{Arguments, Failed, Trial};
 use std::fs;
 use std::path::Path;
@@ -49,6 +50,8 @@ struct Directives {
     float: FloatMode,
     fires: Vec<String>,
     never: Vec<String>,
+    /// Each a name, and words with their signs.
+    targets: Vec<Vec<String>>,
     is_undecided: bool,
     gives: Vec<String>,
 }
@@ -72,6 +75,7 @@ impl Directives {
             ("rules", text) => self.options = self.options.rules(";! rules", text),
             ("disable", _) => self.options = names.fold(self.options, Options::disable),
             ("fires", _) => self.fires.extend(names),
+            ("target", words) if !words.is_empty() => self.targets.push(names.collect()),
             ("never", _) => self.never.extend(names),
             ("undecided", why) if !why.is_empty() => self.is_undecided = true,
             ("gives", claim) => self.gives.push(claim.to_owned()),
@@ -93,10 +97,10 @@ impl Directives {
         }
     }
 
-    fn check_rules(&self, report: &Report) -> Result<(), Failed> {
+    fn check_rules(&self, report: &Report, target: &Target) -> Result<(), Failed> {
         // A misspelt name would never fire. Only a name that exists can be disabled.
         if !self.never.is_empty() {
-            Optimizer::new(self.never.iter().fold(self.options(), Options::disable))?;
+            Optimizer::new(self.never.iter().fold(self.options().target(target.clone()), Options::disable))?;
         }
         let fired = |name: &&String| report.rules.get(*name).is_some_and(|&count| count > 0);
         if let Some(name) = self.fires.iter().find(|name| !fired(name)) {
@@ -111,15 +115,11 @@ fn run(path: &Path, bless: bool) -> Result<(), Failed> {
     let (input, expected) = file.split_once(SEPARATOR).unwrap_or((file.trim_end(), ""));
     let directives = Directives::parse(input)?;
     let original = Module::from_text(input)?;
-    let mut module = original.clone();
-    let report = Optimizer::new(directives.options())?.optimize(&mut module)?;
-    let output = module.to_text();
-    directives
-        .check_rules(&report)
-        .and_then(|()| check_round_trips(&module))
-        .and_then(|()| directives.check_meaning(&original, &module))
-        .and_then(|()| directives.gives.iter().try_for_each(|claim| check_value(&output, claim)))
-        .map_err(|failed| format!("{}\nThe output is:\n{output}", failed.message().unwrap_or_default()))?;
+    let output = if directives.targets.is_empty() {
+        optimize(&directives, &original)?
+    } else {
+        directives.targets.iter().map(|words| compile(&directives, &original, words)).collect::<Result<_, _>>()?
+    };
     if output == expected {
         Ok(())
     } else if bless {
@@ -129,6 +129,41 @@ fn run(path: &Path, bless: bool) -> Result<(), Failed> {
         Err(format!("{}If that is right, run again with BLESS=1.", diff.unified_diff().header("expected", "actual"))
             .into())
     }
+}
+
+fn optimize(directives: &Directives, original: &Module) -> Result<String, Failed> {
+    let mut module = original.clone();
+    let report = Optimizer::new(directives.options())?.optimize(&mut module)?;
+    let output = module.to_text();
+    directives
+        .check_rules(&report, &Target::default())
+        .and_then(|()| check_round_trips(&module))
+        .and_then(|()| directives.check_meaning(original, &module))
+        .and_then(|()| directives.gives.iter().try_for_each(|claim| check_value(&output, claim)))
+        .map_err(|failed| format!("{}\nThe output is:\n{output}", failed.message().unwrap_or_default()))?;
+    Ok(output)
+}
+
+/// The kernels for one `;! target`, without their statistics. The listing must read back, and do what its source does.
+fn compile(directives: &Directives, original: &Module, words: &[String]) -> Result<String, Failed> {
+    let target = Target::named(&words[0])?;
+    let Compiled { listing, report, .. } =
+        Optimizer::new(directives.options().target(target.clone()))?.compile(original)?;
+    let text = listing.to_string();
+    let lines = text.lines().skip_while(|line| !line.starts_with("kernel ")).filter(|line| !line.starts_with(';'));
+    let code: String = lines.map(|line| format!("{line}\n")).collect();
+    let output = format!("; {target}\n{code}");
+    let has = |word: &str| code.split([' ', ',', '\n', '(', ')']).any(|found| found == word);
+    let reread = Listing::from_text(&text)?;
+    let checked = match words[1..].iter().find(|word| has(&word[1..]) != word.starts_with('+')) {
+        Some(word) => Err(format!("`{word}` does not hold").into()),
+        None if reread.to_string() != text => Err("the listing changes when it is read again".into()),
+        None => directives.check_rules(&report, &target),
+    };
+    checked
+        .and_then(|()| directives.check_meaning(&target.expand(original)?, &reread.to_module()?))
+        .map_err(|failed| format!("{}\nThe output is:\n{output}", failed.message().unwrap_or_default()))?;
+    Ok(output)
 }
 
 fn check_round_trips(module: &Module) -> Result<(), Failed> {

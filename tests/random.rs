@@ -154,6 +154,21 @@ fn listings_are_legal_and_keep_the_meaning() {
     }
 }
 
+/// With an instruction for every op nothing is expanded, so a listing is held against the source as it is.
+#[test]
+fn splitting_into_lanes_keeps_the_meaning() {
+    let target = Target::from_text("everything.toml", include_str!("targets/everything.toml")).unwrap();
+    let optimizer =
+        Optimizer::new(Options::default().target(target).float(FloatMode::Strict).level(Level::O1)).unwrap();
+    let tally = RefCell::new(Tally::default());
+    for_random_modules(60, |module| {
+        let mut tally = tally.borrow_mut();
+        tally.shaders += 1;
+        tally.compare(&module, &optimizer.compile(&module)?.listing.to_module()?, FloatMode::Strict, "in lanes")
+    });
+    tally.borrow().finish();
+}
+
 #[test]
 fn the_text_reads_back() {
     let tally = RefCell::new(Tally::default());

@@ -1,7 +1,7 @@
 //! `eggshade check`, and the `--verify` flag of `opt`.
 
 use super::settings::Float;
-use super::{Exit, Stop, files, forms, opt};
+use super::{Exit, Stop, files, forms, opt, targets};
 use clap::Args;
 use eggshade::{Checker, Level, Listing, Module, Optimizer, Options, Target, Verdict};
 use std::io::Write;
@@ -30,7 +30,7 @@ pub struct Arguments {
     float: Float,
     /// The target file of a listing whose GPU is not built in
     #[arg(long, value_name = "FILE")]
-    target: Option<PathBuf>,
+    target: Option<String>,
     /// The seed of the inputs
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
@@ -46,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     if files::is_standard(&arguments.first) && files::is_standard(&arguments.second) {
         return Err(Stop::usage("only one of the shaders can come from standard input"));
     }
-    let [first, second] = read_both(arguments).map_err(Stop::failure)?;
+    let [first, second] = read_both(arguments)?;
     let checker = Checker::new().float(arguments.float.into()).seed(arguments.seed);
     let check = arguments.cases.map_or(checker, |cases| checker.cases(cases.get())).check(&first, &second);
     let text = if arguments.all_inputs { format!("{check:#}\n") } else { format!("{check}\n") };
@@ -59,29 +59,32 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     })
 }
 
-fn read_both(arguments: &Arguments) -> Result<[Module; 2], String> {
-    let open = |path: &PathBuf| match path.to_str().map(Target::named) {
-        Some(Ok(target)) => Ok(target),
-        _ => Target::from_file(path).map_err(|error| error.to_string()),
-    };
-    let target = arguments.target.as_ref().map(open).transpose()?;
-    let both = [read(&arguments.first, target.as_ref())?, read(&arguments.second, target.as_ref())?];
-    // A source is judged with the expansions that the listing's GPU needs, such as a reciprocal for a division.
-    let expand = |target: Target, module, path| target.expand(&module).map_err(|error| forms::explain(path, &error));
-    Ok(match both {
-        [(first, None), (second, Some(target))] => [expand(target, first, &arguments.first)?, second],
-        [(first, Some(target)), (second, None)] => [first, expand(target, second, &arguments.second)?],
-        [(first, _), (second, _)] => [first, second],
-    })
+fn read_both(arguments: &Arguments) -> Result<[Module; 2], Stop> {
+    let target = arguments.target.as_deref().map(targets::open).transpose()?;
+    let read = |path| read(path, &files::read(path)?, target.as_ref());
+    let both = read(&arguments.first).and_then(|first| comparable(first, read(&arguments.second)?));
+    both.map_err(Stop::failure)
 }
 
-/// A shader in any form. A listing must be legal, and comes with its target.
-fn read(path: &Path, target: Option<&Target>) -> Result<(Module, Option<Target>), String> {
-    let bytes = files::read(path)?;
+/// A shader, and its GPU if it was a listing.
+type Shader = (Module, Option<Target>);
+
+/// A source that is compared with a listing is run with that GPU's expansions.
+fn comparable(first: Shader, second: Shader) -> Result<[Module; 2], String> {
+    let both = match (first, second) {
+        ((source, None), (listing, Some(gpu))) => gpu.expand(&source).map(|source| [source, listing]),
+        ((listing, Some(gpu)), (source, None)) => gpu.expand(&source).map(|source| [listing, source]),
+        ((first, _), (second, _)) => Ok([first, second]),
+    };
+    both.map_err(|error| error.to_string())
+}
+
+/// A shader in any form. A listing must be legal.
+fn read(path: &Path, bytes: &[u8], target: Option<&Target>) -> Result<Shader, String> {
     let is_named = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lir"));
-    let text = (!forms::is_spirv(&bytes)).then(|| files::decode(&bytes));
+    let text = (!forms::is_spirv(bytes)).then(|| files::decode(bytes));
     let Some(text) = text.filter(|text| is_named || Listing::is_text(text)) else {
-        return Ok((forms::read(path, &bytes, &[])?, None));
+        return Ok((forms::read(path, bytes, &[])?, None));
     };
     let listing = target.map_or_else(|| Listing::from_text(&text), |target| Listing::from_text_for(&text, target));
     let raise = |listing: Listing| {
@@ -95,9 +98,10 @@ fn read(path: &Path, target: Option<&Target>) -> Result<(Module, Option<Target>)
 pub fn verify(arguments: &opt::Arguments, mut input: Module, output: &[u8]) -> Result<Option<String>, String> {
     // What the user asked to have changed, such as a specialization constant, is no difference.
     let edits = arguments.edits.add_to(Options::default().level(Level::O0));
-    let output =
-        Optimizer::new(edits).and_then(|editor| editor.optimize(&mut input)).and_then(|_| Module::read(output));
-    let output = output.map_err(|error| format!("--verify could not read the result: {error}"))?;
+    Optimizer::new(edits).and_then(|editor| editor.optimize(&mut input)).map_err(|error| error.to_string())?;
+    let target = targets::open(&arguments.settings.target).map_err(|stop| stop.message)?;
+    let output = read(Path::new("--verify could not read the result"), output, Some(&target))?;
+    let [input, output] = comparable((input, None), output)?;
     let check = Checker::new().float(arguments.settings.float.into()).check(&input, &output);
     match check.verdict {
         Verdict::Same => Ok(None),

@@ -46,7 +46,7 @@ pub enum Operand {
     Reg(Reg),
     /// Bits, zero-extended from the width of the source.
     Imm(u64),
-    /// Memory that the instruction reads itself.
+    /// Memory that the instruction reads itself. An op on 16-bit floats reads a 32-bit one, and narrows it.
     Memory(Address),
     /// A word of [`Kernel::pool`](super::Kernel). A 16-bit float is held there as a 32-bit one.
     Pool(u32),

@@ -162,7 +162,9 @@ impl<'a> Machine<'a> {
     fn admits_memory(&self, row: &Row, slot: usize, ty: Scalar, address: Address) -> Verdict {
         let slots = if self.space(address) == Space::Constant { row.constant } else { row.input };
         require(slots.contains(slot), "the source cannot be in this memory")?;
-        require(ty.bits >= 32 && address.is_aligned(4), "a memory operand is made of whole words")?;
+        let narrows =
+            ty == Scalar::float(16) && self.target.operands.narrows_constants && self.space(address) == Space::Constant;
+        require((ty.bits >= 32 || narrows) && address.is_aligned(4), "a memory operand is made of whole words")?;
         require(self.reaches(address), "an operand cannot reach this address")?;
         let takes_index = row.indexed.contains(slot) && !(address.offset == 0 && row.offset_needed.contains(slot));
         require(address.index.is_none() || takes_index, "the source cannot have this index")

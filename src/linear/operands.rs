@@ -2,61 +2,81 @@
 
 use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg};
 use crate::hash::HashMap;
-use crate::ir::{Block, Op};
-use cranelift_entity::SecondaryMap;
+use crate::ir::{Block, Op, Scalar};
+use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::{SmallVec, smallvec};
 
+struct Folder<'a> {
+    machine: Machine<'a>,
+    block: Block,
+    homes: SecondaryMap<Reg, Option<Block>>,
+    /// Where each register was read from, if that memory never changes.
+    constant: SecondaryMap<Reg, Option<Address>>,
+    /// The same for other memory, until the block ends or something may write.
+    fresh: HashMap<Reg, Address>,
+    /// Registers that some instruction needs as they are. Another use of one costs nothing more.
+    needed: EntitySet<Reg>,
+}
+
 pub(super) fn run(machine: Machine, kernel: &mut Kernel) {
-    let order = kernel.cfg().order().to_vec();
-    let mut homes = SecondaryMap::<Reg, Option<Block>>::new();
-    // Where each loaded register came from: memory that never changes, and memory that has not changed yet.
-    let mut constant = SecondaryMap::<Reg, Option<Address>>::new();
-    for block in order {
-        let mut fresh = HashMap::<Reg, Address>::default();
-        kernel.blocks[block].params.iter().for_each(|&param| homes[param] = Some(block));
+    let (homes, constant, fresh, needed) = Default::default();
+    let mut folder = Folder { machine, block: kernel.entry, homes, constant, fresh, needed };
+    for &block in kernel.cfg().order() {
+        (folder.block, folder.fresh) = (block, HashMap::default());
+        kernel.blocks[block].params.iter().for_each(|&param| folder.homes[param] = Some(block));
         for index in 0..kernel.blocks[block].insts.len() {
-            let inst = kernel.blocks[block].insts[index].clone();
-            let is_in_reach = |address: &Address| {
-                !machine.target.operands.local_index || address.index.is_none_or(|index| homes[index] == Some(block))
-            };
-            let origin = |reg: Reg| constant[reg].or(fresh.get(&reg).copied()).filter(is_in_reach);
-            let tries = inst.orders().into_iter().filter(|inst| machine.takes_modifiers(kernel, inst));
-            let tries: SmallVec<[Inst; 2]> = tries.collect();
-            let best = tries.into_iter().map(|inst| fold(machine, kernel, inst, origin)).min_by_key(|&(left, _)| left);
+            let mut orders = kernel.blocks[block].insts[index].orders();
+            orders.retain(|inst| machine.takes_modifiers(kernel, inst));
+            let best = orders.into_iter().map(|inst| folder.fold(kernel, inst)).min_by_key(|&(left, _)| left);
             best.into_iter().for_each(|(_, best)| kernel.blocks[block].insts[index] = best);
-            inst.dests.iter().for_each(|&dest| homes[dest] = Some(block));
-            match (inst.opcode, &inst.dests[..]) {
-                (Opcode::Load(address), &[dest]) if machine.space(address).is_read_only() => {
-                    constant[dest] = Some(address)
-                }
-                (Opcode::Load(address), &[dest]) => _ = fresh.insert(dest, address),
-                _ if machine.interface.has_effect(&inst) => fresh.clear(),
-                _ => {}
-            }
+            folder.note(kernel, &kernel.blocks[block].insts[index]);
         }
     }
 }
 
-/// Folds what it can into `inst`. Gives the number of sources that still need a load or a move.
-fn fold(
-    machine: Machine,
-    kernel: &mut Kernel,
-    mut inst: Inst,
-    origin: impl Fn(Reg) -> Option<Address>,
-) -> (usize, Inst) {
-    let (mut misfits, mut loads) = (machine.misfits(kernel, &inst), 0);
-    for slot in 0..inst.sources.len() {
-        let before = inst.sources[slot];
-        let Some(address) = before.reg().and_then(&origin).filter(|&address| machine.reaches(address)) else {
-            continue;
-        };
-        inst.sources[slot].operand = Operand::Memory(address);
-        match machine.misfits(kernel, &inst) {
-            now if now == misfits => misfits = now,
-            _ => (inst.sources[slot], loads) = (before, loads + 1),
+impl Folder<'_> {
+    /// Folds what it can into `inst`. Gives the number of loads and moves that it then adds to those needed.
+    fn fold(&self, kernel: &mut Kernel, mut inst: Inst) -> (usize, Inst) {
+        let (misfits, mut loads) = (self.machine.misfits(kernel, &inst), 0);
+        let is_needed = |inst: &Inst, slot: usize| inst.sources[slot].reg().is_none_or(|reg| self.needed.contains(reg));
+        let mut slots: SmallVec<[usize; 4]> = (0..inst.sources.len()).collect();
+        slots.sort_by_key(|&slot| is_needed(&inst, slot));
+        for slot in slots {
+            let before = inst.sources[slot];
+            let Some(address) = before.reg().and_then(|reg| self.origin(reg)) else { continue };
+            inst.sources[slot].operand = Operand::Memory(address);
+            if self.machine.misfits(kernel, &inst) != misfits {
+                inst.sources[slot] = before;
+                loads += usize::from(!is_needed(&inst, slot));
+            }
+        }
+        (misfits.len() + loads, inst)
+    }
+
+    fn origin(&self, reg: Reg) -> Option<Address> {
+        let is_local = |index: Reg| !self.machine.target.operands.local_index || self.homes[index] == Some(self.block);
+        let address = self.constant[reg].or_else(|| self.fresh.get(&reg).copied())?;
+        (self.machine.reaches(address) && address.index.is_none_or(is_local)).then_some(address)
+    }
+
+    fn note(&mut self, kernel: &Kernel, inst: &Inst) {
+        inst.uses().for_each(|reg| _ = self.needed.insert(reg));
+        inst.dests.iter().for_each(|&dest| self.homes[dest] = Some(self.block));
+        let is_read_only = |address| self.machine.space(address).is_read_only();
+        match (inst.opcode, &inst.dests[..]) {
+            _ if self.machine.interface.has_effect(inst) => self.fresh.clear(),
+            (Opcode::Load(_), _) if inst.ty.bits < 32 => {}
+            (Opcode::Load(address), &[dest]) if is_read_only(address) => self.constant[dest] = Some(address),
+            (Opcode::Load(address), &[dest]) => _ = self.fresh.insert(dest, address),
+            (Opcode::Alu(Op::FConvert), &[dest]) if inst.ty == Scalar::F32 && kernel.regs[dest].bits == 16 => {
+                let is_plain = inst.sources[0].is_plain() && !inst.saturate && inst.scale == 0;
+                if let Operand::Memory(address) = inst.sources[0].operand {
+                    self.constant[dest] = Some(address).filter(|&address| is_plain && is_read_only(address));
+                }
+            }
+            _ => {}
         }
     }
-    (misfits.len() + loads, inst)
 }
 
 impl Inst {

@@ -1,6 +1,7 @@
 //! What a kernel costs, by its target's data.
 
-use super::{Inst, Kernel, Machine, Opcode, Reg, Res, Terminator};
+use super::{Inst, Kernel, Machine, Opcode, Operand, Reg, Res, Source, Terminator};
+use crate::hash::HashSet;
 use crate::ir::{Block, Cfg, Merge, spv};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use std::fmt;
@@ -44,14 +45,18 @@ impl Machine<'_> {
         let (cfg, flow) = (kernel.cfg(), &self.target.flow);
         let mut total = Statistics { promoted: kernel.pool.len() as u64, ..Statistics::default() };
         let (mut control, mut accessed) = (u64::from(flow.frame), EntitySet::<Res>::new());
+        let uses = kernel.use_counts(cfg.order());
         for &block in cfg.order() {
+            let mut indices = HashSet::default();
             for inst in &kernel.blocks[block].insts {
                 let (instructions, cycles) = self.cost(kernel, inst);
-                total.instructions += u64::from(instructions);
+                total.instructions += u64::from(instructions) + self.set_up(inst, &mut accessed, &mut indices);
                 total.cycles += cycles;
                 total.promoted += u64::from(inst.slot.is_some());
-                if let Some(address) = inst.address().filter(|address| accessed.insert(address.resource)) {
-                    total.instructions += u64::from(self.target.memory(self.space(address)).per_variable);
+                if let Opcode::Intrinsic(intrinsic) = inst.opcode {
+                    let work = self.target.work(self.interface.intrinsics[intrinsic].class);
+                    let used = inst.dests.iter().filter(|&&dest| uses[dest] > 0).count() as u64;
+                    total.instructions += used * u64::from(work.per_result);
                 }
             }
             control += self.control(kernel, &cfg, block);
@@ -59,6 +64,18 @@ impl Machine<'_> {
         total.instructions += control;
         total.cycles += control as f64 * flow.cycles.0;
         Statistics { registers: peak_registers(kernel, &cfg), ..total }
+    }
+
+    /// The instructions that come with the first access to a variable, and with the first operand in a block that
+    /// has some index.
+    fn set_up(&self, inst: &Inst, accessed: &mut EntitySet<Res>, indices: &mut HashSet<Reg>) -> u64 {
+        let memory = |address| self.target.memory(self.space(address));
+        let first = inst.address().filter(|address| accessed.insert(address.resource));
+        let index = |source: &Source| match source.operand {
+            Operand::Memory(at) if at.index.is_some_and(|index| indices.insert(index)) => memory(at).per_index.into(),
+            _ => 0,
+        };
+        inst.sources.iter().map(index).sum::<u64>() + first.map_or(0, |address| memory(address).per_variable.into())
     }
 
     /// The machine instructions and the cycles of `inst`.

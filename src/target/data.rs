@@ -121,6 +121,8 @@ pub struct Operands {
     pub scalar_registers: bool,
     /// An index may be used only in the block that computes it.
     pub local_index: bool,
+    /// An op on 16-bit floats can read a 32-bit constant, and narrows it.
+    pub narrows_constants: bool,
     /// Texture and sampler indices below this are part of the instruction.
     pub descriptors: u32,
     /// Whether an instruction with an immediate can be predicated.
@@ -138,6 +140,7 @@ impl Default for Operands {
             zero_register: false,
             scalar_registers: false,
             local_index: false,
+            narrows_constants: false,
             descriptors: 0,
             predicated_immediates: true,
         }
@@ -267,13 +270,15 @@ pub struct Work {
     pub instructions: u8,
     /// Machine instructions for each source.
     pub per_source: u8,
+    /// Machine instructions for each result that is used.
+    pub per_result: u8,
     pub cycles: Cycles,
     pub estimate: bool,
 }
 
 impl Default for Work {
     fn default() -> Self {
-        Work { instructions: 1, per_source: 0, cycles: Cycles(1.0), estimate: false }
+        Work { instructions: 1, per_source: 0, per_result: 0, cycles: Cycles(1.0), estimate: false }
     }
 }
 

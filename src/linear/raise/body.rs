@@ -228,6 +228,11 @@ impl Raiser<'_> {
         let value = match source.operand {
             Operand::Reg(reg) => self.read(reg, ty)?,
             Operand::Imm(bits) => self.builder.number(ty, bits),
+            Operand::Memory(address) if ty == Scalar::float(16) => {
+                let word = self.access(address, 32, None)?;
+                let float = cast(&mut self.builder, word, Scalar::F32);
+                self.builder.apply(Op::FConvert, ty, &[float])
+            }
             Operand::Memory(address) => {
                 let loaded = self.access(address, crate::linear::layout::stored(ty).bits, None)?;
                 cast(&mut self.builder, loaded, ty)

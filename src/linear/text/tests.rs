@@ -1,4 +1,4 @@
-use crate::{Error, Listing, Target};
+use crate::{Error, Listing};
 
 const HEAD: &str = "\
 lir 1
@@ -122,9 +122,4 @@ fn the_checker_refuses_what_the_data_does_not_allow() {
         let message = verdict(line).unwrap_err().to_string();
         assert!(message.contains(line) && message.contains(cause), "{message}");
     }
-}
-
-#[test]
-fn every_built_in_target_is_read() {
-    Target::names().for_each(|name| assert_eq!(Target::named(name).unwrap().name(), name));
 }
