@@ -39,6 +39,7 @@ pub fn price(
             let by = args.iter().flatten().next()?;
             Some(listed * by.floats().filter(|&lane| lane != 0.0).count().max(1) as u32 / by.lanes.len() as u32)
         }
+        (Op::Mix, Some(_)) if args[0].is_some() => Some(as_many(1, Op::FMul)? + lanes * UNIT / 8),
         (Op::FDiv, Some(_)) => as_many(1, Op::FMul),
         (Op::FDiv, None) if is(0, 1.0) => Some(listed.saturating_sub(as_many(1, Op::FMul)?)),
         (Op::UDiv | Op::UMod, Some(by)) if is_power_of_two(by) => Some(as_many(1, Op::And)? + 2),
@@ -53,7 +54,7 @@ pub fn price(
 /// Whether [`price`] looks at the constant operands of this op.
 fn minds_constants(op: Op) -> bool {
     use Op::*;
-    op.is_division() || matches!(op, FClamp | NClamp | FMul | Dot | MatVec | VecMat | FDiv | IMul)
+    op.is_division() || matches!(op, FClamp | NClamp | FMul | Dot | MatVec | VecMat | FDiv | IMul | Mix)
 }
 
 /// What a price comes to for a value that varies so, inside so many loops.

@@ -37,7 +37,9 @@ impl Description {
         let is_priced = |op: &&Op| op.signature().is_lanewise() && !op.is_machine() && Absorbs::of(**op).is_empty();
         for &op in Op::ALL.iter().filter(is_priced) {
             let listed = &mut costs.ops[op as usize];
-            listed.prices[2] = pricer.price(op).or(listed.prices[2]);
+            // The driver fuses and saturates these expansions, which the pricer takes op by op.
+            let is_fused = matches!(op, Op::Mix | Op::SmoothStep | Op::FMod | Op::FRem) && self.row(op, 32).is_none();
+            listed.prices[2] = pricer.price(op).filter(|_| !is_fused).or(listed.prices[2]);
             listed.saturates = self.row(op, 32).map_or(listed.saturates, |row| row.saturate);
         }
         costs
