@@ -111,7 +111,16 @@ pub fn fold(egraph: &EGraph, node: &Node) -> Option<Datum> {
     for (slot, &arg) in args.iter_mut().zip(node.args()).skip(1) {
         *slot = datum(arg)?;
     }
-    eval::fold(node.op()?, node.imm, node.shape, &args[..node.args().len()])
+    eval::fold(node.op()?, node.imm, node.shape, &args[..node.args().len()]).map(|datum| with_plain_zeros(node, datum))
+}
+
+/// Rules that ignore the sign of zero give 0.0. A fold must too, or congruence would make 0.0 equal to -0.0.
+fn with_plain_zeros(node: &Node, mut datum: Datum) -> Datum {
+    let scalar = datum.shape.scalar;
+    if scalar.is_float() && node.mode.granted.contains(Freedoms::NSZ) {
+        datum.lanes.iter_mut().filter(|lane| **lane == scalar.sign_bit()).for_each(|lane| *lane = 0);
+    }
+    datum
 }
 
 /// The facts of `op`'s result, given what `facts` says of each operand's class.
