@@ -13,6 +13,7 @@ mod cli {
     mod report;
     mod scratch;
     mod targets;
+    mod transformations;
     #[cfg(feature = "wgsl")]
     mod wgsl;
 }

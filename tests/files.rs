@@ -160,8 +160,10 @@ fn compile(directives: &Directives, original: &Module, words: &[String]) -> Resu
         None if reread.to_string() != text => Err("the listing changes when it is read again".into()),
         None => directives.check_rules(&report, &target),
     };
+    let raised = reread.to_module()?;
     checked
-        .and_then(|()| directives.check_meaning(&target.expand(original)?, &reread.to_module()?))
+        .and_then(|()| directives.check_meaning(&target.expand(original)?, &raised))
+        .and_then(|()| directives.gives.iter().try_for_each(|claim| check_value(&raised.to_text(), claim)))
         .map_err(|failed| format!("{}\nThe output is:\n{output}", failed.message().unwrap_or_default()))?;
     Ok(output)
 }
