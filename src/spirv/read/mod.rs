@@ -54,7 +54,7 @@ pub fn read(words: &[u32]) -> Result<Module, Error> {
         offsets[func] = body::read(&mut reader, func, body)?;
     }
     ir::verify(&reader.module).map_err(|fault| {
-        // SPIR-V forbids recursion only where Vulkan runs it, and front ends do emit it.
+        // Vulkan forbids recursion, but SPIR-V itself does not.
         if fault.is_recursion() {
             return unsupported("a function is recursive");
         }
