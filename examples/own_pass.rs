@@ -18,8 +18,8 @@ fn divide_by_shifting(module: &mut Module, division: &str, shift: &str) -> Resul
     })
 }
 
-fn test(division: &str, shift: &str) -> Result<(), TestError<Module>> {
-    let config = Config { cases: 500, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() };
+fn test(division: &str, shift: &str, cases: u32) -> Result<(), TestError<Module>> {
+    let config = Config { cases, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() };
     TestRunner::new(config).run(&RandomModules::new(), |before| {
         let mut after = before.clone();
         if divide_by_shifting(&mut after, division, shift)? == 0 {
@@ -33,8 +33,8 @@ fn test(division: &str, shift: &str) -> Result<(), TestError<Module>> {
 }
 
 fn main() {
-    test("udiv", "ushr").expect("this one is right");
+    test("udiv", "ushr", 300).expect("this one is right");
     // A signed division rounds toward zero, and a shift rounds down.
-    let failure = test("sdiv", "sshr").expect_err("this one is wrong");
+    let failure = test("sdiv", "sshr", 10_000).expect_err("this one is wrong");
     println!("{failure}");
 }

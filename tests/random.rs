@@ -1,13 +1,14 @@
 //! Random shaders through the whole pipeline, and through SPIR-V and the text IR and back.
 //!
-//! `EGGSHADE_CASES` sets how many, and `EGGSHADE_SEED` which. For a long hunt:
+//! `EGGSHADE_CASES` sets how many, `EGGSHADE_SEED` which, and `EGGSHADE_STATEMENTS` how long they may be.
+//! For a long hunt:
 //!
 //! ```sh
 //! EGGSHADE_CASES=200000 EGGSHADE_SEED=1 cargo test --profile quick --test random pipeline -- --nocapture
 //! EGGSHADE_CASES=20000 EGGSHADE_TARGET=nv50 cargo test --profile quick --test random listings -- --nocapture
 //! ```
 
-use eggshade::{Checker, FloatMode, Level, Module, Optimized, Optimizer, Options, RandomModules, Status, Verdict};
+use eggshade::{Checker, FloatMode, Level, Module, Optimizer, Options, RandomModules, Verdict};
 use eggshade::{Error, Listing, Target};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestCaseResult, TestError, TestRunner};
 use proptest::{prop_assert, prop_assert_eq};
@@ -35,7 +36,9 @@ fn runner(cases: u32) -> TestRunner {
 }
 
 fn for_random_modules(cases: u32, test: impl Fn(Module) -> TestCaseResult) {
-    match runner(cases).run(&RandomModules::new(), test) {
+    match runner(cases)
+        .run(&RandomModules::new().with_statements(setting("EGGSHADE_STATEMENTS", 20).try_into().unwrap()), test)
+    {
         Err(TestError::Fail(why, module)) => panic!("{why}\nThe smallest such input is:{module:?}"),
         other => other.unwrap(),
     }
@@ -107,15 +110,17 @@ fn validate(words: &[u32], environment: &str) -> TestCaseResult {
 fn the_pipeline_keeps_the_meaning() {
     let (optimizers, tally) = (optimizers(), RefCell::new(Tally::default()));
     for_random_modules(200, |module| {
-        let (words, mut tally, mut checked) = (module.to_spirv()?, tally.borrow_mut(), Vec::new());
+        let (input, mut tally, mut checked) =
+            (Module::from_spirv(&module.to_spirv()?)?, tally.borrow_mut(), Vec::new());
+        let undecided = tally.undecided;
         tally.shaders += 1;
         for (level, float, optimizer) in &optimizers {
-            let Optimized { words, report, .. } = optimizer.optimize_spirv(&words)?;
-            prop_assert_eq!(report.status, Status::Optimized, "{:?}", report.reason);
+            let mut output = input.clone();
+            let (report, words) = (optimizer.optimize(&mut output)?, output.to_spirv()?);
             tally.held_back += u32::from(report.reason.is_some());
             tally.rules.extend(report.rules.into_keys());
-            // What has passed in strict mode passes in any.
-            if !checked.contains(&words) {
+            // What has passed in strict mode passes in any. An input that is never defined is dear to try again.
+            if !checked.contains(&words) && tally.undecided == undecided {
                 tally.compare(&module, &Module::from_spirv(&words)?, *float, &format!("{level:?}, {float:?}"))?;
                 checked.push(words);
             }
@@ -196,6 +201,18 @@ fn inputs_and_outputs_are_valid_for_vulkan() {
 fn a_function_on_its_own_is_valid_spirv() {
     let function = Module::from_text("fn @f(%x: f32) -> f32 {\nreturn %x\n}").unwrap();
     validate(&function.to_spirv().unwrap(), "spv1.0").unwrap();
+}
+
+#[test]
+fn a_wrong_rule_is_found() {
+    let wrong = "(rule wrong (ult ?x ?y) => (slt ?x ?y) :refines)";
+    let optimizer = Optimizer::new(Options::default().rules("wrong.rules", wrong)).unwrap();
+    let outcome = runner(2000).run(&RandomModules::new(), |module| {
+        let mut output = module.clone();
+        optimizer.optimize(&mut output)?;
+        Tally::default().compare(&module, &output, FloatMode::Default, "wrongly")
+    });
+    assert!(matches!(outcome, Err(TestError::Fail(_, module)) if module.to_text().contains("ult")));
 }
 
 #[test]

@@ -12,7 +12,8 @@ use std::rc::Rc;
 
 /// The steps that a check may take, for each case asked for.
 pub const STEPS_PER_CASE: u64 = 80_000;
-/// While nothing has been compared, the budgets are this many times larger, and at least those of so many cases.
+/// While nothing has been compared, the budgets are this many times larger, and at least those of so many cases
+/// unless fewer than half as many were asked for.
 const OVERTIME: (u64, u64) = (4, 64);
 /// The first shader's step limit, at the start and at most.
 const STEP_LIMITS: (u64, u64) = (200_000, 30_000_000);
@@ -86,9 +87,9 @@ pub fn search(pair: &mut Pair, mentions: &Mentions, seed: u64, cases: u32) -> Fi
         step_limit: STEP_LIMITS.0,
         findings: Findings::default(),
     };
+    let overtime = OVERTIME.1.clamp(cases.into(), 2 * u64::from(cases)) * OVERTIME.0;
     for attempt in 0.. {
-        let share =
-            if search.findings.cases == 0 { u64::from(cases).max(OVERTIME.1) * OVERTIME.0 } else { cases.into() };
+        let share = if search.findings.cases == 0 { overtime } else { cases.into() };
         if search.findings.cases >= cases
             || attempt >= share * ATTEMPTS_PER_CASE
             || search.pair.spent >= share * STEPS_PER_CASE

@@ -15,7 +15,7 @@ const DRAWS: usize = 30;
 
 const INT_OPS: &[Op] = &[
     IAdd, IAdd, IAdd, ISub, ISub, IMul, IMul, INeg, And, And, Or, Xor, Not, Shl, UShr, SShr, UDiv, UMod, UMin, SMax,
-    Select,
+    Select, SDiv, SRem, SMin, UMax,
 ];
 const FLOAT_OPS: &[Op] =
     &[FAdd, FAdd, FAdd, FSub, FSub, FMul, FMul, FMul, FMul, FDiv, FNeg, FNeg, FAbs, FMin, FMax, Sqrt, Select];
