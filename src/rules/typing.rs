@@ -32,11 +32,13 @@ pub struct Typing {
     pub variables: Vec<Option<Shape>>,
 }
 
-/// Calls `visit` on each typing of the left side until it breaks.
-pub fn each_typing(rule: &Rule, visit: &mut dyn FnMut(&Typing) -> ControlFlow<()>) -> ControlFlow<()> {
+/// Calls `visit` on each typing of the left side until it breaks. Otherwise, returns whether those were all:
+/// a rule with very many has only the first listed.
+pub fn each_typing(rule: &Rule, visit: &mut dyn FnMut(&Typing) -> ControlFlow<()>) -> ControlFlow<(), bool> {
     let typing = Typing { patterns: Vec::new(), variables: vec![None; rule.variables.len()] };
     let mut search = Search { typing, pending: Vec::new(), trials: 0, visit };
-    shapes().try_for_each(|shape| search.with(&[(&rule.left, shape)]))
+    shapes().try_for_each(|shape| search.with(&[(&rule.left, shape)]))?;
+    ControlFlow::Continue(search.trials <= MAX_TRIALS)
 }
 
 struct Search<'a, 'v> {

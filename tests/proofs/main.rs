@@ -119,3 +119,17 @@ fn a_rule_prints_as_it_could_be_written() {
     assert_eq!(rules[1].to_string(), "(rule or-same (or ?x ?x) => ?x)");
     assert_eq!((rules[1].name(), rules[1].file(), rules[1].line()), ("or-same", "my.rules", 2));
 }
+
+#[cfg(feature = "cli")]
+#[test]
+fn without_a_solver_testing_works_and_proving_says_what_to_install() {
+    let run = |command: &str| {
+        let mut eggshade = std::process::Command::new(env!("CARGO_BIN_EXE_eggshade"));
+        let rules = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/proofs/true.rules");
+        eggshade.args(["rules", command, rules, "--name", "mul-one"]).env("PATH", "").output().unwrap()
+    };
+    assert_eq!(String::from_utf8_lossy(&run("test").stdout), "1 rule: 1 passed, 0 failed\n");
+    let proving = run("prove");
+    assert_eq!(proving.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&proving.stderr).contains("install z3"));
+}

@@ -54,14 +54,14 @@ pub struct Instance<'r> {
     pub hints: Vec<&'r Expr>,
 }
 
-/// The rule at each typing that suits both sides, the commonest types first.
-pub fn instances(rule: &Rule) -> Vec<Instance<'_>> {
+/// The rule at each typing that suits both sides, the commonest types first, and whether none is left out.
+pub fn instances(rule: &Rule) -> (Vec<Instance<'_>>, bool) {
     let mut all = Vec::new();
-    let _ = each_typing(rule, &mut |typing| {
+    let flow = each_typing(rule, &mut |typing| {
         all.extend(Instance::new(rule, typing));
         ControlFlow::Continue(())
     });
-    all
+    (all, flow == ControlFlow::Continue(true))
 }
 
 impl<'r> Instance<'r> {

@@ -69,7 +69,7 @@ pub enum RuleVerdict {
         /// In bits, ascending. The width of a typing is that of its widest lane, shift amounts and indices aside.
         widths: Vec<u32>,
     },
-    /// The solver gave up.
+    /// The solver gave up, or the rule has too many typings to list.
     Undecided,
 }
 
@@ -124,7 +124,7 @@ impl Rule {
     /// Runs both sides on random values, at every type and shape that the rule admits. The values are the same each
     /// time. There are about `cases` of them, or more if it takes more to reach every shape.
     pub fn test(&self, cases: usize) -> RuleVerdict {
-        tester::test(&instance::instances(self.syntax()), cases)
+        tester::test(&instance::instances(self.syntax()).0, cases)
     }
 }
 

@@ -41,10 +41,29 @@ pub fn compute<'t>(operation: &str, args: &[Term<'t>]) -> Term<'t> {
 }
 
 pub fn convert(float: Term, width: u32) -> Term {
-    if width == float.width() {
-        return float;
+    if width >= float.width() {
+        return if width == float.width() { float } else { widen(float, width) };
     }
     write(float.terms.apply(format!("(_ to_fp {}) RNE", format(width)), &[read(float)], Sort::Float), width)
+}
+
+pub fn fraction_bits(width: u32) -> u32 {
+    Scalar::float(width as u8).encode(f64::INFINITY).trailing_zeros()
+}
+
+/// Widening rounds nothing, and guards do much of it. Spelled out, it is a far smaller circuit than the solver's own.
+fn widen(float: Term, width: u32) -> Term {
+    let (terms, from, to) = (float.terms, scalar(float), Scalar::float(width as u8));
+    let (kept, room) = (fraction_bits(float.width()), fraction_bits(width));
+    let size = abs(float).resized(width, false);
+    // Bit `top` is moved to the foot of the exponent, where it doubles half of the power of two that it stands for.
+    let start = |top: u32| literal(terms, to, from.decode(1 << top) / 2.0);
+    let placed =
+        |count: u32, top: u32| size.slice(0, count).above(terms.bits(0, room - top)).resized(width, false) + start(top);
+    let denormal = (0..kept).fold(size.like(0), |lower, top| size.bit(top).choose(placed(top + 1, top), lower));
+    let finite = size.below(size.like(1 << kept)).choose(denormal, placed(float.width() - 1, kept));
+    let size = is_infinite(float).choose(literal(terms, to, f64::INFINITY), finite);
+    is_nan(float).choose(literal(terms, to, f64::NAN), with_sign(float.is_negative(), magnitude(size)))
 }
 
 pub fn from_integer(integer: Term, signed: bool, width: u32) -> Term {
@@ -143,8 +162,18 @@ pub fn outline_sum<'t>(a: Term<'t>, b: Term<'t>) -> Term<'t> {
     quiet(with_sign(large.is_negative() & !cancels, magnitude(size)))
 }
 
-/// A fused multiply-add in outline: only the sign of the product matters, not those of its factors.
+/// A fused multiply-add in outline: only the sign of the product matters, not those of its factors. It is a sum if a
+/// factor is a literal 1, and as large as the product if the addend is a literal 0.
 pub fn outline_fma<'t>(a: Term<'t>, b: Term<'t>, c: Term<'t>) -> Term<'t> {
+    let is = |float: Term<'t>, value: f64| float == literal(a.terms, scalar(a), value);
+    if is(a, 1.0) || is(b, 1.0) {
+        return outline_sum(if is(a, 1.0) { b } else { a }, c);
+    }
     let (small, large) = (min(abs(a), abs(b), false), max(abs(a), abs(b), false));
-    unknown("fma", &[with_sign(a.is_negative() ^ b.is_negative(), magnitude(small)), large, c], a.width())
+    let result = unknown("fma", &[with_sign(a.is_negative() ^ b.is_negative(), magnitude(small)), large, c], a.width());
+    if is(c, 0.0) || is(c, -0.0) {
+        let product = outline_product("times", a, b, true);
+        a.terms.assume(result.equals(product) | is_zero(result) & is_zero(product));
+    }
+    result
 }

@@ -4,6 +4,14 @@ use super::ops::{Outcome, Theory};
 use super::term::{Sort, Term};
 use crate::ir::Op;
 
+/// Whether the op takes a multiplier or a divider.
+pub fn multiplies(op: Op) -> bool {
+    use Op::*;
+    op.is_division()
+        || matches!(op, IMul | IMad | UMulHi | SMulHi | UMadHi | SMadHi | UMul16 | UMad16 | UMadH16 | MadSh16)
+        || matches!(op, UMulW | SMulW | UMulWH | UMul24 | UMad24)
+}
+
 /// `width` is that of the result.
 pub fn encode<'t>(theory: Theory, op: Op, width: u32, args: &[Term<'t>]) -> Outcome<'t> {
     let [a, b, c, d] = [0, 1, 2, 3].map(|position| args[position.min(args.len() - 1)]);

@@ -57,7 +57,10 @@ enum Way {
 enum Attempt {
     Proved,
     Refuted(String),
+    /// The solver's counterexample is none, or the claim could not be stated.
     Open,
+    /// The solver used up its steps.
+    Spent,
 }
 
 impl Prover {
@@ -77,26 +80,34 @@ impl Prover {
         self.solver.reset()?;
         self.impossible.clear();
         self.last_way = None;
-        let instances = instances(rule.syntax());
+        let (instances, true) = instances(rule.syntax()) else { return Ok(RuleVerdict::Undecided) };
         let typings = typings::representatives(&instances);
-        let (mut widths, mut over_reals) = (Vec::new(), false);
-        for group in typings.chunk_by(|a, b| a.0 == b.0) {
-            for (_, instance) in group {
+        let groups: Vec<_> = typings.chunk_by(|a, b| a.0 == b.0).collect();
+        let mut over_reals = false;
+        for (place, group) in groups.iter().enumerate() {
+            for (_, instance) in *group {
                 match self.prove_instance(instance, &mut over_reals)? {
                     Attempt::Proved => {}
                     Attempt::Refuted(counterexample) => return Ok(RuleVerdict::Refuted { counterexample }),
-                    Attempt::Open if widths.is_empty() || over_reals => return Ok(RuleVerdict::Undecided),
-                    Attempt::Open => return Ok(RuleVerdict::ProvedAt { widths }),
+                    _ if over_reals => return Ok(RuleVerdict::Undecided),
+                    _ => return self.proved_only_at(&groups[..place]),
                 }
             }
+        }
+        Ok(match self.may_apply(&typings)? {
+            true => RuleVerdict::Proved { over_reals },
+            false => RuleVerdict::Idle { reason: "it never applies where its left side is defined".into() },
+        })
+    }
+
+    fn proved_only_at(&mut self, groups: &[&[(u8, &Instance)]]) -> Result<RuleVerdict, Error> {
+        let mut widths = Vec::new();
+        for group in groups {
             if self.may_apply(group)? {
                 widths.push(group[0].0.into());
             }
         }
-        Ok(match widths.is_empty() {
-            true => RuleVerdict::Idle { reason: "it never applies where its left side is defined".into() },
-            false => RuleVerdict::Proved { over_reals },
-        })
+        Ok(if widths.is_empty() { RuleVerdict::Undecided } else { RuleVerdict::ProvedAt { widths } })
     }
 
     /// A proof says nothing of a width at which the rule never applies.
@@ -126,10 +137,15 @@ impl Prover {
                 Way::Whole(theory, tactic, steps) => self.attempt(instance, theory, &[], tactic, steps)?,
                 Way::ByCases => self.by_cases(instance)?,
             };
-            if !matches!(attempt, Attempt::Open) {
-                *over_reals |= matches!(way, Way::Whole(Theory::Real, ..));
-                self.last_way = Some(way);
-                return Ok(attempt);
+            match attempt {
+                // What is too much in outline is too much with real multipliers in it.
+                Attempt::Spent if way == Way::Whole(Theory::Outline, Tactic::Circuit, SEARCH) => break,
+                Attempt::Open | Attempt::Spent => {}
+                _ => {
+                    *over_reals |= matches!(way, Way::Whole(Theory::Real, ..));
+                    self.last_way = Some(way);
+                    return Ok(attempt);
+                }
             }
         }
         Ok(Attempt::Open)
@@ -139,7 +155,7 @@ impl Prover {
     fn by_cases(&mut self, instance: &Instance) -> Result<Attempt, Error> {
         for (slot, values) in typings::splits(instance) {
             let terms = Terms::default();
-            let encoder = Encoder { terms: &terms, theory: Theory::Exact, contrary: false };
+            let encoder = Encoder { terms: &terms, theory: Theory::Outline, contrary: false };
             let Ok(goal) = claim::failure(instance, encoder, &[]) else { break };
             let variable = claim::variable(encoder, slot, 0, instance.shapes[slot].scalar);
             let is_other = terms.all(values.iter().map(|&value| !variable.equals(variable.like(value.into()))));
@@ -150,7 +166,7 @@ impl Prover {
                     attempt = self.attempt(instance, Theory::Exact, &[(slot, value)], Tactic::Circuit, GLANCE * 2)?;
                 }
             }
-            if !matches!(attempt, Attempt::Open) {
+            if matches!(attempt, Attempt::Proved | Attempt::Refuted(_)) {
                 return Ok(attempt);
             }
         }
@@ -197,7 +213,7 @@ impl Attempt {
             Answer::Impossible => Attempt::Proved,
             Answer::Possible(model) => tester::counterexample(instance, claim::case(instance, &model, pins))
                 .map_or(Attempt::Open, Attempt::Refuted),
-            Answer::Unknown => Attempt::Open,
+            Answer::Unknown => Attempt::Spent,
         }
     }
 }
@@ -205,7 +221,7 @@ impl Attempt {
 /// The ways that are worth trying, the cheapest first.
 fn ways(instance: &Instance) -> Vec<Way> {
     use {Tactic::*, Theory::*, Way::*};
-    let as_reals = [Whole(Real, General, GLANCE / 6), Whole(Real, Decompose, GLANCE / 6)];
+    let as_reals = [Whole(Real, General, GLANCE / 6), Whole(Real, Decompose, GLANCE / 2)];
     let has = |wanted: &dyn Fn(Op) -> bool| instance.ops().any(wanted);
     match instance.standard() {
         Standard::Real => as_reals.to_vec(),
@@ -216,17 +232,16 @@ fn ways(instance: &Instance) -> Vec<Way> {
             vec![Whole(Outline, Circuit, SEARCH), Whole(Exact, Circuit, SEARCH)]
         }
         Standard::Exact => {
-            let multiplies = has(&|op| op.is_division() || op.name().contains("mul") || op.name().contains("mad"));
+            let multiplies = has(&integer::multiplies);
             let shifts = has(&|op| matches!(op.signature(), Signature::Shift | Signature::BitField(_)));
             let is_polynomial =
                 multiplies || has(&|op| op == Op::Shl) && has(&|op| matches!(op, Op::IAdd | Op::ISub | Op::INeg));
             let ways = [
                 (is_polynomial, Whole(Polynomial, Expand, GLANCE / 10)),
-                (multiplies, Whole(Outline, Circuit, GLANCE)),
+                (multiplies, Whole(Outline, Circuit, SEARCH / 2)),
                 (shifts && !multiplies, Whole(Bitwise, Circuit, SEARCH / 2)),
-                (multiplies, Whole(Exact, Circuit, GLANCE)),
                 (multiplies || shifts, ByCases),
-                (true, Whole(Exact, Circuit, SEARCH)),
+                (true, Whole(Exact, Circuit, if multiplies { SEARCH / 3 } else { SEARCH })),
             ];
             ways.into_iter().filter(|way| way.0).map(|way| way.1).collect()
         }

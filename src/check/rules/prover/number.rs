@@ -169,7 +169,7 @@ impl<'t> Numbers<'t> {
             (Function::IsPow2, Theory::Real) => self.total(Bool(is_positive & unknown("is_power", Sort::Bool))),
             (Function::ILog2, Theory::Real) => Ok((Int(unknown("exponent", Sort::Bits(12))), is_positive)),
             (Function::IsPow2, _) => {
-                let (bits, fraction) = (real.term, real.term.slice(0, fraction_bits(real.term)));
+                let (bits, fraction) = (real.term, real.term.slice(0, ieee::fraction_bits(real.term.width())));
                 let is_denormal = bits.equals(fraction.resized(bits.width(), false));
                 let is_single = (bits & (bits - bits.like(1))).is_zero();
                 self.total(Bool(is_positive & is_denormal.choose(is_single, fraction.is_zero())))
@@ -277,8 +277,4 @@ impl<'t> Numbers<'t> {
             }
         })
     }
-}
-
-fn fraction_bits(float: Term) -> u32 {
-    ieee::scalar(float).encode(f64::INFINITY).trailing_zeros()
 }
