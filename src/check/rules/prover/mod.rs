@@ -23,6 +23,7 @@ use super::{Rule, RuleVerdict, tester};
 use crate::Error;
 use crate::hash::HashSet;
 use crate::ir::{Op, Signature};
+use crate::rules::syntax::Slot;
 use claim::Pin;
 use number::Unsupported;
 use ops::{Encoder, Theory};
@@ -50,7 +51,10 @@ pub struct Prover {
 enum Way {
     /// In one query, of at most so many steps.
     Whole(Theory, Tactic, u64),
+    /// For each likely value of an amount or a power of two.
     ByCases,
+    /// For each value of an 8-bit constant.
+    ByBytes,
 }
 
 /// What came of trying to show that some case cannot be.
@@ -135,7 +139,8 @@ impl Prover {
         for way in ways {
             let attempt = match way {
                 Way::Whole(theory, tactic, steps) => self.attempt(instance, theory, &[], tactic, steps)?,
-                Way::ByCases => self.by_cases(instance)?,
+                Way::ByCases => self.by_cases(instance, typings::splits(instance))?,
+                Way::ByBytes => self.by_cases(instance, typings::byte(instance))?,
             };
             match attempt {
                 // What is too much in outline is too much with real multipliers in it.
@@ -151,9 +156,9 @@ impl Prover {
         Ok(Attempt::Open)
     }
 
-    /// Proves the rule for each likely value of one variable, and for all its other values at once.
-    fn by_cases(&mut self, instance: &Instance) -> Result<Attempt, Error> {
-        for (slot, values) in typings::splits(instance) {
+    /// Proves the rule for the listed values of one of the variables, and for all its other values at once.
+    fn by_cases(&mut self, instance: &Instance, splits: Vec<(Slot, Vec<u64>)>) -> Result<Attempt, Error> {
+        for (slot, values) in splits {
             let terms = Terms::default();
             let encoder = Encoder { terms: &terms, theory: Theory::Outline, contrary: false };
             let Ok(goal) = claim::failure(instance, encoder, &[]) else { break };
@@ -242,6 +247,7 @@ fn ways(instance: &Instance) -> Vec<Way> {
                 (shifts && !multiplies, Whole(Bitwise, Circuit, SEARCH / 2)),
                 (multiplies || shifts, ByCases),
                 (true, Whole(Exact, Circuit, if multiplies { SEARCH / 3 } else { SEARCH })),
+                (multiplies, ByBytes),
             ];
             ways.into_iter().filter(|way| way.0).map(|way| way.1).collect()
         }

@@ -54,8 +54,20 @@ pub fn sqrt(x: Term) -> Term {
 }
 
 pub fn floor(x: Term) -> Term {
-    let real = |whole| x.terms.apply("to_real", &[whole], Sort::Real);
-    real(x.terms.call("floor", &[x], Sort::Int, |whole| real(whole).at_most(x) & x.below(real(whole) + x.like(1))))
+    let (terms, one) = (x.terms, x.like(1));
+    let real = |whole| terms.apply("to_real", &[whole], Sort::Real);
+    let others: Vec<Term> = terms.calls("floor").iter().map(|call| real(call.result)).collect();
+    real(terms.call("floor", &[x], Sort::Int, |whole| {
+        // The solver is slow to see that sums and differences of whole numbers are whole.
+        let (whole, mut kin) = (real(whole), others.clone());
+        for (index, &a) in others.iter().enumerate() {
+            kin.extend(others[..index].iter().flat_map(|&b| [a + b, a - b, b - a]));
+        }
+        let is_apart = kin
+            .into_iter()
+            .map(|other| whole.equals(other) | (whole + one).at_most(other) | (other + one).at_most(whole));
+        terms.all(is_apart) & whole.at_most(x) & x.below(whole + one)
+    }))
 }
 
 pub fn round_to_even(x: Term) -> Term {

@@ -1,10 +1,10 @@
 //! Which typings of a rule need a proof of their own, and into which cases a hard one can be split.
 
-use super::super::instance::{Instance, Source};
+use super::super::instance::{Instance, Node, Source};
 use crate::hash::HashSet;
 use crate::ir::{Kind, Scalar, Shape, Signature};
 use crate::rules::expr::{Expr, Function, Query};
-use crate::rules::syntax::Slot;
+use crate::rules::syntax::{Slot, Sort};
 
 /// The instances whose proofs cover all the others, each with its width: that of its widest lane, amounts aside.
 ///
@@ -18,7 +18,7 @@ pub fn representatives<'a, 'r>(instances: &'a [Instance<'r>]) -> Vec<(u8, &'a In
         let mut counts_lanes = !instance.is_lanewise();
         instance.walk(&mut |expr| counts_lanes |= matches!(expr, Expr::Query(Query::Lanes, _)));
         let amounts = amounts(instance);
-        let outline = |(at, node): (usize, &super::super::instance::Node)| {
+        let outline = |(at, node): (usize, &Node)| {
             let shape = if counts_lanes { node.shape } else { node.shape.scalar.into() };
             if amounts.contains(&at) { shape.of(Scalar::BOOL) } else { shape }
         };
@@ -115,4 +115,12 @@ pub fn splits(instance: &Instance) -> Vec<(Slot, Vec<u64>)> {
         Some((slot, values))
     };
     (0..instance.slots.len()).filter_map(split).collect()
+}
+
+/// The first constant that has only 256 values, with all of them.
+pub fn byte(instance: &Instance) -> Vec<(Slot, Vec<u64>)> {
+    let is_byte =
+        |&slot: &Slot| instance.sort(slot) == Sort::Constant && instance.shapes[slot].scalar == Scalar::int(8);
+    let first = (0..instance.slots.len()).find(is_byte).filter(|_| instance.is_lanewise());
+    first.map(|slot| (slot, (0..256).collect())).into_iter().collect()
 }
