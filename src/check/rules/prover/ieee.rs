@@ -141,11 +141,13 @@ pub fn unknown<'t>(function: &'static str, args: &[Term<'t>], width: u32) -> Ter
     quiet(terms.unknown(function, &args, Sort::Bits(width), |_| terms.truth(true)))
 }
 
-/// A product or a quotient in outline. Either leaves a number as it is if the other is 1.
+/// A product or a quotient in outline. What 1 does to either is stated, and what a literal 0 does to a product.
 pub fn outline_product<'t>(function: &'static str, a: Term<'t>, b: Term<'t>, commutes: bool) -> Term<'t> {
     let (x, y, one) = (abs(a), abs(b), literal(a.terms, scalar(a), 1.0));
     let size = unknown(function, &if commutes { [min(x, y, false), max(x, y, false)] } else { [x, y] }, a.width());
     let size = y.equals(one).choose(x, (x.equals(one) & a.terms.truth(commutes)).choose(y, size));
+    let by_zero = (is_infinite(a) | is_infinite(b)).choose(a.like(-1), a.like(0));
+    let size = if commutes && [a, b].contains(&a.like(0)) { by_zero } else { size };
     quiet(with_sign(a.is_negative() ^ b.is_negative(), magnitude(is_nan(a).choose(a, is_nan(b).choose(b, size)))))
 }
 

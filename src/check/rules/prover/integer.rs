@@ -199,6 +199,7 @@ fn division<'t>(theory: Theory, op: Op, a: Term<'t>, b: Term<'t>) -> Outcome<'t>
     let (differ, remainder) = (a.is_negative() ^ b.is_negative(), a.is_negative().choose(-remainder, remainder));
     let value = match op {
         Op::SDiv => differ.choose(-quotient, quotient),
+        Op::SRem if theory == Theory::Polynomial => a - differ.choose(-quotient, quotient) * b,
         Op::SRem => remainder,
         _ => (differ & !remainder.is_zero()).choose(remainder + b, remainder),
     };

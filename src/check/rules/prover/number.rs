@@ -28,6 +28,9 @@ pub struct Unsupported;
 /// A number, and whether there is one.
 pub type Partial<'t> = Result<(Symbolic<'t>, Term<'t>), Unsupported>;
 
+/// One of the forms of a [`Symbolic`].
+type Wrap<'t> = fn(Term<'t>) -> Symbolic<'t>;
+
 #[derive(Clone, Copy)]
 pub struct Numbers<'t> {
     pub encoder: Encoder<'t>,
@@ -115,11 +118,7 @@ impl<'t> Numbers<'t> {
     }
 
     /// Two numbers as terms of one sort, and a way back.
-    fn alike(
-        self,
-        a: Symbolic<'t>,
-        b: Symbolic<'t>,
-    ) -> Result<([Term<'t>; 2], fn(Term<'t>) -> Symbolic<'t>), Unsupported> {
+    fn alike(self, a: Symbolic<'t>, b: Symbolic<'t>) -> Result<([Term<'t>; 2], Wrap<'t>), Unsupported> {
         if let (Some(a), Some(b)) = (self.truth(a), self.truth(b)) {
             return Ok(([a, b], Symbolic::Bool));
         }
