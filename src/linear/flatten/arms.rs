@@ -12,6 +12,7 @@ use crate::target::Space;
 pub(super) struct Writer<'f, 'a> {
     pub flattener: &'f mut Flattener<'a>,
     pub header: Block,
+    pub merge: Block,
     pub insts: Vec<Inst>,
     /// How many instructions it has added to those of the arms, less those that have become dead.
     pub added: i64,
@@ -23,9 +24,9 @@ pub(super) struct Writer<'f, 'a> {
 }
 
 impl<'f, 'a> Writer<'f, 'a> {
-    pub fn new(flattener: &'f mut Flattener<'a>, header: Block) -> Self {
+    pub fn new(flattener: &'f mut Flattener<'a>, header: Block, merge: Block) -> Self {
         let (guarded, conjunctions) = Default::default();
-        Writer { flattener, header, insts: Vec::new(), added: 0, middle: 0, guarded, conjunctions }
+        Writer { flattener, header, merge, insts: Vec::new(), added: 0, middle: 0, guarded, conjunctions }
     }
 
     /// The code, and the value for each parameter of the merge block.

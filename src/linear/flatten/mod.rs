@@ -9,7 +9,7 @@ mod results;
 
 use super::rename::Renames;
 use super::{Edge, Guard, Inst, Kernel, Machine, Opcode, Operand, Reg, Regs, Terminator};
-use crate::ir::{Block, Cfg, Merge, Scalar, spv};
+use crate::ir::{Block, Cfg, Loops, Merge, Scalar, spv};
 use crate::target::Space;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -41,7 +41,12 @@ struct Flattener<'a> {
     uniform: EntitySet<Reg>,
     /// How often each register is read. It may be too high.
     uses: SecondaryMap<Reg, u32>,
+    /// The position of the last block that reads each register.
+    last_users: SecondaryMap<Reg, usize>,
+    /// The header of the innermost loop around each definition.
     homes: SecondaryMap<Reg, Option<Block>>,
+    cfg: &'a Cfg,
+    loops: Loops,
     /// The registers that a plain move gives an immediate.
     constants: SecondaryMap<Reg, Option<(Scalar, u64)>>,
 }
@@ -73,15 +78,21 @@ pub(super) fn flag_joins(machine: Machine, kernel: &mut Kernel) {
 }
 
 impl<'a> Flattener<'a> {
-    fn new(machine: Machine<'a>, kernel: &'a mut Kernel, cfg: &Cfg) -> Flattener<'a> {
+    fn new(machine: Machine<'a>, kernel: &'a mut Kernel, cfg: &'a Cfg) -> Flattener<'a> {
         let (mut claimed, mut uniform) = (EntitySet::new(), EntitySet::new());
         let (mut homes, mut constants) = (SecondaryMap::new(), SecondaryMap::new());
-        for &block in cfg.order() {
+        let (loops, mut last_users) = (Loops::new(&kernel.skeleton(), cfg), SecondaryMap::new());
+        for (position, &block) in cfg.order().iter().enumerate() {
             let data = &kernel.blocks[block];
+            data.insts
+                .iter()
+                .flat_map(Inst::uses)
+                .chain(data.terminator.uses())
+                .for_each(|reg| last_users[reg] = position);
             claimed.extend(data.merge.block().into_iter().chain(data.merge.continuing().filter(|&to| to != block)));
-            data.params.iter().for_each(|&param| homes[param] = Some(block));
+            data.params.iter().for_each(|&param| homes[param] = loops.header(block));
             for inst in &data.insts {
-                inst.dests.iter().for_each(|&dest| homes[dest] = Some(block));
+                inst.dests.iter().for_each(|&dest| homes[dest] = loops.header(block));
                 if is_uniform(machine, inst, &uniform) {
                     uniform.extend(inst.dests.iter().copied());
                 }
@@ -94,7 +105,20 @@ impl<'a> Flattener<'a> {
         }
         let entries = cfg.order().iter().map(|&block| (block, cfg.predecessors(block).len())).collect();
         let (renames, uses) = (Renames::new(machine, kernel), kernel.use_counts(cfg.order()));
-        Flattener { machine, kernel, renames, entries, claimed, uniform, uses, homes, constants }
+        Flattener {
+            machine,
+            kernel,
+            renames,
+            entries,
+            claimed,
+            uniform,
+            uses,
+            last_users,
+            homes,
+            cfg,
+            loops,
+            constants,
+        }
     }
 
     /// Whether only one block leads to `block`, and no construct begins or ends there.
@@ -164,9 +188,9 @@ impl<'a> Flattener<'a> {
 
     /// Appends the arms to the header, and returns the arguments that the merge block still needs.
     fn flatten(&mut self, header: Block, merge: Block, arms: [Arm; 2], limit: u32) -> Option<Regs> {
-        let (insts, values) = arms::Writer::new(self, header).write(arms, limit)?;
+        let (insts, values) = arms::Writer::new(self, header, merge).write(arms, limit)?;
         for inst in &insts {
-            inst.dests.iter().for_each(|&dest| self.homes[dest] = Some(header));
+            inst.dests.iter().for_each(|&dest| self.homes[dest] = self.loops.header(header));
         }
         self.kernel.blocks[header].insts.extend(insts);
         if self.kernel.blocks[merge].merge.continuing().is_some() {
@@ -177,11 +201,13 @@ impl<'a> Flattener<'a> {
             let copy = self.renames.define(self.kernel, Scalar::untyped(bits), param, Operand::Reg(value));
             self.kernel.blocks[header].insts.extend(copy);
             self.uses[value] += self.uses[param];
+            self.last_users[value] = self.last_users[value].max(self.last_users[param]);
         }
         Some(Regs::new())
     }
 
-    /// Lets a branch that heads no selection go straight to where an empty block would send it.
+    /// Lets a branch that heads no selection go straight to where an empty block would send it. The block stays for
+    /// any other way to it.
     fn thread(&mut self, block: Block) {
         let Terminator::Branch { edges, .. } = &self.kernel.blocks[block].terminator else { return };
         let shortcut = |side: usize| {

@@ -1,27 +1,36 @@
 //! Chooses between the values that the two arms give a parameter of the merge block.
 
+use super::Flattener;
 use super::arms::Writer;
+use crate::hash::{HashMap, HashSet};
 use crate::ir::{Op, Scalar};
 use crate::linear::{Guard, Opcode, Operand, Reg, Regs, Source};
 
 impl Writer<'_, '_> {
     pub fn choose_all(&mut self, condition: Reg, yes: &[Reg], no: &[Reg]) -> Option<Regs> {
-        let mut chosen = crate::hash::HashMap::default();
-        let choose = |(&yes, &no): (&Reg, &Reg)| match chosen.get(&(yes, no)) {
-            _ if yes == no => Some(yes),
+        let pairs = || yes.iter().zip(no).map(|(&yes, &no)| [yes, no]);
+        let mut passed = HashMap::<Reg, u32>::default();
+        pairs().collect::<HashSet<_>>().into_iter().flatten().for_each(|reg| *passed.entry(reg).or_default() += 1);
+        let mut chosen = HashMap::default();
+        let choose = |sides: [Reg; 2]| match chosen.get(&sides) {
+            _ if sides[0] == sides[1] => Some(sides[0]),
             Some(&value) => Some(value),
-            None => self.choose(condition, [yes, no]).inspect(|&value| _ = chosen.insert((yes, no), value)),
+            None => {
+                let is_spare = sides.map(|reg| passed[&reg] == 1 && reg != condition && self.dies_here(reg));
+                self.choose(condition, sides, is_spare).inspect(|&value| _ = chosen.insert(sides, value))
+            }
         };
-        yes.iter().zip(no).map(choose).collect()
+        pairs().map(choose).collect()
     }
 
-    fn choose(&mut self, condition: Reg, sides: [Reg; 2]) -> Option<Reg> {
+    /// A spare side can share its register with the result. That makes a `merge` free, if the other side is then
+    /// written only on its own way.
+    fn choose(&mut self, condition: Reg, sides: [Reg; 2], is_spare: [bool; 2]) -> Option<Reg> {
         let (machine, ty) = (self.flattener.machine, Scalar::untyped(self.flattener.kernel.regs[sides[0]].bits));
         let guards = [false, true].map(|negated| Guard { reg: condition, negated });
-        let is_own =
-            sides.map(|reg| self.guarded.contains(&reg) && self.flattener.uses[reg] <= self.uses_here(reg) + 1);
-        let is_free =
-            |side: usize| is_own[side] && (is_own[1 - side] || self.can_overwrite(sides[1 - side], sides[side]));
+        let is_own = [0, 1].map(|side| is_spare[side] && self.guarded.contains(&sides[side]));
+        let replaces = |side: usize| is_spare[1 - side] && self.can_overwrite(sides[1 - side], sides[side]);
+        let is_free = |side: usize| is_own[side] && (is_own[1 - side] || replaces(side));
         if is_free(0) || is_free(1) {
             return self.add(Opcode::Merge, ty, &[condition, sides[0], sides[1]].map(Source::from), None);
         }
@@ -37,9 +46,7 @@ impl Writer<'_, '_> {
             return self.add(Opcode::Alu(Op::Select), ty, &[condition.into(), yes.into(), no.into()], None);
         }
         machine.can_guard(Opcode::Alu(Op::Copy)).then_some(())?;
-        // A move at the end may overwrite the other side, if nothing else needs that.
-        let is_spare = |reg: Reg| self.is_local(reg) && self.flattener.uses[reg] <= self.uses_here(reg) + 1;
-        let kept = (0..2).find(|&side| is_own[side]).or_else(|| (0..2).find(|&side| is_spare(sides[side])));
+        let kept = (0..2).find(|&side| is_spare[side]);
         let mut sources = [condition, sides[0], sides[1]].map(Source::from);
         for side in (0..2).filter(|&side| Some(side) != kept) {
             sources[1 + side] = self.add(Opcode::Alu(Op::Copy), ty, &[sides[side].into()], Some(guards[side]))?.into();
@@ -73,23 +80,20 @@ impl Writer<'_, '_> {
         self.insts.iter().position(|inst| inst.dests.contains(&reg))
     }
 
-    fn is_local(&self, reg: Reg) -> bool {
-        self.flattener.homes[reg] == Some(self.header) || self.position(reg).is_some()
-    }
-
-    fn uses_here(&self, reg: Reg) -> u32 {
-        self.insts.iter().flat_map(|inst| inst.uses()).filter(|&used| used == reg).count() as u32
+    /// Whether nothing reads `reg` from the merge block on, not even in another iteration of a loop.
+    fn dies_here(&self, reg: Reg) -> bool {
+        let Flattener { cfg, loops, homes, last_users, kernel, .. } = &*self.flattener;
+        last_users[reg] < cfg.position(self.merge)
+            && homes[reg] == loops.header(self.header)
+            && !kernel.regs[reg].scalar
     }
 
     /// Whether the guarded instruction that defines `new` can write to the register of `old`: `old` is computed before
-    /// it, in the same iteration of any loop, and is not read after it on that path.
+    /// it, and is not read after it on that way.
     fn can_overwrite(&self, old: Reg, new: Reg) -> bool {
         let Some(at) = self.position(new).filter(|&at| self.insts[at].opcode != Opcode::Merge) else { return false };
         let rest = &self.insts[at + 1..if at < self.middle { self.middle } else { self.insts.len() }];
-        self.is_local(old)
-            && !self.flattener.kernel.regs[old].scalar
-            && self.position(old).is_none_or(|before| before < at)
-            && self.flattener.uses[old] <= self.uses_here(old) + 1
+        self.position(old).is_none_or(|before| before < at)
             && !rest.iter().any(|inst| inst.uses().any(|used| used == old))
     }
 }

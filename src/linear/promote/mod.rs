@@ -46,7 +46,7 @@ fn promote(machine: Machine, kernel: &mut Kernel, home: Home) {
     };
     let needs = needs::find(machine, kernel, &cfg, home);
     let required = needs.iter().filter(|need| !need.is_optional);
-    let choices: Vec<Vec<Value>> = required.map(|need| need.ways.iter().map(|way| way.value).collect()).collect();
+    let choices: Vec<Vec<Value>> = required.map(Need::choices).collect();
     let values = most_used(cover::fewest(&choices), &choices, room);
     let promoted = bind(kernel, needs, &values);
     match home {

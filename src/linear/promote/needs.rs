@@ -40,22 +40,30 @@ pub struct Need {
     pub is_optional: bool,
 }
 
+impl Need {
+    /// The values of its ways, each once.
+    pub fn choices(&self) -> Vec<Value> {
+        let is_new = |&(index, way): &(usize, &Way)| self.ways[..index].iter().all(|other| other.value != way.value);
+        self.ways.iter().enumerate().filter(is_new).map(|(_, way)| way.value).collect()
+    }
+}
+
 struct Finder<'a> {
     machine: Machine<'a>,
     kernel: &'a mut Kernel,
     home: Home,
-    /// They stand for a promoted value, and for one that gets a move of its own.
-    promoted: Operand,
+    /// They stand for the promoted value of each source, and for any that gets a move of its own.
+    promoted: [Operand; 4],
     moved: Operand,
 }
 
 pub fn find(machine: Machine, kernel: &mut Kernel, cfg: &Cfg, home: Home) -> Vec<Need> {
     let (words, moved) = (kernel.pool.len(), Operand::Reg(kernel.add_reg(32)));
-    kernel.pool.push(0);
-    let promoted = match home {
-        Home::File => Operand::Pool(words as u32),
+    kernel.pool.extend([0; 4]);
+    let promoted = [0, 1, 2, 3].map(|slot| match home {
+        Home::File => Operand::Pool(words as u32 + slot),
         Home::Slots => Operand::Reg(kernel.regs.push(RegData { bits: 32, scalar: true })),
-    };
+    });
     let (mut finder, mut needs) = (Finder { machine, kernel, home, promoted, moved }, Vec::new());
     for &block in cfg.order() {
         for index in 0..finder.kernel.blocks[block].insts.len() {
@@ -167,7 +175,7 @@ impl Finder<'_> {
         let (ty, bits) = (trial.plain_source_type(slot), immediate(trial, slot));
         let mut ways = Vec::new();
         for (negated, bits) in [(false, bits), (true, bits.and_then(|bits| negation(ty, bits)))] {
-            let before = std::mem::replace(&mut trial.sources[slot], self.promoted.into());
+            let before = std::mem::replace(&mut trial.sources[slot], self.promoted[slot].into());
             trial.sources[slot].neg = negated;
             match bits.and_then(|bits| self.value(ty, bits)) {
                 Some(value) if self.machine.admits(self.kernel, trial).is_ok() => {
