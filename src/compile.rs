@@ -27,17 +27,22 @@ pub struct Backend {
 }
 
 impl Backend {
-    /// `files` are the portable ones. The first rule that lowers an op is the one used, so the target's own come
-    /// before those that it inherits, and all of them before the built-in ones.
-    pub fn new(target: &Description, mut files: Vec<RuleFile>, has_built_in: bool) -> Result<Backend, Error> {
-        for (name, text) in target.rules.iter().rev() {
-            files.push(RuleFile::checked(name, text)?);
-        }
-        let wanted = LISTING.iter().filter(|(name, _)| has_built_in || name.ends_with("lower.rules"));
-        files.extend(wanted.map(|&(name, text)| RuleFile::built_in(name, text)));
-        let rules = RuleSet::new(files);
+    /// `files` are the portable ones.
+    pub fn new(target: &Description, files: Vec<RuleFile>, has_built_in: bool) -> Result<Backend, Error> {
+        let rules = rules_for(target, files, has_built_in)?;
         Ok(Backend { costs: target.machine_costs(&rules), rules })
     }
+}
+
+/// The first rule that lowers an op is the one used, so the target's own come before those that it inherits, and all
+/// of them before the built-in ones.
+fn rules_for(target: &Description, mut files: Vec<RuleFile>, has_built_in: bool) -> Result<RuleSet, Error> {
+    for (name, text) in target.rules.iter().rev() {
+        files.push(RuleFile::checked(name, text)?);
+    }
+    let wanted = LISTING.iter().filter(|(name, _)| has_built_in || name.ends_with("lower.rules"));
+    files.extend(wanted.map(|&(name, text)| RuleFile::built_in(name, text)));
+    Ok(RuleSet::new(files))
 }
 
 impl Target {
@@ -46,8 +51,9 @@ impl Target {
     /// to [check](crate::Checker) a listing against. It has ops that SPIR-V cannot hold.
     pub fn expand(&self, module: &Module) -> Result<Module, Error> {
         let (target, mut module) = (self.gpu()?, module.clone());
-        let backend = Backend::new(target, Vec::new(), false)?;
-        expand_floats(&mut Expander::new(target, &backend.rules), &mut module, &|_, _, _, _| Freedoms::empty())?;
+        let rules =
+            target.lowering.get_or_init(|| rules_for(target, Vec::new(), false)).as_ref().map_err(Error::clone)?;
+        expand_floats(&mut Expander::new(target, rules), &mut module, &|_, _, _, _| Freedoms::empty())?;
         Ok(module)
     }
 

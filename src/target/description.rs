@@ -2,7 +2,10 @@
 
 use super::data::{Class, Flow, Memory, Operands, Row, Space, Work};
 use super::limits::{Predication, Promotion};
+use crate::Error;
 use crate::ir::Op;
+use crate::rules::RuleSet;
+use std::sync::OnceLock;
 
 /// The widths that an op can have a [`Row`] for. A boolean has one bit.
 pub const WIDTHS: [u8; 5] = [1, 8, 16, 32, 64];
@@ -22,6 +25,8 @@ pub struct Description {
     pub flow: Flow,
     pub predication: Predication,
     pub promotion: Promotion,
+    /// The rules that expand what it lacks, once `Target::expand` has needed them.
+    pub lowering: OnceLock<Result<RuleSet, Error>>,
     pub(super) rows: Vec<[Option<Row>; 5]>,
     pub(super) memory: Vec<Memory>,
     pub(super) work: Vec<Work>,

@@ -131,6 +131,7 @@ impl Chain<'_> {
             features: file.features,
             uniform_price: file.uniform_price.map_or(1.0, |price| price.0),
             operands: file.operands,
+            lowering: Default::default(),
             rows,
             memory: Space::ALL.iter().map(|space| file.memory.get(space).cloned().unwrap_or_default()).collect(),
             work: Class::ALL.iter().map(|class| file.intrinsics.get(class).cloned().unwrap_or_default()).collect(),

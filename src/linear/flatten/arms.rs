@@ -9,6 +9,9 @@ use crate::ir::{Block, Effect, Op, Scalar};
 use crate::linear::{Guard, Inst, Opcode, Operand, Reg, Regs, Source};
 use crate::target::Space;
 
+/// Instructions that cost nothing count against no limit, and searching among them should stay quick.
+const MAX_LENGTH: usize = 1024;
+
 pub(super) struct Writer<'f, 'a> {
     pub flattener: &'f mut Flattener<'a>,
     pub header: Block,
@@ -59,6 +62,7 @@ impl<'f, 'a> Writer<'f, 'a> {
 
     /// Appends an instruction that the arms did not have, and gives its result.
     pub fn add(&mut self, opcode: Opcode, ty: Scalar, sources: &[Source], guard: Option<Guard>) -> Option<Reg> {
+        (self.insts.len() < MAX_LENGTH).then_some(())?;
         let (machine, dest) = (self.flattener.machine, self.flattener.kernel.add_reg(ty.bits));
         let inst = Inst { guard, ..Inst::new(opcode, ty, [dest], sources.iter().copied()) };
         let kernel = &mut *self.flattener.kernel;
