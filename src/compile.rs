@@ -141,6 +141,8 @@ impl Optimizer {
             // Folding `1.0 / 3.0` first would give another value than the expansion has at run time.
             expand_floats(expander, module, &|_, _, _, _| Freedoms::empty())?;
             flow::prepare(module, modes, self.idle_passes());
+            // The flow passes make ops on vectors, as of a store to a lane that is chosen at run time.
+            module.call_order().iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
         } else {
             flow::prepare(module, modes, self.idle_passes());
             if self.options.level >= Level::O2 {

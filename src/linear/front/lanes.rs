@@ -234,6 +234,9 @@ impl Splitter<'_> {
 
     /// An op on single lanes, or a `select` or `bitcast` of any number.
     fn lanewise(&mut self, data: &InstData) -> Result<Lanes, Error> {
+        if !data.op.signature().is_lanewise() && data.op != Op::Bitcast {
+            return Err(Error::Internal { cause: format!("`{}` was not split into lanes", data.op) });
+        }
         let args: Vec<Lanes> = data.args.iter().map(|&arg| self.lanes(arg)).collect::<Result<_, _>>()?;
         let scalars = scalars(self.decls(), data.ty)?;
         let mut writer = self.writer();
