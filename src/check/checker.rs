@@ -165,7 +165,8 @@ fn obstacle(findings: &Findings) -> Option<String> {
         _ if findings.cases > 0 || does_nothing => None,
         _ if findings.open > 0 => Some("every result was undefined, or too sensitive to rounding to compare".into()),
         Some((cause, _)) if !findings.was_silent => Some(format!("no case ran to its end; most met {cause}")),
-        _ => Some("no case got far enough to write anything".into()),
+        Some((cause, _)) => Some(format!("no case wrote anything; most of those that did not end met {cause}")),
+        None => Some("no case got far enough to write anything".into()),
     }
 }
 

@@ -166,6 +166,11 @@ fn pick<T: Copy>(choices: &[T], random: u64) -> T {
 }
 
 impl Style {
+    /// This style, with integers that keep a loop short.
+    pub fn brief(self) -> Style {
+        Style { ints: Ints::Between { low: 1, high: 2 + (self.salt % 3) as i64 }, ..self }
+    }
+
     fn draw(self, scalar: Scalar, seed: u64, mentions: &Mentions) -> u64 {
         let random = mix(seed, self.salt);
         match scalar.kind {

@@ -12,8 +12,8 @@ use std::rc::Rc;
 
 /// The steps that a check may take, for each case asked for.
 pub const STEPS_PER_CASE: u64 = 80_000;
-/// While nothing has been compared, the budgets are this many times larger, and at least those of so many cases
-/// unless fewer than half as many were asked for.
+/// While hardly any cases have been compared, the budgets are this many times larger, and at least those of so many
+/// cases unless fewer than half as many were asked for.
 const OVERTIME: (u64, u64) = (4, 64);
 /// The first shader's step limit, at the start and at most.
 const STEP_LIMITS: (u64, u64) = (200_000, 30_000_000);
@@ -23,6 +23,9 @@ const STEPS_PER_INVOCATION: u64 = 8_000;
 const ATTEMPTS_PER_CASE: u64 = 8;
 /// A case is given up after this many changes that did not get it further.
 const MAX_SETBACKS: u32 = 10;
+
+/// The progress of a case that hit the step limit: more than doing nothing, and less than any fault.
+const ENDLESS: (usize, u64) = (0, 1);
 
 /// What a search has seen.
 #[derive(Default)]
@@ -89,7 +92,7 @@ pub fn search(pair: &mut Pair, mentions: &Mentions, seed: u64, cases: u32) -> Fi
     };
     let overtime = OVERTIME.1.clamp(cases.into(), 2 * u64::from(cases)) * OVERTIME.0;
     for attempt in 0.. {
-        let share = if search.findings.cases == 0 { overtime } else { cases.into() };
+        let share = if search.findings.cases <= cases / 32 { overtime } else { cases.into() };
         if search.findings.cases >= cases
             || attempt >= share * ATTEMPTS_PER_CASE
             || search.pair.spent >= share * STEPS_PER_CASE
@@ -122,8 +125,12 @@ impl Search<'_, '_> {
     }
 
     fn next_case(&mut self) -> Case {
-        if let Some(Repair { case, sources, .. }) = &self.repair {
-            let (case, sources, tame) = (case.clone(), *sources, self.below(4) != 0);
+        if let Some(Repair { case, sources, progress, .. }) = &self.repair {
+            let (case, sources, was_endless) = (case.clone(), *sources, *progress == ENDLESS);
+            let tame = self.below(4) != 0;
+            if was_endless && tame {
+                return self.shortened(&case, sources);
+            }
             return self.changed(&case, sources, tame);
         }
         let blocks = self.pair.programs[0].as_ref().map_or(0, |program| program.blocks.len());
@@ -164,6 +171,17 @@ impl Search<'_, '_> {
         case
     }
 
+    /// `case`, with most of the sources in `mask` small.
+    fn shortened(&mut self, case: &Case, mask: u32) -> Case {
+        let mut case = case.clone();
+        for source in self.pair.places.sources(mask).collect::<Vec<_>>() {
+            if self.below(4) != 0 {
+                case.restyle(source, self.draw(inputs::tame_styles()).brief());
+            }
+        }
+        case
+    }
+
     /// Takes note of the goals that `trial` reached, if it `counts`, and of those that it came near.
     fn learn(&mut self, case: &Rc<Case>, trial: &Trial, counts: bool) {
         self.targets.resize(trial.goals.len().max(self.targets.len()), Target::default());
@@ -177,6 +195,7 @@ impl Search<'_, '_> {
         }
         if is_useful {
             self.useful.push(case.clone());
+            self.step_limit = self.step_limit.max(3 * trial.steps).min(STEP_LIMITS.1);
         }
         if let Some(program) = &self.pair.programs[0] {
             let blocks = program.blocks.iter().zip(&self.targets).filter(|&(&ends, _)| ends);
@@ -187,7 +206,7 @@ impl Search<'_, '_> {
 
     fn agreed(&mut self, case: Rc<Case>, trial: &Trial, equal: u64, open: u64) {
         self.learn(&case, trial, equal > 0 || open == 0);
-        self.step_limit = self.step_limit.max(4 * trial.steps).min(STEP_LIMITS.1);
+
         self.findings.cases += u32::from(equal > 0);
         self.findings.equal += equal;
         self.findings.open += open;
@@ -217,11 +236,11 @@ impl Search<'_, '_> {
             return self.mend(case, sources, (reached, trial.steps), 1);
         }
         // Most runs that hit the limit are endless, and too dear to try often. Some shaders just need more steps.
-        if self.findings.cases == 0 && times.is_multiple_of(2) {
+        if self.findings.cases == 0 && times.is_multiple_of(if trial.invocations > 1 { 3 } else { 8 }) {
             let least = STEPS_PER_INVOCATION * trial.invocations as u64;
             self.step_limit = (self.step_limit * 2).max(least).min(STEP_LIMITS.1);
         }
-        self.mend(case, sources, (0, 1), MAX_SETBACKS / 3);
+        self.mend(case, sources, ENDLESS, MAX_SETBACKS / 3);
     }
 
     /// Goes on from `case`, or from the one being mended if that got further.

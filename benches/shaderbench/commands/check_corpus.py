@@ -66,16 +66,18 @@ class Bench:
             return [self.check(shader, optimized)]
 
     def skeleton(self, path: Path) -> str:
-        """What is left after inlining, folding and removing dead code. An addition is live if it shows in this."""
-        return run(self.tool, "opt", path, "-o", "-", "--emit", "ir", "-O1", "--float", "strict").stdout
+        """What exact optimization leaves. An addition is live if changing it changes this."""
+        return run(self.tool, "opt", path, "-o", "-", "--emit", "ir", "--float", "strict").stdout
 
     def mutant(self, shader: corpus.Shader) -> list[Result]:
         version, bound, instructions = binary.decode(shader.path.read_bytes())
         additions = [index for index, instruction in enumerate(instructions) if instruction.op in SUBTRACTIONS]
         random.Random(f"{self.seed} {shader.name}").shuffle(additions)
-        original = self.skeleton(shader.path)
         with cache.scratch() as folder:
             mutant = folder / "mutant.spv"
+            # Encoded like the mutants, so that the headers agree.
+            mutant.write_bytes(binary.encode(version, bound, instructions))
+            original = self.skeleton(mutant)
             for index in additions[:MAX_CANDIDATES]:
                 op, operands = instructions[index]
                 changed = [*instructions[:index], binary.Instruction(SUBTRACTIONS[op], operands)]

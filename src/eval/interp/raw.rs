@@ -187,14 +187,16 @@ impl Machine<'_, '_> {
     }
 }
 
-/// Scalars of these types that depend on `seed` and on every operand. Integers are small, as they may be indices.
+/// Scalars of these types that depend on `seed` and on every operand. Most integers are small, to serve as indices.
 pub fn invent(seed: u64, scalars: &[Scalar], operands: &[(Scalar, Cell)]) -> Cells {
     let origin = Cell::from_all(0, operands.iter().map(|(_, cell)| cell));
     let has_nan = operands.iter().any(|&(scalar, cell)| scalar.is_float() && !scalar.decode(cell.bits).is_finite());
     let origin = Cell { taint: origin.taint | if has_nan { Taint::LOOSE } else { Taint::empty() }, ..origin };
     let lane = |(index, &scalar): (u64, &Scalar)| {
         let value = smooth(mix(seed, index), operands);
-        let bits = if scalar.is_float() { scalar.encode(value) } else { (value * 16.0) as u64 & scalar.mask() };
+        let small = (value * 16.0) as u64;
+        let integer = if seed.is_multiple_of(4) { mix(seed, small) } else { small };
+        let bits = if scalar.is_float() { scalar.encode(value) } else { integer & scalar.mask() };
         Cell::new(bits).after(origin)
     };
     (0..).zip(scalars).map(lane).collect()
