@@ -72,7 +72,7 @@ fn floats_may_be_rearranged_only_where_that_is_allowed() {
         ("(x + 1000.0) - 999.0", "x + 1.0"),
         ("x * (y - z)", "x * y - x * z"),
         ("exp(x) * exp(y)", "exp(x + y)"),
-        ("floor(x / 3.0 * 3.0)", "floor(x)"),
+        ("floor(x / 41.0 * 41.0)", "floor(x)"),
         ("x * y * z > x * (y * z) ? 1.0 : 2.0", "2.0"),
     ] {
         let [a, b] = [first, second].map(|value| kernel(1, &format!("data.r = {value};")));
