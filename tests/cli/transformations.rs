@@ -2,6 +2,7 @@
 
 use super::scratch::Scratch;
 use eggshade::{Optimizer, Options, Target};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -31,6 +32,7 @@ fn every_id_has_one_row() {
 fn every_row_names_rules_passes_and_tests_that_exist() {
     let listed: Vec<serde_json::Value> =
         serde_json::from_slice(&Scratch::empty().succeeds("eggshade rules list --json").stdout).unwrap();
+    let mut passes = BTreeSet::new();
     for row in rows(&read("transformations.md")) {
         let &[id, _, names, links] = &row[..] else { panic!("{row:?} should have four cells") };
         let tests: Vec<String> = links.split("](").skip(1).map(|rest| read(rest.split(')').next().unwrap())).collect();
@@ -43,9 +45,11 @@ fn every_row_names_rules_passes_and_tests_that_exist() {
             if listed.iter().any(|rule| rule["name"] == name) {
                 assert!(has_listing || fired.contains(&name), "{id}: no test of this row demands that `{name}` fires");
             } else {
-                let options = Options::default().target(Target::named("nvc0").unwrap()).disable(name);
-                Optimizer::new(options).unwrap_or_else(|error| panic!("{id}: {error}"));
+                passes.insert(name.to_owned());
             }
         }
     }
+    // Only a name that exists can be disabled.
+    let options = Options::default().target(Target::named("nvc0").unwrap());
+    Optimizer::new(passes.iter().fold(options, Options::disable)).unwrap_or_else(|error| panic!("{error}"));
 }
