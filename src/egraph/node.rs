@@ -48,13 +48,17 @@ impl Mode {
     }
 
     pub fn of_floats(flags: Flags, default: Freedoms, denied: Freedoms) -> Mode {
+        // An identity of the reals can turn an infinity into a NaN or the reverse, so code that keeps them gets none.
+        let own = flags.freedoms(default);
+        let keeps_special_values = !own.contains(Freedoms::NNAN | Freedoms::NINF);
+        let denied = if keeps_special_values { denied | Freedoms::REASSOC | Freedoms::APPROX } else { denied };
         Mode {
             float: true,
             relaxed: flags.relaxed,
             precise: flags.precise,
             decorated: flags.fast_math.is_some(),
             own: flags.fast_math.unwrap_or(default),
-            granted: flags.freedoms(default) - denied,
+            granted: own - denied,
         }
     }
 
