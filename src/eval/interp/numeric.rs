@@ -119,6 +119,12 @@ impl Machine<'_, '_> {
     /// A lane with an undefined operand.
     fn with_undefined(&self, step: &Lanewise, lane: u32, taint: &mut Taint) -> Result<u64, Undefined> {
         let operand = |index: usize| self.get(step.args[index].0.plus(lane * step.args[index].1));
+        if matches!(step.op, Op::FSelLt | Op::FSelLe | Op::FSelEq | Op::ISelLt | Op::ISelLe | Op::ISelEq) {
+            // As in a `select`, the side that is not chosen does not matter.
+            let chosen = operand(one_lane(step, [operand(0).bits, 1, 2, 0])? as usize).after(operand(0));
+            *taint = chosen.taint;
+            return Ok(chosen.bits);
+        }
         let absorbing = match step.op {
             op if op.is_division() && operand(1).bits == 0 => return Err(Undefined::Behaviour),
             Op::And | Op::IMul => 0,
