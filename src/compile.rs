@@ -125,6 +125,13 @@ impl Optimizer {
         Pass::ALL.iter().copied().filter(is_idle).collect()
     }
 
+    /// No driver comes next, so loops are unrolled as far as the GPU's own compiler would.
+    fn prepare(&self, module: &mut Module, modes: &Modes) {
+        flow::prepare(module, modes, self.idle_passes());
+        let limit = self.options.target.description().map_or(0, |target| target.flow.unroll.into());
+        flow::unroll_further(module, modes, self.idle_passes(), limit);
+    }
+
     /// The portable round, and float arithmetic in single lanes of the GPU's own ops.
     fn scalarize(
         &self,
@@ -140,11 +147,11 @@ impl Optimizer {
         if self.options.float == FloatMode::Strict {
             // Folding `1.0 / 3.0` first would give another value than the expansion has at run time.
             expand_floats(expander, module, &|_, _, _, _| Freedoms::empty())?;
-            flow::prepare(module, modes, self.idle_passes());
+            self.prepare(module, modes);
             // The flow passes make ops on vectors, as of a store to a lane that is chosen at run time.
             module.call_order().iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
         } else {
-            flow::prepare(module, modes, self.idle_passes());
+            self.prepare(module, modes);
             if self.options.level >= Level::O2 {
                 self.saturate(module, modes, tally);
             }

@@ -70,6 +70,13 @@ pub fn prepare(module: &mut Module, modes: &Modes, disabled: PassSet) {
     }
 }
 
+/// Unrolls the loops that [`prepare`] left to a driver, where that adds at most `max_growth` instructions for each.
+pub fn unroll_further(module: &mut Module, modes: &Modes, disabled: PassSet, max_growth: usize) {
+    for func in module.call_order().into_iter().filter(|_| max_growth > unroll::MAX_GROWTH) {
+        Body::new(&mut module.decls, &mut module.functions[func], modes, disabled).unroll(max_growth);
+    }
+}
+
 /// Simplifies a function after a round of the e-graph. Returns whether another round may find something new.
 pub fn cleanup(decls: &mut Decls, function: &mut Function, modes: &Modes, disabled: PassSet) -> bool {
     Body::new(decls, function, modes, disabled).simplify()
@@ -108,19 +115,23 @@ impl<'a> Body<'a> {
         changed
     }
 
+    fn unroll(&mut self, max_growth: usize) {
+        let mut budget = unroll::budget(self, max_growth);
+        for _ in 0..unroll::MAX_LEVELS {
+            if !self.run(Pass::Unroll, |body| unroll::run(body, max_growth, &mut budget)) {
+                break;
+            }
+            self.simplify();
+        }
+    }
+
     /// Simplifies, and runs the passes that need constants to be known but do not gain from the e-graph.
     fn prepare(&mut self) {
         self.simplify();
         if self.run(Pass::Workgroup, workgroup::run) | self.run(Pass::Exits, exits::run) {
             self.simplify();
         }
-        let mut budget = unroll::budget(self);
-        for _ in 0..unroll::MAX_LEVELS {
-            if !self.run(Pass::Unroll, |body| unroll::run(body, &mut budget)) {
-                break;
-            }
-            self.simplify();
-        }
+        self.unroll(unroll::MAX_GROWTH);
         if self.run(Pass::Lift, lift::run) {
             self.simplify();
         }

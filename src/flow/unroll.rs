@@ -11,18 +11,18 @@ use crate::hash::HashMap;
 use crate::ir::{Block, Function, Inst, Merge, Terminator, Value, spv};
 
 /// How many instructions unrolling one loop may add.
-const MAX_GROWTH: usize = 128;
+pub const MAX_GROWTH: usize = 128;
 
 /// How many levels of nested loops are unrolled, from the inside.
 pub const MAX_LEVELS: usize = 3;
 
 /// How many instructions unrolling may add to the function.
-pub fn budget(body: &Body) -> usize {
-    2 * MAX_GROWTH + edit::insts(body.function, &body.cfg).count() / 4
+pub fn budget(body: &Body, max_growth: usize) -> usize {
+    2 * max_growth + edit::insts(body.function, &body.cfg).count() / 4
 }
 
 /// `budget` is how many instructions may still be added to the function.
-pub fn run(body: &mut Body, budget: &mut usize) -> bool {
+pub fn run(body: &mut Body, max_growth: usize, budget: &mut usize) -> bool {
     let mut structure = None;
     let mut plans = Vec::new();
     for position in 0..body.cfg.order().len() {
@@ -32,7 +32,7 @@ pub fn run(body: &mut Body, budget: &mut usize) -> bool {
         let Some(course) = of.course(body) else { continue };
         let size: usize = blocks.iter().map(|&block| body.function.blocks[block].insts.len() + 1).sum();
         let growth = size * (course.trips as usize).saturating_sub(1);
-        if let Some(left) = budget.checked_sub(growth).filter(|_| growth <= MAX_GROWTH) {
+        if let Some(left) = budget.checked_sub(growth).filter(|_| growth <= max_growth) {
             *budget = left;
             plans.push((of, blocks.to_vec(), course.trips));
         }

@@ -9,8 +9,9 @@ use crate::ir::{Decls, Kind, Scalar, Type, TypeKind};
 
 /// No value is split into more scalars than this.
 pub const MAX_LANES: usize = 1 << 16;
-/// Nor is any type nested deeper.
+/// The size of a type that is nested deeper than this, or that has more parts to visit, is not worked out.
 const MAX_DEPTH: usize = 64;
+const MAX_VISITS: usize = 4096;
 
 /// A type, with what the struct around it says of its matrices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +42,7 @@ impl Placed {
             TypeKind::Vector { element, .. } => (None, element),
             _ => return None,
         };
-        let natural = || extent(decls, part, 0).and_then(|(size, align)| size.checked_next_multiple_of(align));
+        let natural = || extent(decls, part, 0, &mut 0).and_then(|(size, align)| size.checked_next_multiple_of(align));
         Some((stated.or_else(natural)?, Placed { ty: part, ..self }))
     }
 
@@ -57,8 +58,8 @@ impl Placed {
             row_major: notes.find(member, Decoration::RowMajor).is_some(),
         };
         let natural = || {
-            let (end, _) = pack(decls, &members[..index as usize], 0)?;
-            end.checked_next_multiple_of(extent(decls, part.ty, 0)?.1)
+            let (end, _) = pack(decls, &members[..index as usize], 0, &mut 0)?;
+            end.checked_next_multiple_of(extent(decls, part.ty, 0, &mut 0)?.1)
         };
         let holds_matrices = part.matrix_stride.is_some();
         Some((
@@ -147,22 +148,23 @@ pub fn is_addressable(decls: &Decls, ty: Type) -> bool {
 }
 
 /// The size and alignment of a type in std430.
-fn extent(decls: &Decls, ty: Type, depth: usize) -> Option<(u32, u32)> {
+fn extent(decls: &Decls, ty: Type, depth: usize, visits: &mut usize) -> Option<(u32, u32)> {
     if let Some(scalar) = scalar(decls, ty) {
         return Some((bytes(scalar), bytes(scalar)));
     }
+    *visits += 1;
     match *decls.type_kind(ty) {
-        _ if depth > MAX_DEPTH => None,
+        _ if depth > MAX_DEPTH || *visits > MAX_VISITS => None,
         TypeKind::Struct { ref members } => {
-            let (end, align) = pack(decls, members, depth + 1)?;
+            let (end, align) = pack(decls, members, depth + 1, visits)?;
             Some((end.checked_next_multiple_of(align)?, align))
         }
         TypeKind::Vector { element, count } => {
-            let (size, _) = extent(decls, element, depth + 1)?;
+            let (size, _) = extent(decls, element, depth + 1, visits)?;
             Some((size * u32::from(count), size * u32::from(count).next_power_of_two()))
         }
         _ => {
-            let (size, align) = extent(decls, decls.part_type(ty, 0)?, depth + 1)?;
+            let (size, align) = extent(decls, decls.part_type(ty, 0)?, depth + 1, visits)?;
             let stride = decls.type_notes(ty).literal(None, Decoration::ArrayStride);
             let stride = stride.or(size.checked_next_multiple_of(align))?;
             Some((stride.checked_mul(decls.part_count(ty)?.try_into().ok()?)?, align))
@@ -171,12 +173,12 @@ fn extent(decls: &Decls, ty: Type, depth: usize) -> Option<(u32, u32)> {
 }
 
 /// Where the last of `members` ends, and their greatest alignment.
-fn pack(decls: &Decls, members: &[Type], depth: usize) -> Option<(u32, u32)> {
+fn pack(decls: &Decls, members: &[Type], depth: usize, visits: &mut usize) -> Option<(u32, u32)> {
     let mut last = None;
     members.iter().try_fold((0u32, 1), |(end, greatest), &member| {
         let (size, align) = match last {
             Some((ty, extent)) if ty == member => extent,
-            _ => extent(decls, member, depth)?,
+            _ => extent(decls, member, depth, visits)?,
         };
         last = Some((member, (size, align)));
         Some((end.checked_next_multiple_of(align)?.checked_add(size)?, greatest.max(align)))

@@ -301,11 +301,23 @@ pub struct Flow {
     pub frame: u8,
     /// For each of those instructions.
     pub cycles: Cycles,
+    /// How many instructions of the IR unrolling one loop may add.
+    pub unroll: u16,
     pub estimate: bool,
 }
 
 impl Default for Flow {
     fn default() -> Self {
-        Flow { branch: 1, jump: 1, join: 0, repeat: 0, exit: 1, frame: 0, cycles: Cycles(1.0), estimate: false }
+        Flow {
+            branch: 1,
+            jump: 1,
+            join: 0,
+            repeat: 0,
+            exit: 1,
+            frame: 0,
+            unroll: 0,
+            cycles: Cycles(1.0),
+            estimate: false,
+        }
     }
 }

@@ -114,3 +114,16 @@ fn costs_guide_the_portable_round() {
     };
     assert_eq!(["generic", "gen8", "nv50"].map(choice), [true, true, false]);
 }
+
+#[test]
+fn loops_are_unrolled_as_far_as_the_target_says() {
+    let steps: String = (0..12).map(|step| format!("%x{} = sin %x{step}\n", step + 1)).collect();
+    let source = format!(
+        "fn @f(%a: f32) -> f32 {{\njump head(0, %a)\nhead(%i: u32, %x0: f32):\n%more = ult %i, 16\n\
+         branch %more, body, done merge done continue body\nbody:\n{steps}%next = iadd %i, 1\n\
+         jump head(%next, %x12)\ndone:\nreturn %x0\n}}"
+    );
+    let sines = |target| code(target, &source).unwrap().matches("sinr").count();
+    assert_eq!(sines(Target::named("gen12").unwrap()), 16 * 12);
+    assert_eq!(sines(extending("gen12", "flow.unroll = 0").unwrap()), 12);
+}
