@@ -18,9 +18,9 @@ fn divide_by_shifting(module: &mut Module, division: &str, shift: &str) -> Resul
     })
 }
 
-fn test(division: &str, shift: &str, cases: u32) -> Result<(), TestError<Module>> {
+fn test(division: &str, shift: &str, cases: u32) -> Result<(), Box<TestError<Module>>> {
     let config = Config { cases, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() };
-    TestRunner::new(config).run(&RandomModules::new(), |before| {
+    let outcome = TestRunner::new(config).run(&RandomModules::new(), |before| {
         let mut after = before.clone();
         if divide_by_shifting(&mut after, division, shift)? == 0 {
             return Ok(());
@@ -29,7 +29,8 @@ fn test(division: &str, shift: &str, cases: u32) -> Result<(), TestError<Module>
             Verdict::Different(counterexample) => Err(TestCaseError::fail(counterexample.to_string())),
             _ => Ok(()),
         }
-    })
+    });
+    outcome.map_err(Box::new)
 }
 
 fn main() {

@@ -1,5 +1,4 @@
 //! A SPIR-V shader optimizer built on equality saturation.
-#![allow(dead_code, unused_imports)]
 
 pub mod build;
 mod check;

@@ -97,8 +97,9 @@ fn validate(words: &[u32], environment: &str) -> TestCaseResult {
         .spawn()
         .expect("spirv-val runs: install spirv-tools");
     let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-    child.stdin.take().unwrap().write_all(&bytes)?;
+    let written = child.stdin.take().unwrap().write_all(&bytes);
     let output = child.wait_with_output()?;
+    written?;
     if output.status.success() {
         Ok(())
     } else {

@@ -103,6 +103,15 @@ fn the_second_shader_may_define_more_and_not_less() {
 }
 
 #[test]
+fn a_loose_float_may_be_too_large_for_an_integer() {
+    // Where x is infinite the blend may be anything, so the first shader is as undefined as the second always is.
+    let first = "data.v[0] = uint(min(mix(x, -1.0, 1.0), 1.0));";
+    let verdict =
+        Checker::new().check(&kernel(1, first), &kernel(1, "data.v[0] = uint(min(y * 0.0 - 1.0, -1.0));")).verdict;
+    assert!(matches!(verdict, Verdict::Undecided { .. }), "{verdict:?}");
+}
+
+#[test]
 fn no_evidence_is_no_pass() {
     for body in ["data.v[0] = n / (k - k);", "uint u; data.v[0] = u;", "if (n * 2 == 1) data.v[0] = 1;"] {
         assert!(matches!(alone(body, body), Verdict::Undecided { .. }), "{body}");

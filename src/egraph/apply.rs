@@ -13,7 +13,7 @@ use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
 use crate::rules::Rule;
 use crate::rules::expr::least_normal;
 use crate::rules::plan::Step;
-use crate::rules::syntax::Claim;
+use crate::rules::syntax::{Claim, Term};
 use egg::{Id, Language};
 use smallvec::SmallVec;
 
@@ -141,7 +141,7 @@ impl<'r> Applier<'_, 'r> {
     fn join(&mut self, rule: &Rule, found: &Match, right: Id, is_equal: bool) -> bool {
         let (left, right) = (self.egraph.find(found.root), self.egraph.find(right));
         let (old, new) = (self.egraph[left].data, self.egraph[right].data);
-        let is_variable = !matches!(rule.right, crate::rules::syntax::Term::Op(..));
+        let is_variable = !matches!(rule.right, Term::Op(..));
         if left == right || old.is_atom || !is_variable && !old.tolerance.contains(new.spread) {
             return false;
         }
@@ -151,7 +151,7 @@ impl<'r> Applier<'_, 'r> {
         if unites {
             self.egraph[left].data.spread |= rule.needs;
         } else if can_replace {
-            let is_refinement = rule.claim == Claim::Refines && !is_variable || found.context.mixed && !is_variable;
+            let is_refinement = !is_variable && (rule.claim == Claim::Refines || found.context.mixed);
             let needs = (!is_refinement).then_some(rule.needs | old.spread);
             let class = &mut self.egraph[left];
             let nodes = std::mem::take(&mut class.nodes);

@@ -96,7 +96,10 @@ pub fn operands(steps: &[u8], ids: &[Id]) -> [Id; 4] {
 
 /// The plan of each term for each typing that has come up. Typing a term takes longer than building it.
 #[derive(Default)]
-pub struct Plans<'r>(RefCell<HashMap<(*const Term, u128), Option<Rc<Plan<'r>>>>>);
+pub struct Plans<'r>(RefCell<HashMap<TypedTerm, Option<Rc<Plan<'r>>>>>);
+
+/// A term, known by its address, and the packed shapes of its variables and result.
+type TypedTerm = (*const Term, u128);
 
 pub struct Bound<'a, 'r> {
     egraph: &'a EGraph,

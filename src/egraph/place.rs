@@ -4,7 +4,6 @@
 //! sensitive to register pressure. What does not change in a loop moves in front of it. The graph knows no signs, so
 //! integer types are inferred again here, with casts where a type must be exact.
 
-use super::Body;
 use super::extract::{Extraction, Path};
 use super::import::{Point, Skeleton};
 use super::node::{Head, Node};

@@ -4,11 +4,6 @@ use super::edit;
 use crate::ir::{Args, Block, Cfg, Function, Inst, InstData, Notes, Op, Value, spv};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-/// Whether the function has local variables.
-pub fn exist(function: &Function) -> bool {
-    function.blocks[function.entry].insts.iter().any(|&inst| function.insts[inst].op == Op::Var)
-}
-
 /// Whether a variable with these notes is nothing but a place for a value.
 pub fn is_plain(notes: &Notes) -> bool {
     use spv::Decoration::{Aliased, AliasedPointer, NonWritable, RelaxedPrecision, Restrict, RestrictPointer};

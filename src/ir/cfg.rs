@@ -91,11 +91,6 @@ impl Cfg {
         self.nodes[block].idom
     }
 
-    /// The blocks that `block` immediately dominates, in order.
-    pub fn children(&self, block: Block) -> &[Block] {
-        self.nodes[block].children.of(&self.lists)
-    }
-
     /// Whether every path to `b` passes through `a`. A block dominates itself. Both must be reachable.
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let ((start, end), (at, _)) = (self.nodes[a].subtree, self.nodes[b].subtree);

@@ -36,7 +36,6 @@ use kernel::{BlockData, Edge, Kernel, RegData, Regs, Terminator};
 pub use listing::Listing;
 pub use stages::Stage;
 pub use statistics::Statistics;
-pub use text::is_listing;
 
 /// What a stage knows besides its kernel.
 #[derive(Clone, Copy)]

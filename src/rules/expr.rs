@@ -40,10 +40,6 @@ macro_rules! named {
         impl $enum {
             pub const NAMES: &[&str] = &[$($name,)*];
 
-            pub fn name(self) -> &'static str {
-                Self::NAMES[self as usize]
-            }
-
             /// The one with this name, and how many operands it takes.
             pub fn named(name: &str) -> Option<($enum, std::ops::RangeInclusive<usize>)> {
                 match name {
@@ -53,6 +49,12 @@ macro_rules! named {
             }
         }
     };
+}
+
+impl Query {
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
 }
 
 const MANY: usize = usize::MAX;

@@ -10,7 +10,7 @@ mod read;
 mod tests;
 mod write;
 
-pub use binary::{MAGIC, words_of};
+pub use binary::words_of;
 pub use read::{core_op, mirrored, read};
 pub use write::{literal, write};
 

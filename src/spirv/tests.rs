@@ -1,6 +1,7 @@
 //! Modules that are valid, but that front ends rarely emit.
 
-use super::{MAGIC, read, write};
+use super::binary::MAGIC;
+use super::{read, write};
 use crate::Error;
 use crate::ir::spv::Op::{self, *};
 use crate::ir::{Module, spv};

@@ -146,6 +146,10 @@ impl Machine<'_, '_> {
         if op == Op::SmoothStep && from.decode(lanes[0]) > from.decode(lanes[1]) {
             lanes = lanes.map(|lane| lane ^ from.sign_bit());
         }
+        // A loose float may as well be out of range.
+        if self.settings.reference && matches!(op, Op::FToU | Op::FToS) && taint.contains(Taint::LOOSE) {
+            return Err(Undefined::Behaviour);
+        }
         let operands = &mut lanes[..step.args.len()];
         if self.settings.reference && operands.iter().any(|&lane| !from.decode(lane).is_finite()) {
             let has_nan = operands.iter().any(|&lane| from.decode(lane).is_nan());

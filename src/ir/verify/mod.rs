@@ -70,7 +70,7 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
 }
 
 /// Checks one function of a module whose declarations are sound.
-pub fn verify_function(module: &Module, func: Func) -> Result<(), VerifyError> {
+fn verify_function(module: &Module, func: Func) -> Result<(), VerifyError> {
     check_body(Typing { decls: &module.decls, module: Some(module), function: &module.functions[func] })
         .map_err(|error| VerifyError { func: Some(func), ..error })
 }

@@ -239,10 +239,12 @@ impl<'a, 's> KernelReader<'a, 's> {
         let Scope { interface, functions, intrinsics, .. } = &mut *self.scope;
         line.take("a function from scalars to scalars", |name| {
             let func = *functions.get(name)?;
-            if !intrinsics.contains_key(&func) {
-                intrinsics.insert(func, interface.intrinsics.push(Intrinsic::new(&interface.module, func)?));
+            if let Some(&known) = intrinsics.get(&func) {
+                return Some(known);
             }
-            intrinsics.get(&func).copied()
+            let added = interface.intrinsics.push(Intrinsic::new(&interface.module, func)?);
+            intrinsics.insert(func, added);
+            Some(added)
         })
     }
 

@@ -1,7 +1,7 @@
 //! One lane of the ops on integers and booleans, in SMT-LIB.
 
 use super::ops::{Outcome, Theory};
-use super::term::{Sort, Term};
+use super::term::Term;
 use crate::ir::Op;
 
 /// Whether the op takes a multiplier or a divider.
