@@ -112,6 +112,12 @@ fn a_loose_float_may_be_too_large_for_an_integer() {
 }
 
 #[test]
+fn a_cancellation_may_tip_a_test_for_equality() {
+    let verdict = alone("data.v[0] = uint(x - (x - y) == y); data.v[1] = n;", "data.v[0] = 1; data.v[1] = n;");
+    assert_eq!(verdict, Verdict::Same);
+}
+
+#[test]
 fn no_evidence_is_no_pass() {
     for body in ["data.v[0] = n / (k - k);", "uint u; data.v[0] = u;", "if (n * 2 == 1) data.v[0] = 1;"] {
         assert!(matches!(alone(body, body), Verdict::Undecided { .. }), "{body}");

@@ -233,7 +233,9 @@ impl Machine<'_, '_> {
         let &mut [a, ref mut b] = operands else { return };
         let twin = if op == Op::FAdd { a ^ scalar.sign_bit() } else { a };
         let gap = (scalar.decode(twin) - scalar.decode(*b)).abs();
-        if gap <= NEAR * unit_roundoff(scalar) * scalar.decode(a).abs()
+        // An earlier cancellation can leave an error of any size, so a test for equality may go either way.
+        let is_equality = matches!(op, Op::FEq | Op::FNe | Op::FUEq | Op::FUNe);
+        if (is_equality || gap <= NEAR * unit_roundoff(scalar) * scalar.decode(a).abs())
             && self.random().is_some_and(|random| random % 3 == 0)
         {
             *b = twin;
