@@ -115,10 +115,11 @@ pub fn fold(egraph: &EGraph, node: &Node) -> Option<Datum> {
 }
 
 /// Rules that ignore the sign of zero give 0.0. A fold must too, or congruence would make 0.0 equal to -0.0.
-/// A `select` only moves bits, and keeps them.
+/// What only moves bits keeps them.
 fn with_plain_zeros(node: &Node, mut datum: Datum) -> Datum {
     let scalar = datum.shape.scalar;
-    if scalar.is_float() && node.op() != Some(Op::Select) && node.mode.granted.contains(Freedoms::NSZ) {
+    let only_moves = matches!(node.op(), Some(Op::Select | Op::ExtractDyn | Op::InsertDyn | Op::Transpose));
+    if scalar.is_float() && !only_moves && node.mode.granted.contains(Freedoms::NSZ) {
         datum.lanes.iter_mut().filter(|lane| **lane == scalar.sign_bit()).for_each(|lane| *lane = 0);
     }
     datum
