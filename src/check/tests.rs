@@ -118,6 +118,12 @@ fn a_cancellation_may_tip_a_test_for_equality() {
 }
 
 #[test]
+fn a_choice_between_zeros_may_give_either() {
+    let verdict = alone("data.r = mix(x, -0.0, x <= 0.0); data.v[0] = n;", "data.r = max(x, 0.0); data.v[0] = n;");
+    assert_eq!(verdict, Verdict::Same);
+}
+
+#[test]
 fn no_evidence_is_no_pass() {
     for body in ["data.v[0] = n / (k - k);", "uint u; data.v[0] = u;", "if (n * 2 == 1) data.v[0] = 1;"] {
         assert!(matches!(alone(body, body), Verdict::Undecided { .. }), "{body}");

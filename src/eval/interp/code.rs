@@ -114,6 +114,8 @@ pub enum Step {
         condition: Slot,
         stride: u32,
         choices: [Slot; 2],
+        /// If it chooses floats: their type, and its freedoms, by which the sign of a zero may be free.
+        floats: Option<(Scalar, Freedoms)>,
         out: Slot,
         count: u32,
     },

@@ -156,7 +156,9 @@ impl Compiler<'_, '_> {
             }
             Op::Select => {
                 let (stride, choices) = (u32::from(self.cells(args[0].ty) > 1), [args[2].slot, args[1].slot]);
-                Step::Select { condition: args[0].slot, stride, choices, out: out.slot, count }
+                let scalar = self.decls.shape(data.ty).map(|shape| shape.scalar).filter(|scalar| scalar.is_float());
+                let floats = scalar.map(|scalar| (scalar, self.freedoms(data)));
+                Step::Select { condition: args[0].slot, stride, choices, floats, out: out.slot, count }
             }
             Op::Load => match self.known_target(args[0]) {
                 Some(from) => Step::Move(Move { to: out.slot, from, count }),

@@ -194,10 +194,13 @@ impl Machine<'_, '_> {
                 Step::Lanewise(step) => self.lanewise(step)?,
                 Step::Whole(step) => self.whole(step)?,
                 &Step::Move(moved) => self.copy(moved),
-                &Step::Select { condition, stride, choices, out, count } => {
+                &Step::Select { condition, stride, choices, floats, out, count } => {
                     for lane in 0..count {
                         let condition = self.get(condition.plus(lane * stride));
-                        let chosen = self.get(choices[usize::from(condition.bits != 0)].plus(lane));
+                        let mut chosen = self.get(choices[usize::from(condition.bits != 0)].plus(lane));
+                        if let Some((scalar, freedoms)) = floats {
+                            chosen.bits = self.disturb(scalar, chosen.bits, self.granted(freedoms), false);
+                        }
                         self.set(
                             out.plus(lane),
                             chosen.after(Cell { taint: condition.taint - Taint::INEXACT, ..condition }),
