@@ -124,6 +124,13 @@ fn a_choice_between_zeros_may_give_either() {
 }
 
 #[test]
+fn a_regrouped_blend_may_overflow_inside() {
+    let first = "float big = 1e30; data.r = big + (big - big) * (1e10 + min(abs(x), 1.0)); data.v[0] = n;";
+    let second = "data.r = mix(1e30, 1e30, 1e10 + min(abs(x), 1.0)); data.v[0] = n;";
+    assert!(!matches!(alone(first, second), Verdict::Different(_)));
+}
+
+#[test]
 fn no_evidence_is_no_pass() {
     for body in ["data.v[0] = n / (k - k);", "uint u; data.v[0] = u;", "if (n * 2 == 1) data.v[0] = 1;"] {
         assert!(matches!(alone(body, body), Verdict::Undecided { .. }), "{body}");

@@ -184,7 +184,10 @@ impl Machine<'_, '_> {
         let is_finite = op != Op::FDiv || from.decode(lanes[1]) != 0.0;
         if rounds(op) || op == Op::FConvert {
             let is_finite = is_finite && lanes[..step.args.len()].iter().all(|&lane| from.decode(lane).is_finite());
-            *taint |= self.range_taint(to, bits, freedoms, is_finite, may_underflow);
+            // The products inside a blend can both overflow, and then leave a NaN.
+            let overflows = op == Op::Mix && is_finite && to.decode(bits).is_nan();
+            let shown = if overflows { to.encode(f64::INFINITY) } else { bits };
+            *taint |= self.range_taint(to, shown, freedoms, is_finite, may_underflow);
         }
         taint.set(Taint::INEXACT, is_inexact || taint.contains(Taint::INEXACT));
         Ok(self.disturb(to, bits, freedoms, is_inexact))
