@@ -118,8 +118,7 @@ pub fn fold(egraph: &EGraph, node: &Node) -> Option<Datum> {
 /// What only moves bits keeps them.
 fn with_plain_zeros(node: &Node, mut datum: Datum) -> Datum {
     let scalar = datum.shape.scalar;
-    let only_moves = matches!(node.op(), Some(Op::Select | Op::ExtractDyn | Op::InsertDyn | Op::Transpose));
-    if scalar.is_float() && !only_moves && node.mode.granted.contains(Freedoms::NSZ) {
+    if scalar.is_float() && !node.op().is_some_and(Op::keeps_bits) && node.mode.granted.contains(Freedoms::NSZ) {
         datum.lanes.iter_mut().filter(|lane| **lane == scalar.sign_bit()).for_each(|lane| *lane = 0);
     }
     datum

@@ -149,7 +149,7 @@ impl Memory {
         // Behind any other pointer there may be a volatile variable.
         let is_traced =
             global.is_some() || matches!(class, StorageClass::Function | StorageClass::PhysicalStorageBuffer);
-        let has_volatile_member = || types::within(decls, pointee).any(|ty| is_volatile(decls.type_notes(ty)));
+        let has_volatile_member = || decls.types_within(pointee).any(|ty| is_volatile(decls.type_notes(ty)));
         let volatile = !is_traced
             || notes.is_some_and(is_volatile)
             || class != StorageClass::Function

@@ -48,21 +48,5 @@ pub fn parts(decls: &Decls, ty: Type) -> SmallVec<[(u32, Type); 8]> {
 
 /// Whether each part that is not a struct or an array is `wanted`, however many there are.
 pub fn is_made_of(decls: &Decls, ty: Type, wanted: impl Fn(Type) -> bool) -> bool {
-    within(decls, ty).all(|ty| is_aggregate(decls, ty) || wanted(ty))
-}
-
-/// `ty` and the types of its members and elements at all levels, each struct and array once.
-pub fn within(decls: &Decls, ty: Type) -> impl Iterator<Item = Type> {
-    let mut pending: SmallVec<[Type; 16]> = smallvec![ty];
-    let mut seen = crate::hash::HashSet::default();
-    std::iter::from_fn(move || {
-        let ty = pending.pop()?;
-        let parts = match decls.type_kind(ty) {
-            TypeKind::Struct { members } => members.as_slice(),
-            TypeKind::Array { element, .. } => std::slice::from_ref(element),
-            _ => &[],
-        };
-        pending.extend(parts.iter().copied().filter(|&part| !is_aggregate(decls, part) || seen.insert(part)));
-        Some(ty)
-    })
+    decls.types_within(ty).all(|ty| is_aggregate(decls, ty) || wanted(ty))
 }

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::hash::HashMap;
 use cranelift_entity::PrimaryMap;
+use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TypeKind {
@@ -253,6 +254,22 @@ impl Decls {
             TypeKind::Struct { members } => members.get(usize::try_from(index).ok()?).copied(),
             _ => None,
         }
+    }
+
+    /// `ty` and the types of its members and elements at all levels, each struct and array once.
+    pub fn types_within(&self, ty: Type) -> impl Iterator<Item = Type> {
+        let mut pending: SmallVec<[Type; 16]> = smallvec![ty];
+        let mut seen = crate::hash::HashSet::default();
+        std::iter::from_fn(move || {
+            let ty = pending.pop()?;
+            let parts = match self.type_kind(ty) {
+                TypeKind::Struct { members } => members.as_slice(),
+                TypeKind::Array { element, .. } => std::slice::from_ref(element),
+                _ => &[],
+            };
+            pending.extend(parts.iter().copied().filter(|&part| self.shape(part).is_some() || seen.insert(part)));
+            Some(ty)
+        })
     }
 }
 

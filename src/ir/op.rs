@@ -419,6 +419,11 @@ impl Op {
         matches!(self, Op::Splat | Op::Construct | Op::Extract | Op::Insert | Op::Copy | Op::Bitcast)
     }
 
+    /// Whether its result is only bits of its operands, which no float mode changes.
+    pub fn keeps_bits(self) -> bool {
+        self.is_move() || matches!(self, Op::Select | Op::ExtractDyn | Op::InsertDyn | Op::Transpose)
+    }
+
     /// Whether it belongs to some GPU, and so may appear only on the way to linear IR.
     pub fn is_machine(self) -> bool {
         self.spelling() == Spelling::Machine

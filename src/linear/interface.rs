@@ -55,7 +55,7 @@ impl Interface {
         let (resource, decls) = (self.resources[address.resource], &self.module.decls);
         let is_open = |ty| matches!(decls.type_kind(ty), TypeKind::Array { .. }) && decls.part_count(ty).is_none();
         let is_fixed = address.index.is_none() && resource.space.is_read_only() && !resource.volatile;
-        is_fixed && !layout::types_within(decls, resource.ty(decls)).any(is_open)
+        is_fixed && !decls.types_within(resource.ty(decls)).any(is_open)
     }
 
     /// Whether `inst` must stay even if nothing reads its destinations.
@@ -99,7 +99,7 @@ impl Resource {
         let is_variable = matches!(decls.global_kind(global), GlobalKind::Variable { .. });
         (is_variable && layout::is_addressable(decls, pointee)).then(|| {
             let volatile = crate::flow::is_volatile(decls.global_notes(global))
-                || layout::types_within(decls, pointee).any(|ty| crate::flow::is_volatile(decls.type_notes(ty)));
+                || decls.types_within(pointee).any(|ty| crate::flow::is_volatile(decls.type_notes(ty)));
             Resource { global, space, volatile }
         })
     }
@@ -148,7 +148,7 @@ fn is_address_cast(decls: &Decls, data: &InstData) -> bool {
 fn is_volatile_load(decls: &Decls, function: &crate::ir::Function, load: &InstData) -> bool {
     let root = function.pointer_root(load.args[0]);
     let pointee = decls.pointer(function.type_of(decls, root)).map(|(_, pointee)| pointee);
-    let mut types = pointee.into_iter().flat_map(|pointee| layout::types_within(decls, pointee));
+    let mut types = pointee.into_iter().flat_map(|pointee| decls.types_within(pointee));
     root.global().is_some_and(|global| crate::flow::is_volatile(decls.global_notes(global)))
         || types.any(|ty| crate::flow::is_volatile(decls.type_notes(ty)))
 }

@@ -3,7 +3,6 @@
 //! `Offset`, `ArrayStride`, `MatrixStride` and `RowMajor` decide where they are given. Elsewhere the layout is
 //! std430. A boolean is a 32-bit word that holds 0 or 1, and a buffer address a 64-bit integer.
 
-use crate::hash::HashSet;
 use crate::ir::spv::{Decoration, StorageClass};
 use crate::ir::{Decls, Kind, Scalar, Type, TypeKind};
 
@@ -121,24 +120,9 @@ pub fn lanes(decls: &Decls, ty: Type) -> Option<Vec<Scalar>> {
     None
 }
 
-/// `ty` and the types of its parts at any depth, each once.
-pub fn types_within(decls: &Decls, ty: Type) -> impl Iterator<Item = Type> {
-    let (mut seen, mut pending) = (HashSet::default(), vec![ty]);
-    std::iter::from_fn(move || {
-        let ty = pending.pop()?;
-        let parts = match decls.type_kind(ty) {
-            TypeKind::Struct { members } => members.as_slice(),
-            TypeKind::Array { element, .. } => std::slice::from_ref(element),
-            _ => &[],
-        };
-        pending.extend(parts.iter().filter(|&&part| seen.insert(part)));
-        Some(ty)
-    })
-}
-
 /// Whether every scalar of a variable of this type has a known offset.
 pub fn is_addressable(decls: &Decls, ty: Type) -> bool {
-    types_within(decls, ty).all(|ty| match decls.type_kind(ty) {
+    decls.types_within(ty).all(|ty| match decls.type_kind(ty) {
         TypeKind::Struct { members } => {
             members.is_empty() || Placed::from(ty).part(decls, members.len() as u32 - 1).is_some()
         }

@@ -32,7 +32,7 @@ impl Level {
             let member = |index| placed.part(decls, index).map(|(offset, part)| (offset, index, part));
             let holds_something = |&(_, _, part): &(u32, u32, Placed)| {
                 let is_struct = |ty| matches!(decls.type_kind(ty), TypeKind::Struct { .. } | TypeKind::Array { .. });
-                !layout::types_within(decls, part.ty).all(is_struct)
+                !decls.types_within(part.ty).all(is_struct)
             };
             let mut members: Vec<_> = (0..count).filter_map(member).filter(holds_something).collect();
             members.sort_by_key(|&(offset, ..)| offset);
