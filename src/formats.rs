@@ -16,8 +16,10 @@ impl Module {
     pub fn from_text(source: &str) -> Result<Module, Error> {
         let module = text::parse(source)?;
         // The text can spell any SPIR-V instruction with any operands, and only the SPIR-V reader knows the grammar.
-        match spirv::write(module.clone()).and_then(|words| spirv::read(&words)) {
-            Err(error @ Error::Spirv { .. }) if !module.functions.is_empty() => Err(without_offset(error)),
+        match spirv::write(module.clone()).map(|words| spirv::read(&words)) {
+            Ok(Err(error)) | Err(error @ Error::Spirv { .. }) if !module.functions.is_empty() => {
+                Err(without_offset(error))
+            }
             _ => Ok(module),
         }
     }

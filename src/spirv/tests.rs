@@ -77,3 +77,13 @@ fn a_line_that_names_a_dead_function_is_declined() {
     }
     assert!(matches!(write(read(&words).unwrap()), Err(Error::Unsupported { reason }) if reason.contains("never run")));
 }
+
+#[test]
+fn debug_information_cannot_name_a_later_type() {
+    let name = [*b"NonS", *b"eman", *b"tic.", *b"X\0\0\0"].map(u32::from_le_bytes);
+    let import = [&[10], &name[..]].concat();
+    let (naming, declaring): (Line, Line) = ((ExtInst, &[VOID, 11, 10, 1, 12]), (TypeStruct, &[12, UINT]));
+    assert!(read(&assemble(&[(ExtInstImport, &import)], &[declaring, naming], &[])).is_ok());
+    let error = read(&assemble(&[(ExtInstImport, &import)], &[naming, declaring], &[])).unwrap_err();
+    assert!(error.to_string().contains("a type that is declared after it"), "{error}");
+}

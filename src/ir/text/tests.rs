@@ -1,7 +1,7 @@
 //! Texts that must read back as they are, and texts that must be refused.
 
 use super::{parse, print};
-use crate::ir::Op;
+use crate::ir::{Module, Op};
 
 /// Every kind of statement, as the printer writes it.
 const EVERYTHING: &str = r##"spirv 1.5
@@ -185,4 +185,11 @@ fn damaged_text_never_panics() {
         }
     }
     assert!(accepted > 0);
+}
+
+#[test]
+fn a_module_with_nothing_to_print_reads_back() {
+    let text = Module::from_text("type $Unused = struct(f32)").unwrap().to_text();
+    assert_eq!(text, "spirv 1.0\n");
+    assert_eq!(Module::from_text(&text).unwrap().to_text(), text);
 }

@@ -3,6 +3,7 @@
 //! Arithmetic ignores the signs of integers. Whatever only moves a value keeps its exact type.
 
 use super::{Check, ensure};
+use crate::hash::HashSet;
 use crate::ir::{
     Decls, Effect, Func, Function, InstData, Kind, Module, Op, Operand, Raw, Scalar, Shape, Type, TypeKind, Value, spv,
 };
@@ -130,7 +131,32 @@ impl Typing<'_> {
         let is_void = |def: &InstData| def.op != Op::Raw && def.ty == self.decls.void();
         let has_void = data.args.iter().filter_map(|arg| arg.inst()).any(|inst| is_void(&self.function.insts[inst]));
         ensure!(!has_void, "an operand of Op{opcode:?} has no value");
+        if let (spv::Op::CopyLogical, &[source]) = (opcode, data.args.as_slice()) {
+            ensure!(self.match_logically(self.type_of(source), data.ty), "the types of OpCopyLogical do not match");
+        }
         Ok(())
+    }
+
+    /// Whether two types differ in nothing but their decorations.
+    fn match_logically(&self, first: Type, second: Type) -> bool {
+        let (mut pending, mut seen) = (vec![(first, second)], HashSet::default());
+        while let Some((first, second)) = pending.pop() {
+            match (self.decls.type_kind(first), self.decls.type_kind(second)) {
+                _ if first == second || !seen.insert((first, second)) => {}
+                (TypeKind::Struct { members }, TypeKind::Struct { members: others })
+                    if members.len() == others.len() =>
+                {
+                    pending.extend(members.iter().copied().zip(others.iter().copied()));
+                }
+                (&TypeKind::Array { element, .. }, &TypeKind::Array { element: other, .. })
+                    if self.decls.part_count(first) == self.decls.part_count(second) =>
+                {
+                    pending.push((element, other));
+                }
+                _ => return false,
+            }
+        }
+        true
     }
 
     fn describe(&self, ty: Type) -> String {

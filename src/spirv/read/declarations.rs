@@ -2,7 +2,7 @@
 
 use super::{Meaning, Reader};
 use crate::Error;
-use crate::ir::{Decls, GlobalKind, Type, TypeKind, spv};
+use crate::ir::{Decls, GlobalKind, Operand, Type, TypeKind, spv};
 use crate::spirv::binary::{Instruction, unsupported};
 use crate::spirv::grammar::{self, FIRST_EXTENSION_OPCODE};
 
@@ -27,7 +27,7 @@ impl<'a> Reader<'a> {
             ExtInst | ExtInstWithForwardRefsKHR => {
                 let (ty, id) = (self.ty(&mut inst)?, inst.word()?);
                 let global = self.module.decls.declare_global(ty, GlobalKind::Undef);
-                self.unresolved.push((global, inst));
+                self.unresolved.push((global, inst, self.module.decls.types().len()));
                 self.define(&inst, id, Meaning::Global(global))
             }
             Variable | UntypedVariableKHR | Undef => self.declare_value(inst),
@@ -174,8 +174,16 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn resolve_extended(&mut self) -> Result<(), Error> {
-        for (global, inst) in std::mem::take(&mut self.unresolved) {
-            *self.module.decls.global_kind_mut(global) = GlobalKind::Raw(self.raw(inst)?);
+        for (global, inst, types_before) in std::mem::take(&mut self.unresolved) {
+            let raw = self.raw(inst)?;
+            if raw
+                .operands
+                .iter()
+                .any(|operand| matches!(operand, Operand::Type(ty) if ty.as_u32() as usize >= types_before))
+            {
+                return Err(inst.error("it names a type that is declared after it"));
+            }
+            *self.module.decls.global_kind_mut(global) = GlobalKind::Raw(raw);
         }
         Ok(())
     }

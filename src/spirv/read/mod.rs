@@ -32,8 +32,8 @@ struct Reader<'a> {
     bound: u32,
     ids: Vec<Meaning>,
     annotations: Annotations<'a>,
-    /// Extended instructions, whose operands may be declared after them.
-    unresolved: Vec<(Global, Instruction<'a>)>,
+    /// Extended instructions, whose operands may be declared after them, and how many types came before each.
+    unresolved: Vec<(Global, Instruction<'a>, usize)>,
 }
 
 /// Reads words in host order, or in the opposite one.

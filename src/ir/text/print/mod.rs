@@ -35,16 +35,24 @@ pub fn print_keeping(module: &Module, globals: &[Global], functions: &[crate::ir
     ];
     sections.extend(live.functions.iter().map(|func| body::print(&printer, func)));
     sections.retain(|lines| !lines.is_empty());
+    if sections.is_empty() {
+        // An empty text would not read back.
+        sections.push(vec![printer.version()]);
+    }
     sections.iter().map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }
 
 impl Printer<'_> {
+    fn version(&self) -> String {
+        format!("spirv {}.{}", self.module.version >> 16, (self.module.version >> 8) & 0xff)
+    }
+
     /// Whatever differs from [`Module::new`].
     fn header(&self) -> Vec<String> {
         let (module, plain) = (self.module, Module::new());
         let mut lines = Vec::new();
         if module.version != plain.version {
-            lines.push(format!("spirv {}.{}", module.version >> 16, (module.version >> 8) & 0xff));
+            lines.push(self.version());
         }
         if module.generator != plain.generator {
             lines.push(format!("generator {:#x}", module.generator));
