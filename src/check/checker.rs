@@ -9,7 +9,7 @@ use crate::{FloatMode, Module};
 use std::fmt;
 
 /// Shrinking gets the steps of at least this many cases.
-const SHRINKING_CASES: u32 = 256;
+const SHRINKING_CASES: u32 = 512;
 /// The percentage of results left uncompared from which a pass mentions them.
 const NOTABLE_SHARE: u64 = 25;
 /// A counterexample prints at most this many inputs, unless it is formatted with `{:#}`.
@@ -85,12 +85,12 @@ pub struct Counterexample {
 
 impl Default for Checker {
     fn default() -> Self {
-        Checker { float: FloatMode::Default, seed: 0, cases: 256 }
+        Checker { float: FloatMode::Default, seed: 0, cases: 1024 }
     }
 }
 
 impl Checker {
-    /// A checker with the default float mode, seed 0 and 256 cases.
+    /// A checker with the default float mode, seed 0 and 1,024 cases.
     pub fn new() -> Self {
         Self::default()
     }

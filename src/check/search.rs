@@ -1,6 +1,6 @@
 //! Chooses the cases. Fresh random ones seldom get a real kernel past its guards, so most are made from earlier
 //! ones: every value knows which inputs it came from, and the inputs behind a fault, or behind a test that has only
-//! gone one way, are drawn again in another style.
+//! gone one way, or behind a difference that rounding might explain, are drawn again in another style.
 
 use super::inputs::{self, Case, Drawn, Mentions};
 use super::trial::{Difference, Judgement, Pair, Trial};
@@ -11,16 +11,18 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use std::rc::Rc;
 
 /// The steps that a check may take, for each case asked for.
-pub const STEPS_PER_CASE: u64 = 80_000;
+pub const STEPS_PER_CASE: u64 = 45_000;
 /// While hardly any cases have been compared, the budgets are this many times larger, and at least those of so many
-/// cases unless fewer than half as many were asked for.
-const OVERTIME: (u64, u64) = (4, 64);
+/// cases unless fewer than a quarter as many were asked for.
+const OVERTIME: (u64, u64) = (3, 128);
 /// The first shader's step limit, at the start and at most.
 const STEP_LIMITS: (u64, u64) = (200_000, 30_000_000);
 /// A limit that is raised gives each invocation at least this many.
 const STEPS_PER_INVOCATION: u64 = 8_000;
 /// Cases that prove nothing are cheap, and this many may be tried for each case asked for.
 const ATTEMPTS_PER_CASE: u64 = 8;
+/// So many cases in eight vary the last suspect one, in search of inputs on which rounding explains less.
+const SUSPECT_EIGHTHS: usize = 3;
 /// A case is given up after this many changes that did not get it further.
 const MAX_SETBACKS: u32 = 10;
 
@@ -74,6 +76,8 @@ struct Search<'p, 'a> {
     /// The cases that reached something new.
     useful: Vec<Rc<Case>>,
     repair: Option<Repair>,
+    /// The latest case whose results differed in a way that rounding might explain, and their sources.
+    suspect: Option<(Rc<Case>, u32)>,
     step_limit: u64,
     findings: Findings,
 }
@@ -87,10 +91,11 @@ pub fn search(pair: &mut Pair, mentions: &Mentions, seed: u64, cases: u32) -> Fi
         targets: Vec::new(),
         useful: Vec::new(),
         repair: None,
+        suspect: None,
         step_limit: STEP_LIMITS.0,
         findings: Findings::default(),
     };
-    let overtime = OVERTIME.1.clamp(cases.into(), 2 * u64::from(cases)) * OVERTIME.0;
+    let overtime = OVERTIME.1.clamp(cases.into(), 4 * u64::from(cases)) * OVERTIME.0;
     for attempt in 0.. {
         let share = if search.findings.cases <= cases / 32 { overtime } else { cases.into() };
         if search.findings.cases >= cases
@@ -131,6 +136,12 @@ impl Search<'_, '_> {
             if was_endless && tame {
                 return self.shortened(&case, sources);
             }
+            return self.changed(&case, sources, tame);
+        }
+        if let Some((case, sources)) = self.suspect.clone()
+            && self.below(8) < SUSPECT_EIGHTHS
+        {
+            let tame = self.below(2) == 0;
             return self.changed(&case, sources, tame);
         }
         let blocks = self.pair.programs[0].as_ref().map_or(0, |program| program.blocks.len());
@@ -206,7 +217,9 @@ impl Search<'_, '_> {
 
     fn agreed(&mut self, case: Rc<Case>, trial: &Trial, equal: u64, open: u64) {
         self.learn(&case, trial, equal > 0 || open == 0);
-
+        if trial.suspects != 0 {
+            self.suspect = Some((case.clone(), trial.suspects));
+        }
         self.findings.cases += u32::from(equal > 0);
         self.findings.equal += equal;
         self.findings.open += open;

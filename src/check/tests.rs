@@ -118,6 +118,19 @@ fn a_cancellation_may_tip_a_test_for_equality() {
 }
 
 #[test]
+fn a_second_cancellation_may_leave_nothing() {
+    let first = "float n = 64.0 + fract(y); float e = (n + (fract(x) - n)) - fract(x); data.r = 1.0 / (e * e + 1e-30);";
+    let verdict = alone(&format!("{{ {first} }} data.v[0] = n;"), "data.r = 1e30; data.v[0] = n;");
+    assert_eq!(verdict, Verdict::Same);
+}
+
+#[test]
+fn values_far_apart_are_never_equal() {
+    let with = |op| format!("data.r = mod(abs(x) * 3.0 {op} float(n % 7u), 10.0) == 0.0 ? 1.0 : 0.0;");
+    different(alone(&with("+"), &with("-")));
+}
+
+#[test]
 fn a_choice_between_zeros_may_give_either() {
     let verdict = alone("data.r = mix(x, -0.0, x <= 0.0); data.v[0] = n;", "data.r = max(x, 0.0); data.v[0] = n;");
     assert_eq!(verdict, Verdict::Same);

@@ -50,6 +50,8 @@ pub struct Trial {
     pub goals: Vec<Goal>,
     pub steps: u64,
     pub spoilt: Option<(u64, u32)>,
+    /// The sources of the results that differed, though the first shader may allow that.
+    pub suspects: u32,
     pub invocations: usize,
     pub inputs: Vec<Input>,
 }
@@ -90,14 +92,21 @@ impl<'a> Pair<'a> {
                 goals: Vec::new(),
                 steps: 0,
                 spoilt: None,
+                suspects: 0,
                 invocations: 0,
                 inputs: world.read,
             };
         };
         let crew = first.crew.max(second.crew);
         let settings = Settings { crew, max_steps, freedoms: self.freedoms, reference: true, noise: None };
-        let mut bench =
-            Bench { programs: [first, second], world, arena: &mut self.arena, settings, spent: &mut self.spent };
+        let mut bench = Bench {
+            programs: [first, second],
+            world,
+            arena: &mut self.arena,
+            settings,
+            spent: &mut self.spent,
+            suspects: 0,
+        };
         let outcome = bench.run(0, settings);
         let judgement = outcome.fault.map_or_else(|| bench.judge(&outcome), Judgement::Void);
         Trial {
@@ -105,6 +114,7 @@ impl<'a> Pair<'a> {
             goals: outcome.goals,
             steps: outcome.steps,
             spoilt: outcome.spoilt,
+            suspects: bench.suspects,
             invocations: outcome.invocations,
             inputs: bench.world.read,
         }
@@ -117,6 +127,7 @@ struct Bench<'a> {
     arena: &'a mut Arena,
     settings: Settings,
     spent: &'a mut u64,
+    suspects: u32,
 }
 
 impl Bench<'_> {
@@ -144,7 +155,10 @@ impl Bench<'_> {
                     match mismatch.agrees() {
                         Some(true) => equal += 1,
                         Some(false) => mismatches.push(mismatch),
-                        None => open += 1,
+                        None => {
+                            open += 1;
+                            self.suspects |= if values[0].is_undefined() { 0 } else { values[0].sources };
+                        }
                     }
                 }
                 self.overrun(first, &second)
@@ -155,6 +169,10 @@ impl Bench<'_> {
         }
         let (count, unsure) =
             (mismatches.len() as u64, Judgement::Agree { equal: 0, open: equal + open + mismatches.len() as u64 + 1 });
+        self.suspects |= mismatches.iter().fold(0, |all, mismatch| all | mismatch.values[0].sources);
+        if failure.is_some() || self.suspects == 0 {
+            self.suspects = u32::MAX;
+        }
         if first.loose || second.loose {
             return unsure;
         }

@@ -34,7 +34,7 @@ pub struct Arguments {
     /// The seed of the inputs
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
-    /// The most cases to compare for each entry point; the work done grows with it [default: 256]
+    /// The most cases to compare for each entry point; the work done grows with it [default: 1024]
     #[arg(long, value_name = "N")]
     cases: Option<NonZeroU32>,
     /// Print every input of a counterexample, however many

@@ -79,7 +79,7 @@ pub(super) struct Machine<'m, 'w> {
     pub stamps: Vec<Stamp>,
     pub outcome: Outcome,
     /// The sources of the latest branch conditions, which are to blame for an endless loop.
-    deciding: u32,
+    pub deciding: u32,
     passed: Vec<Cell>,
 }
 

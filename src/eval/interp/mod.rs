@@ -67,13 +67,15 @@ pub struct Cell {
     /// In a pointer into a buffer: how the matrices below it are laid out.
     matrix: layout::MatrixLayout,
     pub taint: Taint,
+    /// In a run with noise: how many low bits of a float earlier cancellations have made unreliable.
+    lost: u8,
 }
 
 impl Cell {
     const UNDEFINED: Cell = Cell { taint: Taint::UNDEFINED, ..Cell::new(0) };
 
     const fn new(bits: u64) -> Cell {
-        Cell { bits, sources: 0, matrix: layout::MatrixLayout::NONE, taint: Taint::empty() }
+        Cell { bits, sources: 0, matrix: layout::MatrixLayout::NONE, taint: Taint::empty(), lost: 0 }
     }
 
     pub fn is_undefined(self) -> bool {

@@ -57,10 +57,10 @@ fn one_lane(step: &Lanewise, lanes: [u64; 4]) -> Result<u64, Undefined> {
 impl Machine<'_, '_> {
     pub fn lanewise(&mut self, step: &Lanewise) -> Result<(), Fault> {
         for lane in 0..u32::from(step.result.rows) {
-            let (mut lanes, mut cell) = ([0; 4], Cell::new(0));
-            for (bits, &(slot, stride)) in lanes.iter_mut().zip(&step.args) {
+            let (mut lanes, mut lost, mut cell) = ([0; 4], [0; 4], Cell::new(0));
+            for ((bits, lost), &(slot, stride)) in lanes.iter_mut().zip(&mut lost).zip(&step.args) {
                 let operand = self.get(slot.plus(lane * stride));
-                *bits = operand.bits;
+                (*bits, *lost) = (operand.bits, operand.lost);
                 cell.taint |= operand.taint;
                 cell.sources |= operand.sources;
             }
@@ -68,7 +68,7 @@ impl Machine<'_, '_> {
             let result = if cell.is_undefined() {
                 self.with_undefined(step, lane, &mut cell.taint)
             } else if step.from.is_float() {
-                self.float_lane(step, lanes, &mut cell.taint)
+                self.float_lane(step, lanes, lost, &mut cell)
             } else {
                 one_lane(step, lanes)
             };
@@ -78,7 +78,7 @@ impl Machine<'_, '_> {
                 Err(Undefined::Behaviour) => return Err(self.refuse(step, lane, cell)),
             }
             self.note_spoil(before, cell);
-            self.note_goal(step, lanes, cell);
+            self.note_goal(step, lane, lanes, cell);
             self.set(step.out.plus(lane), cell);
         }
         self.outcome.steps += u64::from(step.result.rows - 1);
@@ -104,16 +104,25 @@ impl Machine<'_, '_> {
 
     /// An op has gone both ways when a test has been true and false, a choice has taken its first operand and
     /// another, or anything else has had a defined result with no operand zero.
-    fn note_goal(&mut self, step: &Lanewise, lanes: [u64; 4], cell: Cell) {
+    fn note_goal(&mut self, step: &Lanewise, lane: u32, lanes: [u64; 4], cell: Cell) {
         let way = match step.result.scalar.kind {
             Kind::Bool => cell.bits != 0,
             _ if chooses(step.op) => cell.bits == lanes[0],
             _ => !lanes[..step.args.len()].contains(&0),
         };
-        let goals = &mut self.outcome.goals[self.program.blocks.len() + step.goal as usize..][..2];
         let is_firm = !cell.taint.intersects(Taint::SPOILT);
+        let has_zero = !way && is_firm && step.result.scalar.kind != Kind::Bool && !chooses(step.op);
+        let guards = if has_zero { self.sources_of_zeros(step, lane) } else { cell.sources };
+        let goals = &mut self.outcome.goals[self.program.blocks.len() + step.goal as usize..][..2];
         goals[usize::from(way)].reached |= is_firm;
-        goals[usize::from(!(way && is_firm))].guards |= cell.sources;
+        goals[usize::from(!(way && is_firm))].guards |= guards;
+    }
+
+    /// A zero that no input flows into, such as a loop counter, is what the branches made it.
+    fn sources_of_zeros(&self, step: &Lanewise, lane: u32) -> u32 {
+        let operands = step.args.iter().map(|&(slot, stride)| self.get(slot.plus(lane * stride)));
+        let blame = |zero: Cell| if zero.sources == 0 { self.deciding } else { zero.sources };
+        operands.filter(|operand| operand.bits == 0).fold(0, |all, zero| all | blame(zero))
     }
 
     /// A lane with an undefined operand.
@@ -140,7 +149,14 @@ impl Machine<'_, '_> {
         if self.settings.freedoms { freedoms } else { Freedoms::empty() }
     }
 
-    fn float_lane(&mut self, step: &Lanewise, mut lanes: [u64; 4], taint: &mut Taint) -> Result<u64, Undefined> {
+    fn float_lane(
+        &mut self,
+        step: &Lanewise,
+        mut lanes: [u64; 4],
+        lost: [u8; 4],
+        cell: &mut Cell,
+    ) -> Result<u64, Undefined> {
+        let taint = &mut cell.taint;
         let (op, from, to, freedoms) = (step.op, step.from, step.result.scalar, self.granted(step.freedoms));
         // Reversed edges are undefined on paper, but every driver follows the formula, and many shaders rely on it.
         if op == Op::SmoothStep && from.decode(lanes[0]) > from.decode(lanes[1]) {
@@ -167,17 +183,27 @@ impl Machine<'_, '_> {
         let is_plain =
             matches!(op, Op::FAdd | Op::FSub | Op::FMul) && operands.iter().all(|&lane| is_short(from, lane));
         let is_inexact = rounds(op) && freedoms.intersects(Freedoms::REARRANGE) && !is_plain;
+        let mut doubt = 0.0;
         if self.settings.noise.is_some() {
+            doubt = operands
+                .iter()
+                .zip(lost)
+                .map(|(&lane, lost)| from.decode(lane).abs() * libm::exp2(lost.into()))
+                .fold(0.0, f64::max);
             let jitter =
                 is_inexact || taint.contains(Taint::INEXACT) && freedoms.contains(Freedoms::REASSOC) && op == Op::Fract;
             operands.iter_mut().for_each(|lane| *lane = self.disturb(from, *lane, freedoms, jitter));
             if is_inexact && matches!(op, Op::FAdd | Op::FSub) || taint.contains(Taint::INEXACT) && to == Scalar::BOOL {
-                self.snap(op, from, operands);
+                self.snap(op, from, operands, doubt);
             }
         }
         let bits = one_lane(step, lanes)?;
         if !to.is_float() {
             return Ok(bits);
+        }
+        if self.settings.noise.is_some() && (!is_plain || lost != [0; 4]) {
+            let cancelled = || libm::log2(doubt / to.decode(bits).abs()) as u8;
+            cell.lost = if matches!(op, Op::FAdd | Op::FSub) { cancelled() } else { lost.into_iter().fold(0, u8::max) };
         }
         let scales = matches!(op, Op::FMul | Op::FDiv | Op::Exp | Op::Exp2 | Op::Pow);
         let may_underflow = scales && lanes[..step.args.len()].iter().all(|&lane| from.decode(lane) != 0.0);
@@ -232,22 +258,18 @@ impl Machine<'_, '_> {
     }
 
     /// Sometimes makes two operands that nearly cancel do so exactly, which noise alone would seldom hit.
-    fn snap(&mut self, op: Op, scalar: Scalar, operands: &mut [u64]) {
+    /// `doubt` is the size of the largest term whose rounding error they carry.
+    fn snap(&mut self, op: Op, scalar: Scalar, operands: &mut [u64], doubt: f64) {
         let &mut [a, ref mut b] = operands else { return };
         let twin = if op == Op::FAdd { a ^ scalar.sign_bit() } else { a };
         let gap = (scalar.decode(twin) - scalar.decode(*b)).abs();
-        // An earlier cancellation can leave an error of any size, so a test for equality may go either way.
-        let is_equality = matches!(op, Op::FEq | Op::FNe | Op::FUEq | Op::FUNe);
-        if (is_equality || gap <= NEAR * unit_roundoff(scalar) * scalar.decode(a).abs())
-            && self.random().is_some_and(|random| random % 3 == 0)
-        {
+        if gap <= NEAR * unit_roundoff(scalar) * doubt && self.random().is_some_and(|random| random % 3 == 0) {
             *b = twin;
         }
     }
 
     pub fn whole(&mut self, step: &Whole) -> Result<(), Fault> {
-        let computes = step.result.scalar.is_float()
-            && !matches!(step.op, Op::Bitcast | Op::Transpose | Op::ExtractDyn | Op::InsertDyn);
+        let computes = step.result.scalar.is_float() && !step.op.keeps_bits();
         let freedoms = if computes { self.granted(step.freedoms) } else { Freedoms::empty() };
         let is_inexact = freedoms.intersects(Freedoms::REARRANGE);
         let (mut origin, mut data, mut is_finite) = (Cell::new(0), SmallVec::<[Datum; 3]>::new(), true);
