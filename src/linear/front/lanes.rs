@@ -4,9 +4,9 @@
 //! out again where it is used, as an [address](super::address) or inside an [intrinsic](super::intrinsics).
 
 use super::scalarize::Lanes;
-use super::{Unit, Writer, unsupported};
+use super::{Unit, Writer, copies, unsupported};
 use crate::Error;
-use crate::hash::HashMap;
+use crate::hash::{HashMap, HashSet};
 use crate::ir::spv::StorageClass;
 use crate::ir::{
     Block, BlockData, Cfg, Decls, Effect, Flags, Freedoms, Function, Global, GlobalKind, Inst, InstData, Op, Scalar,
@@ -28,6 +28,8 @@ pub(super) struct Splitter<'a> {
     total: usize,
     /// The private variable that takes the place of each local one.
     variables: HashMap<Inst, Global>,
+    /// The loads that are put off until their store.
+    copied: HashSet<Inst>,
 }
 
 pub(super) fn split(unit: &mut Unit, source: &Function, denied: &dyn Fn(Inst) -> Freedoms) -> Result<Function, Error> {
@@ -35,7 +37,8 @@ pub(super) fn split(unit: &mut Unit, source: &Function, denied: &dyn Fn(Inst) ->
     let blocks = source.blocks.keys().map(|_| BlockData::default()).collect();
     let out = Function { entry: source.entry, blocks, ..Function::new(result) };
     let (lanes, variables) = (SecondaryMap::new(), HashMap::default());
-    let mut splitter = Splitter { unit, source, denied, out, block: source.entry, lanes, total: 0, variables };
+    let copied = copies::loads(&unit.interface.module.decls, source, &cfg);
+    let mut splitter = Splitter { unit, source, denied, out, block: source.entry, lanes, total: 0, variables, copied };
     cfg.order().iter().try_for_each(|&block| splitter.block(block))?;
     Ok(splitter.out)
 }
@@ -48,7 +51,8 @@ pub(super) fn scalars(decls: &Decls, ty: Type) -> Result<Vec<Scalar>, Error> {
             }
             TypeKind::Raw(raw) => format!("linear IR cannot hold a value of Op{:?} in registers", raw.opcode),
             _ => format!(
-                "linear IR cannot hold a value that is not a fixed number of scalars, at most {}",
+                "linear IR cannot hold a value that is not a fixed number of scalars, at most {}; if its length is a \
+                 specialization constant, freeze that",
                 layout::MAX_LANES
             ),
         })
@@ -183,6 +187,9 @@ impl Splitter<'_> {
             Op::Copy | Op::Construct => self.all_lanes(&data.args)?,
             Op::Splat => Lanes::from_elem(self.lanes(data.args[0])?[0], scalars(self.decls(), data.ty)?.len()),
             Op::Extract | Op::Insert => self.part(data)?,
+            Op::Store if data.args[1].inst().is_some_and(|load| self.copied.contains(&load)) => {
+                self.call_intrinsic(data)?
+            }
             Op::Load | Op::Store => match self.access(inst, data)? {
                 Some(lanes) => lanes,
                 None => self.call_intrinsic(data)?,
@@ -204,7 +211,8 @@ impl Splitter<'_> {
         }
         let from = data.args.first().and_then(|&arg| decls.pointer(self.source.type_of(decls, arg)));
         let is_descriptor = data.op == Op::Load && matches!(from, Some((StorageClass::UniformConstant, _)));
-        if is_descriptor || decls.effect(data) <= Effect::Pinned { Ok(()) } else { scalars(decls, data.ty).map(drop) }
+        let can_wait = is_descriptor || self.copied.contains(&inst) || decls.effect(data) <= Effect::Pinned;
+        if can_wait { Ok(()) } else { scalars(decls, data.ty).map(drop) }
     }
 
     /// An `extract` or `insert`.

@@ -5,6 +5,7 @@
 //! is still IR, for the e-graph to select instructions in, and [`emit`] turns it into linear IR.
 
 mod address;
+mod copies;
 mod emit;
 mod expand;
 mod geometry;
