@@ -117,7 +117,10 @@ def compare(driver: str, shaders: Sequence[Shader], before: list[Statistics], af
 def _measure(job: tuple[str, Sequence[Shader], Path]) -> Comparison:
     driver, shaders, folder = job
     before = statistics.remembered(driver, [shader.path for shader in shaders])
-    after = statistics.remembered(driver, [folder / shader.name for shader in shaders])
+    # An original that ran out of time would cost as much again.
+    compiled = [folder / shader.name for shader, old in zip(shaders, before, strict=True) if old.get("instructions")]
+    figures = iter(statistics.remembered(driver, compiled))
+    after = [next(figures) if old.get("instructions") else old for old in before]
     return compare(driver, shaders, before, after)
 
 
