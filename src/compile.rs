@@ -178,11 +178,7 @@ impl Optimizer {
         tally: &mut Tally,
     ) -> Result<(), Error> {
         let backend = self.backend.as_ref().expect("a GPU has one");
-        let mut freedoms = match self.options.float {
-            FloatMode::Strict => Freedoms::empty(),
-            FloatMode::Default if tally.relies_on_bounds => Freedoms::all() - Freedoms::REASSOC,
-            FloatMode::Default => Freedoms::all(),
-        };
+        let mut freedoms = tally.freedoms(self.options.float);
         flow::cleanup(&mut module.decls, &mut module.functions[func], modes, self.idle_passes());
         for is_last in [false, true] {
             let restrictions = Restrictions::new(module, &[func], false);

@@ -3,11 +3,11 @@
 use crate::compile::Backend;
 use crate::egraph::{self, Restrictions, Settings, Tally};
 use crate::flow::{self, Pass, PassSet};
-use crate::ir::{self, Cfg, Decls, Freedoms, Function, Modes, Module};
+use crate::ir::{self, Cfg, Decls, Function, Modes, Module};
 use crate::linear::Stage;
 use crate::rules::{self, RuleFile, RuleSet};
 use crate::target::Costs;
-use crate::{Error, FloatMode, Level, Optimized, Options, Report, Status, spirv};
+use crate::{Error, Level, Optimized, Options, Report, Status, spirv};
 
 /// Rules can decide a branch, and losing the branch can give the rules more to do. This many turns are taken.
 const MAX_ROUNDS: usize = 2;
@@ -108,11 +108,7 @@ impl Optimizer {
         let live = module.call_order();
         let mut pending = live.clone();
         for _ in 0..MAX_ROUNDS {
-            let freedoms = match self.options.float {
-                FloatMode::Strict => Freedoms::empty(),
-                FloatMode::Default if tally.relies_on_bounds => Freedoms::FINITE,
-                FloatMode::Default => Freedoms::all(),
-            };
+            let freedoms = tally.freedoms(self.options.float);
             let settings = Settings { rules: &self.rules, costs: &self.costs, modes, freedoms, refines: true };
             let restrictions = Restrictions::new(module, &live, self.options.invariant_position);
             pending.retain(|&func| {

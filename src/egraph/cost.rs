@@ -41,6 +41,7 @@ pub fn price(
         }
         (Op::Mix, Some(_)) if args[0].is_some() => Some(as_many(1, Op::FMul)? + lanes * UNIT / 8),
         (Op::FDiv, Some(_)) => as_many(1, Op::FMul),
+        (Op::FMod, Some(_)) => as_many(3, Op::FMul),
         (Op::FDiv, None) if is(0, 1.0) => Some(listed.saturating_sub(as_many(1, Op::FMul)?)),
         (Op::UDiv | Op::UMod, Some(by)) if is_power_of_two(by) => Some(as_many(1, Op::And)? + 2),
         (Op::SDiv | Op::SRem | Op::SMod, Some(by)) if is_power_of_two(by) => as_many(4, Op::And),
@@ -54,7 +55,7 @@ pub fn price(
 /// Whether [`price`] looks at the constant operands of this op.
 fn minds_constants(op: Op) -> bool {
     use Op::*;
-    op.is_division() || matches!(op, FClamp | NClamp | FMul | Dot | MatVec | VecMat | FDiv | IMul | Mix)
+    op.is_division() || matches!(op, FClamp | NClamp | FMul | Dot | MatVec | VecMat | FDiv | FMod | IMul | Mix)
 }
 
 /// What a price comes to for a value that varies so, inside so many loops.

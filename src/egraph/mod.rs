@@ -26,6 +26,7 @@ mod view;
 pub use restrict::Restrictions;
 pub use trace::{Stage, Trace};
 
+use crate::FloatMode;
 use crate::hash::HashMap;
 use crate::ir::{Cfg, Decls, Freedoms, Function, Inst, Loops, Modes, Module, Op, Shape, Value};
 use crate::rules::syntax::Claim;
@@ -67,7 +68,7 @@ pub struct Tally {
     pub is_over_budget: bool,
     /// Why some function had to be done again with exact rules only, or was left as it was.
     pub setback: Option<String>,
-    /// A bound on a float has removed a guard. No later round may then round anything differently.
+    /// A bound on a float has removed a guard.
     pub relies_on_bounds: bool,
     pub trace: Option<Trace>,
 }
@@ -75,6 +76,16 @@ pub struct Tally {
 impl Tally {
     pub fn new(allowance: Option<u64>) -> Tally {
         Tally { allowance: allowance.unwrap_or(u64::MAX), ..Tally::default() }
+    }
+
+    /// The most that the next round may take. Once a bound has removed a guard, nothing may round differently, except
+    /// by fusing, which the bounds allow for because any driver may do it.
+    pub fn freedoms(&self, float: FloatMode) -> Freedoms {
+        match float {
+            FloatMode::Strict => Freedoms::empty(),
+            FloatMode::Default if self.relies_on_bounds => Freedoms::FINITE | Freedoms::CONTRACT,
+            FloatMode::Default => Freedoms::all(),
+        }
     }
 
     /// What held the rules back, for the report.

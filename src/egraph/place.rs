@@ -1,7 +1,7 @@
 //! Writes the chosen terms back into the function.
 //!
 //! A value is computed where the original computed it, and a new one just before its first use, since drivers are
-//! sensitive to register pressure. What does not change in a loop moves in front of it. The graph knows no signs, so
+//! sensitive to register pressure. What does not change in a small loop moves in front of it. The graph knows no signs, so
 //! integer types are inferred again here, with casts where a type must be exact.
 
 use super::extract::{Extraction, Path};
@@ -15,6 +15,9 @@ use egg::Id;
 
 /// How long a chain of values may be that the original did not compute.
 const MAX_DEPTH: usize = 200;
+/// Nothing leaves a loop of more instructions than this. It would hold a register all through it, and in so large a
+/// loop that makes Intel's compiler spill.
+const MAX_LOOP: usize = 100;
 
 /// A value, and the block that computes it.
 type Placed = (Value, Block);
@@ -38,6 +41,7 @@ pub struct Placer<'a> {
     casts: HashMap<Value, Placed>,
     /// The instructions that stand for nodes.
     written: EntitySet<Inst>,
+    loop_sizes: SecondaryMap<Block, usize>,
     here: Point,
     loc: Loc,
     /// The class being computed in place of an instruction, whose handle it may take.
@@ -66,6 +70,7 @@ pub fn place(
         absorbed: vec![Path::default(); view.len()],
         casts: HashMap::default(),
         written: EntitySet::with_capacity(source.insts.len()),
+        loop_sizes: loop_sizes(source, cfg, loops),
         here: Point { position: 0, block: source.entry },
         loc: Loc::NONE,
         replacing: None,
@@ -74,6 +79,20 @@ pub fn place(
     cfg.order().iter().try_for_each(|&block| placer.block(block))?;
     placer.sweep();
     Some(placer.function)
+}
+
+/// By header: the instructions in each loop and in those inside it, moves aside.
+fn loop_sizes(function: &Function, cfg: &Cfg, loops: &Loops) -> SecondaryMap<Block, usize> {
+    let mut sizes = SecondaryMap::<Block, usize>::new();
+    for &block in cfg.order().iter().rev() {
+        let Some(header) = loops.header(block) else { continue };
+        sizes[header] +=
+            function.blocks[block].insts.iter().filter(|&&inst| !function.insts[inst].op.is_move()).count();
+        if let Some(outer) = cfg.idom(block).and_then(|before| loops.header(before)).filter(|_| block == header) {
+            sizes[outer] += sizes[header];
+        }
+    }
+    sizes
 }
 
 impl Placer<'_> {
@@ -223,7 +242,8 @@ impl Placer<'_> {
     /// The block for a value that can be computed from block `earliest` on.
     fn hoist(&self, earliest: Block) -> Block {
         let mut block = self.here.block;
-        while let Some(before) = self.loops.header(block).and_then(|header| self.cfg.idom(header))
+        while let Some(header) = self.loops.header(block).filter(|&header| self.loop_sizes[header] <= MAX_LOOP)
+            && let Some(before) = self.cfg.idom(header)
             && self.cfg.dominates(earliest, before)
         {
             block = before;

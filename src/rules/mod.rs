@@ -43,7 +43,7 @@ macro_rules! built_in {
 /// The portable rules: the name and the text of each file.
 pub const BUILT_IN: &[(&str, &str)] = built_in!(
     "composite" "vector" "integer" "division" "bitwise" "shifts" "compare" "select" "limits" "float" "conversions"
-    "regroup" "functions"
+    "regroup" "functions" "uniform"
 );
 
 /// The rules that every GPU adds for its own listing. They would gain nothing before a driver.

@@ -11,7 +11,7 @@ pub use choices::{Choice, Path, price};
 
 use super::import::Skeleton;
 use super::view::View;
-use crate::target::Costs;
+use crate::target::{Costs, UNIT};
 use choices::Choices;
 use egg::Id;
 use ordered_float::OrderedFloat;
@@ -20,6 +20,9 @@ use ordered_float::OrderedFloat;
 const PASSES: usize = 3;
 /// A trial that touches more classes than this is given up, which keeps the search linear.
 const MAX_TRIAL: usize = 256;
+/// The first pass over the estimate takes choices up to this much dearer. A pair that two users could share saves nothing
+/// for the first of them.
+const SLACK: u64 = UNIT as u64 / 3;
 
 /// The outcome: a choice for each class that the roots need.
 pub struct Extraction {
@@ -42,9 +45,9 @@ impl Extraction {
         let mut original = search.seed(&unused, true);
         let mut shared = search.seed(&original.uses, false);
         let differ = order.iter().map(|&id| usize::from(id)).any(|at| original.chosen[at] != shared.chosen[at]);
-        search.improve(&mut original);
+        search.improve(&mut original, 0);
         if differ {
-            search.improve(&mut shared);
+            search.improve(&mut shared, SLACK);
         }
         Some(Extraction { state: if shared.cost < original.cost { shared } else { original }, choices })
     }
@@ -129,14 +132,14 @@ impl Search<'_> {
         Some(cost)
     }
 
-    /// Switches a live class to another choice if that is cheaper.
-    fn attempt(&self, state: &mut State, id: Id, index: usize) -> bool {
+    /// Switches a live class to another choice if that is cheaper, or dearer by less than `slack`.
+    fn attempt(&self, state: &mut State, id: Id, index: usize, slack: u64) -> bool {
         let (old, new) = (&self.choices.all[state.chosen[usize::from(id)] as usize], &self.choices.all[index]);
         state.log.clear();
         let added = self.shift(state, &new.operands, true, MAX_TRIAL);
         let freed = added.and_then(|_| self.shift(state, &old.operands, false, MAX_TRIAL));
         if let Some((added, freed)) = added.zip(freed)
-            && added + new.cost < freed + old.cost
+            && added + new.cost < freed + old.cost + slack
         {
             state.cost = state.cost + added + new.cost - freed - old.cost;
             state.chosen[usize::from(id)] = index as u32;
@@ -149,8 +152,8 @@ impl Search<'_> {
         false
     }
 
-    fn improve(&self, state: &mut State) {
-        for _ in 0..PASSES {
+    fn improve(&self, state: &mut State, slack: u64) {
+        for pass in 0..PASSES {
             let State { chosen, uses, .. } = state;
             self.choose(chosen, uses, false, |at| uses[at] == 0);
             let mut improved = false;
@@ -160,7 +163,8 @@ impl Search<'_> {
                 }
                 for (index, _) in self.options(id) {
                     let at = usize::from(id);
-                    improved |= state.chosen[at] as usize != index && self.attempt(state, id, index);
+                    improved |= state.chosen[at] as usize != index
+                        && self.attempt(state, id, index, if pass == 0 { slack } else { 0 });
                 }
             }
             if !improved {
