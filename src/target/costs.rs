@@ -54,6 +54,8 @@ pub struct Costs {
     pub uniform_share: u32,
     /// The price of using a scalar constant other than 0 or 1, paid once for each function.
     pub constant: u32,
+    /// The price of making a chain of instructions one longer.
+    pub delay: u32,
     /// What `:target (has …)` asks about.
     pub features: Vec<String>,
 }
@@ -75,6 +77,7 @@ impl Costs {
             before_driver: true,
             uniform_share: UNIT * 3 / 4,
             constant: UNIT / 8,
+            delay: 0,
             features: Vec::new(),
         }
     }

@@ -21,6 +21,8 @@ pub struct Description {
     pub rules: Vec<(String, String)>,
     /// What work on uniform values costs, as a fraction of the same work in every invocation.
     pub uniform_price: f64,
+    /// How many instructions, no-ops if need be, must stand between one that computes a value and one that uses it.
+    pub delay_slots: u8,
     pub operands: Operands,
     pub flow: Flow,
     pub predication: Predication,

@@ -44,6 +44,8 @@ struct File {
     rules: Vec<Spanned<String>>,
     uniform_price: Option<Cycles>,
     #[serde(default)]
+    delay_slots: u8,
+    #[serde(default)]
     operands: Operands,
     #[serde(default)]
     immediates: BTreeMap<String, Form>,
@@ -130,6 +132,7 @@ impl Chain<'_> {
             about: file.about,
             features: file.features,
             uniform_price: file.uniform_price.map_or(1.0, |price| price.0),
+            delay_slots: file.delay_slots,
             operands: file.operands,
             lowering: Default::default(),
             rows,

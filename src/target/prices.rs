@@ -26,14 +26,18 @@ impl Description {
         let native = Op::ALL.iter().filter(|&&op| self.row(op, 32).is_some()).map(|op| op.name());
         let features =
             self.features.iter().map(String::as_str).chain(native).chain(IMPLIED).map(str::to_owned).collect();
-        Costs { ops, before_driver: false, uniform_share: self.uniform_share(), constant: UNIT / 8, features }
+        Costs { ops, before_driver: false, uniform_share: self.uniform_share(), constant: UNIT / 8, delay: 0, features }
     }
 
     /// The costs for SPIR-V that this GPU's driver will compile: each 32-bit op at the price of its expansion.
     pub fn portable_costs(&self, rules: &RuleSet) -> Costs {
         let mut pricer = Pricer { target: self, rules, known: HashMap::default() };
-        let mut costs =
-            Costs { uniform_share: self.uniform_share(), features: self.features.clone(), ..Costs::generic() };
+        let mut costs = Costs {
+            uniform_share: self.uniform_share(),
+            delay: u32::from(self.delay_slots) * UNIT,
+            features: self.features.clone(),
+            ..Costs::generic()
+        };
         let is_priced = |op: &&Op| op.signature().is_lanewise() && !op.is_machine() && Absorbs::of(**op).is_empty();
         for &op in Op::ALL.iter().filter(is_priced) {
             let listed = &mut costs.ops[op as usize];

@@ -127,3 +127,21 @@ fn loops_are_unrolled_as_far_as_the_target_says() {
     assert_eq!(sines(Target::named("gen12").unwrap()), 16 * 12);
     assert_eq!(sines(extending("gen12", "flow.unroll = 0").unwrap()), 12);
 }
+
+#[test]
+fn delay_slots_keep_a_chain_from_growing() {
+    let source = "fn @f(%v: f32x3, %x: f32) -> f32x3 {
+        %root = rsqrt %x
+        %roots: f32x3 = splat %root
+        %scaled = fmul %v, 0.3
+        %result = fmul %scaled, %roots
+        return %result
+    }";
+    let scales_the_vector = |slots: u8| {
+        let target = extending("rdna2", &format!("delay_slots = {slots}")).unwrap();
+        let mut module = Module::from_text(source).unwrap();
+        Optimizer::new(Options::default().target(target)).unwrap().optimize(&mut module).unwrap();
+        module.to_text().contains("fmul %v, 0.3")
+    };
+    assert_eq!([0, 3].map(scales_the_vector), [false, true]);
+}

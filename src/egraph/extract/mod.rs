@@ -5,6 +5,7 @@
 //! keeps the cheaper. (Technology mappers call these area flow and exact area recovery.)
 
 mod choices;
+mod delay;
 mod order;
 
 pub use choices::{Choice, Path, price};
@@ -34,9 +35,12 @@ impl Extraction {
     /// `None` if some root has no term.
     pub fn new(view: &View, skeleton: &Skeleton, costs: &Costs) -> Option<Extraction> {
         let roots: Vec<Id> = skeleton.roots.iter().map(|&root| view.egraph.find(root)).collect();
-        let choices = Choices::new(view, costs, &roots);
+        let mut choices = Choices::new(view, costs, &roots);
         let mut usable = vec![false; choices.all.len()];
         let order = order::order(view, skeleton, &choices, &roots, &mut usable);
+        if costs.delay > 0 {
+            delay::charge(view, costs, &order, &usable, &mut choices);
+        }
         let search = Search { choices: &choices, usable: &usable, order: &order, roots: &roots };
         if !roots.iter().all(|&root| search.options(root).next().is_some()) {
             return None;
