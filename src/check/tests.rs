@@ -103,6 +103,15 @@ fn the_second_shader_may_define_more_and_not_less() {
 }
 
 #[test]
+fn an_undefined_choice_between_equal_values_is_defined() {
+    let choice = "%u = shl %x, 32\n%p = ieq %u, 0\n%y = select %p, u32 0,";
+    let function = |body: &str| Module::from_text(&format!("fn @f(%x: u32) -> u32 {{\n{body}\nreturn %y\n}}")).unwrap();
+    let zero = function("%y = and %x, 0");
+    assert_eq!(checker().check(&zero, &function(&format!("{choice} 0"))).verdict, Verdict::Same);
+    different(checker().check(&zero, &function(&format!("{choice} 1"))).verdict);
+}
+
+#[test]
 fn a_loose_float_may_be_too_large_for_an_integer() {
     // Where x is infinite the blend may be anything, so the first shader is as undefined as the second always is.
     let first = "data.v[0] = uint(min(mix(x, -1.0, 1.0), 1.0));";

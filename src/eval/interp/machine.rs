@@ -196,8 +196,13 @@ impl Machine<'_, '_> {
                 &Step::Move(moved) => self.copy(moved),
                 &Step::Select { condition, stride, choices, floats, out, count } => {
                     for lane in 0..count {
-                        let condition = self.get(condition.plus(lane * stride));
+                        let mut condition = self.get(condition.plus(lane * stride));
                         let mut chosen = self.get(choices[usize::from(condition.bits != 0)].plus(lane));
+                        let other = self.get(choices[usize::from(condition.bits == 0)].plus(lane));
+                        // Between equal values, even an undefined condition makes no difference.
+                        if condition.is_undefined() && other.bits == chosen.bits {
+                            condition.taint = other.taint;
+                        }
                         if let Some((scalar, freedoms)) = floats {
                             chosen.bits = self.disturb(scalar, chosen.bits, self.granted(freedoms), false);
                         }
