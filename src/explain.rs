@@ -33,7 +33,8 @@ impl Optimizer {
     /// Where the rule with this name matches, and why it does or does not end up in the result there.
     pub fn explain_rule(&self, module: &Module, name: &str) -> Result<String, Error> {
         let names = || self.rules.ids().map(|id| self.rules.rule(id).name.as_str());
-        let Some(id) = names().zip(self.rules.ids()).find_map(|(known, id)| (known == name).then_some(id)) else {
+        // A user's rule comes after the built-in one that it replaces.
+        let Some(id) = self.rules.ids().filter(|&id| self.rules.rule(id).name == name).max() else {
             let help = rules::nearest(name, names()).map_or(String::new(), |near| format!("; did you mean `{near}`?"));
             return Err(Error::Option { cause: format!("no rule for SPIR-V output is called `{name}`{help}") });
         };

@@ -34,7 +34,8 @@ impl Optimizer {
         let (mut rules, gpu) = (RuleSet::new(files()?), options.target.description());
         let mut backend = gpu.map(|gpu| Backend::new(gpu, files()?, options.builtin_rules)).transpose()?;
         if !options.rule_files.is_empty() || gpu.is_some_and(|gpu| !gpu.rules.is_empty()) {
-            backend.as_ref().map_or(&rules, |backend| &backend.rules).check_names()?;
+            rules.settle_names()?;
+            backend.as_mut().map_or(Ok(()), |backend| backend.rules.settle_names())?;
         }
         let costs =
             gpu.zip(backend.as_ref()).map_or_else(Costs::generic, |(gpu, with)| gpu.portable_costs(&with.rules));

@@ -135,8 +135,7 @@ fn a_second_cancellation_may_leave_nothing() {
 
 #[test]
 fn values_far_apart_are_never_equal() {
-    let with = |op| format!("data.r = mod(abs(x) * 3.0 {op} float(n % 7u), 10.0) == 0.0 ? 1.0 : 0.0;");
-    different(alone(&with("+"), &with("-")));
+    different(alone("data.r = abs(x) * 3.3 + 1.1 == 0.5 ? 1.0 : 0.0;", "data.r = 1.0;"));
 }
 
 #[test]
@@ -198,6 +197,13 @@ fn images_and_discards_are_seen() {
     different(fragments("colour = texelFetch(image, ivec2(1), 0);", "colour = texelFetch(image, ivec2(1), 1);"));
     let kept = different(fragments("if (uv.x < 0) discard; colour = vec4(1);", "colour = vec4(1);"));
     assert_eq!(kept.difference, "effect 1 is OpKill in the first shader and nothing in the second");
+}
+
+#[test]
+fn a_depth_or_mask_that_only_the_second_writes_is_seen() {
+    for write in ["gl_FragDepth = 0.5;", "gl_SampleMask[0] = 0;"] {
+        different(fragments("colour = vec4(1.0);", &format!("colour = vec4(1.0); {write}")));
+    }
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! Runs both shaders on one choice of inputs, and judges what they did.
 
 use crate::eval::interp::{
-    Address, Arena, Cause, Cell, Fault, Goal, Input, Inputs, Outcome, Place, Places, Program, Root, Settings, Taint,
-    World, mix, run, smallest_normal, unit_roundoff,
+    Address, Arena, Cause, Cell, Fault, Goal, Input, Inputs, Outcome, Place, Places, Port, Program, Root, Settings,
+    Taint, World, mix, run, smallest_normal, unit_roundoff,
 };
-use crate::ir::Scalar;
+use crate::ir::{Scalar, spv};
 
 /// How often the first shader is run with noise before a mismatch counts as a difference.
 const NOISY_RUNS: u64 = 40;
@@ -152,6 +152,9 @@ impl Bench<'_> {
                     let values =
                         [first, &second].map(|outcome| outcome.memory.result(&mut self.world, address, scalar));
                     let mismatch = Mismatch { address, scalar, values };
+                    if self.is_new_override(address) {
+                        return Judgement::Differ(Difference::Value(mismatch));
+                    }
                     match mismatch.agrees() {
                         Some(true) => equal += 1,
                         Some(false) => mismatches.push(mismatch),
@@ -196,6 +199,14 @@ impl Bench<'_> {
             }
         }
         Judgement::Differ(mismatches.first().copied().map(Difference::Value).or(failure).expect("something is left"))
+    }
+
+    /// Whether this is an output that replaces what the GPU would have used, and that only the second shader has.
+    fn is_new_override(&self, address: Address) -> bool {
+        use spv::BuiltIn::{FragDepth, FragStencilRefEXT, SampleMask};
+        let overrides = [FragDepth, FragStencilRefEXT, SampleMask].map(|built_in| Port::BuiltIn(built_in as u32));
+        matches!(self.world.places.place(address.region()), Place::Output(port) if overrides.contains(&port))
+            && !self.programs[0].has_output(address.region())
     }
 
     /// What either shader wrote, with the type that the first gave it if it did.

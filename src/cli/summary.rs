@@ -87,7 +87,9 @@ pub fn line(outcomes: &[Outcome]) -> Option<String> {
 /// The totals of figures before and after, if there are any.
 fn change(figures: impl Iterator<Item = [f64; 2]>) -> Option<String> {
     let [before, after] = figures.reduce(|sum, next| [sum[0] + next[0], sum[1] + next[1]])?;
-    Some(format!("{before:.0} -> {after:.0} ({:+.0}%)", percent(before, after)))
+    // Small costs get a decimal, or the percentage would not seem to follow from them.
+    let digits = usize::from(before < 20.0 && (before.fract() != 0.0 || after.fract() != 0.0));
+    Some(format!("{before:.digits$} -> {after:.digits$} ({:+.0}%)", percent(before, after)))
 }
 
 /// The growth from `before` to `after`.

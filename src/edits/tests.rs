@@ -85,6 +85,13 @@ fn new_defaults_stay_specializable() {
 }
 
 #[test]
+fn a_float_may_be_given_in_hexadecimal() {
+    let text = edited(SPECIALIZED, plain().spec_constant(3, "-0x1.8p+3")).unwrap();
+    assert_holds(&text, &["OpSpecConstant 0xc1400000 SpecId(3)"], &[]);
+    assert!(edited(SPECIALIZED, plain().spec_constant(3, "0x1p200")).is_err());
+}
+
+#[test]
 fn frozen_constants_fold() {
     let options = Options::default().freeze_spec_constants(true).spec_constant(0, 21).spec_constant(1, -3);
     let text = edited(SPECIALIZED, options.spec_constant(2, 1).spec_constant(3, 0.25)).unwrap();

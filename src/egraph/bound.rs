@@ -40,7 +40,11 @@ impl Context {
         match self.mode {
             _ if !mode.float => {}
             None => self.mode = Some(mode),
-            Some(first) if first.is_written_like(mode) => {}
+            // A rule could copy an operand that has stricter users, but some sums must not be opened for any user.
+            Some(mut first) if first.is_written_like(mode) => {
+                first.granted -= Freedoms::REASSOC - mode.granted;
+                self.mode = Some(first);
+            }
             Some(first) => (self.mode, self.mixed) = (Some(first.shared(mode)), true),
         }
         self

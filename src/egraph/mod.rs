@@ -9,6 +9,7 @@ mod apply;
 mod bound;
 mod cost;
 mod drawing;
+mod edges;
 mod extract;
 mod import;
 mod labels;

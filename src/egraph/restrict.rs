@@ -4,7 +4,7 @@
 //! output or a test for NaN. So the marks are followed back through operands, block parameters, calls and the
 //! invocation's own memory.
 
-use super::noise;
+use super::{edges, noise};
 use crate::hash::HashMap;
 use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
 use crate::ir::{Cfg, Decls, Effect, Freedoms, Func, Function, Inst, InstData, Module, Notes, Op, Signature};
@@ -40,7 +40,7 @@ impl Restrictions {
         linked.iter().for_each(|&func| walk.links(func, &mut |to, from| feeds.entry(to).or_default().push(from)));
         while let Some((source, freedoms)) = pending.pop() {
             // Which way a branch goes can change how a value was rounded, but does not make it a NaN.
-            let matters = !matches!(source, Source::Control(_)) || freedoms.intersects(Freedoms::REARRANGE);
+            let matters = !matches!(source, Source::Control(_)) || freedoms.contains(Freedoms::REARRANGE);
             let known = denied.entry(source).or_default();
             if matters && !known.contains(freedoms) {
                 *known |= freedoms;
@@ -48,7 +48,8 @@ impl Restrictions {
             }
         }
         for &func in live {
-            for inst in noise::hashed(&module.functions[func]) {
+            let function = &module.functions[func];
+            for inst in noise::hashed(function).into_iter().chain(edges::fragile(&module.decls, function)) {
                 *denied.entry(Source::Inst(func, inst)).or_default() |= Freedoms::REASSOC;
             }
         }
@@ -189,6 +190,8 @@ fn element(decls: &Decls, mut ty: Type) -> Type {
 /// The freedoms that an instruction denies itself and all that feeds it.
 fn own_demands(decls: &Decls, function: &Function, data: &InstData) -> Freedoms {
     const SPECIAL_VALUES: Freedoms = Freedoms::NNAN.union(Freedoms::NINF);
+    // Regrouping can turn an infinity into a NaN, which a test would tell apart.
+    const TESTED: Freedoms = SPECIAL_VALUES.union(Freedoms::REASSOC).union(Freedoms::APPROX);
     let is_float = |ty| decls.shape(ty).is_some_and(|shape| shape.scalar.is_float());
     let takes_floats = || data.args.first().is_some_and(|&arg| is_float(function.type_of(decls, arg)));
     let is_unfused = data.flags.fast_math.is_some_and(|own| !own.intersects(Freedoms::CONTRACT | Freedoms::REASSOC));
@@ -201,14 +204,11 @@ fn own_demands(decls: &Decls, function: &Function, data: &InstData) -> Freedoms 
     };
     match data.op {
         _ if (data.flags.precise || is_unfused) && (is_float(data.ty) || takes_floats()) => Freedoms::all(),
-        Op::IsNan | Op::IsInf | Op::NMin | Op::NMax | Op::NClamp => SPECIAL_VALUES,
+        Op::IsNan | Op::IsInf => TESTED,
+        Op::NMin | Op::NMax | Op::NClamp => SPECIAL_VALUES,
         Op::Bitcast if takes_floats() => Freedoms::FINITE,
         op if matches!(op.signature(), Signature::Compare(_)) && takes_floats() => {
-            if data.args[0] == data.args[1] || data.args.iter().any(is_huge) {
-                SPECIAL_VALUES
-            } else {
-                Freedoms::empty()
-            }
+            if data.args[0] == data.args[1] || data.args.iter().any(is_huge) { TESTED } else { Freedoms::empty() }
         }
         _ => Freedoms::empty(),
     }

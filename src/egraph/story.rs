@@ -144,12 +144,17 @@ impl<'a> Story<'a> {
         }
     }
 
+    /// Uniform work counts at the target's price for it. Loops are left out.
+    fn weigh(&self, id: Option<Id>, price: u64) -> u64 {
+        id.map_or(price, |id| cost::weigh(self.settings.costs, price, self.view[id].data.variation, 0))
+    }
+
     /// An instruction, with those of its operands that the result no longer computes.
     fn before(&mut self, inst: Inst, side: &mut Side, is_fused: bool) -> Sexp {
         let Body { decls, function, .. } = *self.body;
         let data = &function.insts[inst];
         if self.counted.0.insert(inst) && !is_fused {
-            side.cost += cost::instruction(self.settings.costs, decls, function, data);
+            side.cost += self.weigh(self.class(inst), cost::instruction(self.settings.costs, decls, function, data));
         }
         side.ops += 1;
         side.classes.extend(self.class(inst));
@@ -175,7 +180,8 @@ impl<'a> Story<'a> {
             .choice(id)
             .filter(|choice| std::ptr::eq(&self.view[id].nodes[choice.member as usize], node));
         if choice.is_some() && self.counted.1.insert(id) {
-            side.cost += u64::from(super::extract::price(self.view, self.settings.costs, op, node).unwrap_or(UNIT));
+            let price = super::extract::price(self.view, self.settings.costs, op, node).unwrap_or(UNIT);
+            side.cost += self.weigh(Some(id), price.into());
         }
         side.ops += 1;
         side.classes.push(id);

@@ -23,6 +23,7 @@ pub struct RuleFile {
     pub name: Cow<'static, str>,
     pub text: Cow<'static, str>,
     pub entries: Vec<Entry>,
+    pub is_built_in: bool,
 }
 
 /// One rule of a file.
@@ -41,7 +42,7 @@ impl RuleFile {
     pub fn built_in(name: &'static str, text: &'static str) -> RuleFile {
         let entry = |&(start, member, outline)| Entry { start, member, outline, rule: OnceLock::new() };
         let entries = outline::of_built_in(name).iter().map(entry).collect();
-        RuleFile { name: name.into(), text: text.into(), entries }
+        RuleFile { name: name.into(), text: text.into(), entries, is_built_in: true }
     }
 
     /// Reads a file, and checks the syntax and types of every rule.
@@ -51,7 +52,7 @@ impl RuleFile {
             return Err(Fault::new(0..0, cause).in_file(name, ""));
         }
         let entries = entries(text).map_err(|fault| fault.in_file(name, text))?;
-        Ok(RuleFile { name: name.to_owned().into(), text: text.to_owned().into(), entries })
+        Ok(RuleFile { name: name.to_owned().into(), text: text.to_owned().into(), entries, is_built_in: false })
     }
 
     pub fn rule<'a>(&self, entry: &'a Entry) -> &'a Rule {

@@ -112,26 +112,34 @@ impl RuleSet {
         &self.by_root[op as usize]
     }
 
-    /// Keeps the rule with this name from matching. Returns whether there is one.
+    /// Keeps the rules with this name from matching. Returns whether there is one.
     pub fn disable(&mut self, name: &str) -> bool {
-        let Some(id) = self.ids().find(|&id| self.rule(id).name == name) else { return false };
-        self.by_root.iter_mut().for_each(|rules| rules.retain(|&(other, _)| other != id));
-        true
+        let named: Vec<RuleId> = self.ids().filter(|&id| self.rule(id).name == name).collect();
+        self.remove(&named);
+        !named.is_empty()
     }
 
-    /// Refuses two rules of one name. This parses them all.
-    pub fn check_names(&self) -> Result<(), Error> {
+    fn remove(&mut self, ids: &[RuleId]) {
+        self.by_root.iter_mut().for_each(|rules| rules.retain(|(id, _)| !ids.contains(id)));
+    }
+
+    /// Refuses two rules of one name, unless just one is built in: a user's rule takes the place of that, so that no
+    /// new built-in rule can break a user's file. This parses them all.
+    pub fn settle_names(&mut self) -> Result<(), Error> {
         let mut seen = HashMap::default();
         for id in self.ids() {
-            let name = &self.rule(id).name;
-            if let Some(first) = seen.insert(name, id) {
-                let ((file, entry), (first_file, first)) = (self.place(id), self.place(first));
+            let (name, (file, entry)) = (&self.rule(id).name, self.place(id));
+            if let Some(first) = seen.insert((name, file.is_built_in), id) {
+                let (first_file, first) = self.place(first);
                 let fault =
                     Fault::new(file.tokens(entry)[2].span(), format!("there is already a rule called `{name}`"));
                 let help = format!("rename this one; the other is at {}:{}", first_file.name, first_file.line(first));
                 return Err(fault.help(help).in_file(&file.name, &file.text));
             }
         }
+        let own = seen.keys().filter(|(_, is_built_in)| !is_built_in);
+        let replaced: Vec<RuleId> = own.filter_map(|&(name, _)| seen.get(&(name, true)).copied()).collect();
+        self.remove(&replaced);
         Ok(())
     }
 }

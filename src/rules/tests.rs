@@ -1,14 +1,17 @@
 use super::*;
 
 fn fault(text: &str) -> String {
-    RuleFile::checked("my.rules", text).and_then(|file| RuleSet::new(vec![file]).check_names()).unwrap_err().to_string()
+    RuleFile::checked("my.rules", text)
+        .and_then(|file| RuleSet::new(vec![file]).settle_names())
+        .unwrap_err()
+        .to_string()
 }
 
 #[test]
 fn the_built_in_rules_are_well_typed_and_have_distinct_names() {
     let all = BUILT_IN.iter().chain(LISTING);
     let files = all.map(|(name, text)| RuleFile::checked(name, text).unwrap_or_else(|e| panic!("{e}")));
-    RuleSet::new(files.collect()).check_names().unwrap_or_else(|error| panic!("{error}"));
+    RuleSet::new(files.collect()).settle_names().unwrap_or_else(|error| panic!("{error}"));
 }
 
 #[test]

@@ -34,7 +34,7 @@ impl TryFrom<f64> for Cycles {
     type Error = &'static str;
 
     fn try_from(cycles: f64) -> Result<Cycles, Self::Error> {
-        (0.0..=10_000.0).contains(&cycles).then_some(Cycles(cycles)).ok_or("cycles must be from 0 to 10000")
+        (0.0..=10_000.0).contains(&cycles).then_some(Cycles(cycles)).ok_or("the number must be from 0 to 10000")
     }
 }
 

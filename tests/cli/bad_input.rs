@@ -49,7 +49,11 @@ fn a_spirv_instruction_in_text_must_follow_the_grammar() {
     refused("a.sir", with("%a: f32 = OpDPdx %two, 1"), &["a.sir: ", "OpDPdx: there are too many operands"]);
     refused("a.sir", with("%a: f32 = OpCopyLogical f32"), &["a.sir:16:", "an operand of OpCopyLogical is not a value"]);
     refused("a.sir", with("%a: f32x2 = OpCopyLogical %two"), &["a.sir:16:", "the types of OpCopyLogical do not match"]);
-    refused("a.sir", format!("import @set = \"Other\"\n{SHADER}"), &["a.sir: ", "\"Other\" is not supported"]);
+    refused(
+        "a.sir",
+        format!("import @set = \"Other\"\nconst @note = OpExtInst @set, 1\n{SHADER}"),
+        &["a.sir: ", "\"Other\" is not supported"],
+    );
 }
 
 #[test]

@@ -48,3 +48,12 @@ fn verify_warns_if_it_cannot_decide_and_allows_requested_edits() {
     scratch.succeeds("eggshade opt in.spv -o out.spv --verify --freeze-spec-const");
     says(&scratch, "eggshade check in.spv out.spv", 1, &["gain = "]);
 }
+
+#[test]
+fn an_expanded_exponential_may_underflow() {
+    let scratch = Scratch::empty();
+    let body = "%x = fadd %a, 75.0\n%y = fsub %b, 124.0\n%p = exp %x\n%q = exp %y\n%r = fmul %p, %q\nreturn %r";
+    scratch.write("a.sir", format!("fn @f(%a: f32, %b: f32) -> f32 {{\n{body}\n}}"));
+    let ran = scratch.run("eggshade opt -q a.sir -o a.lir --target gen12 --verify && grep -c ex2 a.lir");
+    assert_eq!((ran.stdout.as_slice(), ran.stderr.as_str()), (&b"1\n"[..], ""));
+}

@@ -39,7 +39,7 @@ fn mistakes_have_a_file_a_line_and_a_cause() {
         ("[[op]]\nnames = [\"fadd\"]\nsaturates = true", 6, "unknown field `saturates`"),
         ("[[op]]\nnames = [\"fadd\"]\nneg = [0, 7]", 6, "no source 7"),
         ("[[op]]\nnames = [\"fadd\"]\nbits = [24]", 6, "a width is"),
-        ("[[op]]\nnames = [\"fadd\"]\ncycles = -1", 6, "cycles must be"),
+        ("[[op]]\nnames = [\"fadd\"]\ncycles = -1", 6, "must be from 0"),
         ("[[op]]\nnames = [\"fadd\"]\nimmediate = { tiny = [1] }", 6, "no `[immediates.tiny]`"),
         ("\n[memory.texture]\ncycles = 1", 5, "unknown variant `texture`"),
         ("[operands]\ntotal = \"two\"", 5, "invalid type"),

@@ -82,8 +82,8 @@ impl Rule {
 
     /// The rules in `text`, with each member of a family as a rule of its own. Messages call the text `name`.
     pub fn parse(name: &str, text: &str) -> Result<Vec<Rule>, Error> {
-        let set = RuleSet::new(vec![RuleFile::checked(name, text)?]);
-        set.check_names()?;
+        let mut set = RuleSet::new(vec![RuleFile::checked(name, text)?]);
+        set.settle_names()?;
         Ok(Rule::all_of(set))
     }
 

@@ -40,6 +40,10 @@ fn stated_port(notes: &Notes, member: Option<u32>) -> Option<(Port, u32)> {
 }
 
 impl Program<'_> {
+    pub fn has_output(&self, region: u16) -> bool {
+        self.variables.iter().flat_map(|variable| &variable.outputs).any(|leaf| leaf.address.region() == region)
+    }
+
     pub(super) fn connect_variable(
         &mut self,
         global: Global,

@@ -199,8 +199,9 @@ impl Machine<'_, '_> {
                         let mut condition = self.get(condition.plus(lane * stride));
                         let mut chosen = self.get(choices[usize::from(condition.bits != 0)].plus(lane));
                         let other = self.get(choices[usize::from(condition.bits == 0)].plus(lane));
-                        // Between equal values, even an undefined condition makes no difference.
-                        if condition.is_undefined() && other.bits == chosen.bits {
+                        // Between equal values, even an undefined condition makes no difference. The first
+                        // shader does not get the benefit, as its arms may be equal only by chance.
+                        if !self.settings.reference && condition.is_undefined() && other.bits == chosen.bits {
                             condition.taint = other.taint;
                         }
                         if let Some((scalar, freedoms)) = floats {

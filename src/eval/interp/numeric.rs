@@ -205,7 +205,7 @@ impl Machine<'_, '_> {
             let cancelled = || libm::log2(doubt / to.decode(bits).abs()) as u8;
             cell.lost = if matches!(op, Op::FAdd | Op::FSub) { cancelled() } else { lost.into_iter().fold(0, u8::max) };
         }
-        let scales = matches!(op, Op::FMul | Op::FDiv | Op::Exp | Op::Exp2 | Op::Pow);
+        let scales = matches!(op, Op::FMul | Op::FDiv | Op::Exp | Op::Exp2 | Op::Pow | Op::Ex2 | Op::Rcp | Op::FScale);
         let may_underflow = scales && lanes[..step.args.len()].iter().all(|&lane| from.decode(lane) != 0.0);
         let is_finite = op != Op::FDiv || from.decode(lanes[1]) != 0.0;
         if rounds(op) || op == Op::FConvert {

@@ -183,7 +183,15 @@ impl Splitter<'_> {
             return self.defer(inst, data).map(|()| None);
         }
         Ok(Some(match data.op {
-            Op::Call => return Err(unsupported("linear IR has no calls, and a function could not be inlined")),
+            Op::Call => {
+                let callee =
+                    data.callee().and_then(|callee| self.unit.interface.module.functions[callee].notes.name.as_ref());
+                return Err(unsupported(format!(
+                    "linear IR has no calls, and {} could not be inlined: it is too large, is imported, has a volatile \
+                     parameter, or ends the invocation from a loop's continue construct",
+                    callee.map_or("a function".into(), |name| format!("`{}`", name.escape_debug()))
+                )));
+            }
             Op::Copy | Op::Construct => self.all_lanes(&data.args)?,
             Op::Splat => Lanes::from_elem(self.lanes(data.args[0])?[0], scalars(self.decls(), data.ty)?.len()),
             Op::Extract | Op::Insert => self.part(data)?,
