@@ -103,12 +103,9 @@ fn the_second_shader_may_define_more_and_not_less() {
 }
 
 #[test]
-fn an_undefined_choice_between_equal_values_is_defined() {
-    let choice = "%u = shl %x, 32\n%p = ieq %u, 0\n%y = select %p, u32 0,";
-    let function = |body: &str| Module::from_text(&format!("fn @f(%x: u32) -> u32 {{\n{body}\nreturn %y\n}}")).unwrap();
-    let zero = function("%y = and %x, 0");
-    assert_eq!(checker().check(&zero, &function(&format!("{choice} 0"))).verdict, Verdict::Same);
-    different(checker().check(&zero, &function(&format!("{choice} 1"))).verdict);
+fn zero_times_an_undefined_value_may_become_a_shift() {
+    let with = |product| format!("uint by = min(clamp(k, 2u, 1u), 31u); data.v[0] = {product}; data.v[1] = n;");
+    assert_eq!(alone(&with("n * (1u << by)"), &with("n << by")), Verdict::Same);
 }
 
 #[test]

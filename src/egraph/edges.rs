@@ -1,4 +1,4 @@
-//! Finds the sums that may bring an operand right to the edge of a function's domain.
+//! Finds the sums that may bring an operand right to the edge of a function's domain, or to one of its jumps.
 //!
 //! In `pow((clamp(x, 0.1, 0.7) - 0.1) / 0.6, 2.2)` the base is exactly 0 for every small `x`. Multiplied out and fused
 //! it is a little below 0, and the power is a NaN. Vulkan allows that, but no author expects it.
@@ -7,12 +7,14 @@ use super::variation::{UNIFORM, Variation};
 use crate::hash::{HashMap, HashSet};
 use crate::ir::{Cfg, Decls, Function, Inst, InstData, Loops, Op, Value};
 
-/// The sums of `function` that feed a root, a logarithm, a power or an inverse sine with no clamp between, and whose
-/// terms may cancel exactly only as they are written.
+/// The sums of `function` that feed a root, a logarithm, a power, an inverse sine or a rounding with no clamp
+/// between, and whose terms may cancel exactly only as they are written.
 pub fn fragile(decls: &Decls, function: &Function) -> Vec<Inst> {
     use Op::*;
     let insts = function.blocks.values().flat_map(|block| &block.insts).map(|&inst| &function.insts[inst]);
-    let partial = insts.filter(|data| matches!(data.op, Sqrt | Rsqrt | Log | Log2 | Pow | Asin | Acos | Acosh));
+    let partial = insts.filter(|data| {
+        matches!(data.op, Sqrt | Rsqrt | Log | Log2 | Pow | Asin | Acos | Acosh | Floor | Ceil | Fract | FSign | FMod)
+    });
     let mut pending: Vec<Value> = partial.map(|data| data.args[0]).collect();
     let (mut seen, mut passed, mut variation, mut found) = (HashSet::default(), None, None, Vec::new());
     while let Some(value) = pending.pop() {

@@ -196,14 +196,8 @@ impl Machine<'_, '_> {
                 &Step::Move(moved) => self.copy(moved),
                 &Step::Select { condition, stride, choices, floats, out, count } => {
                     for lane in 0..count {
-                        let mut condition = self.get(condition.plus(lane * stride));
+                        let condition = self.get(condition.plus(lane * stride));
                         let mut chosen = self.get(choices[usize::from(condition.bits != 0)].plus(lane));
-                        let other = self.get(choices[usize::from(condition.bits == 0)].plus(lane));
-                        // Between equal values, even an undefined condition makes no difference. The first
-                        // shader does not get the benefit, as its arms may be equal only by chance.
-                        if !self.settings.reference && condition.is_undefined() && other.bits == chosen.bits {
-                            condition.taint = other.taint;
-                        }
                         if let Some((scalar, freedoms)) = floats {
                             chosen.bits = self.disturb(scalar, chosen.bits, self.granted(freedoms), false);
                         }

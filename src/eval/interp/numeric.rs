@@ -136,7 +136,9 @@ impl Machine<'_, '_> {
         }
         let absorbing = match step.op {
             op if op.is_division() && operand(1).bits == 0 => return Err(Undefined::Behaviour),
-            Op::And | Op::IMul => 0,
+            // A product becomes a shift or a select, which would not hide the operand, so only the second shader's does.
+            Op::IMul if !self.settings.reference => 0,
+            Op::And => 0,
             Op::Or => step.from.mask(),
             _ => return Err(Undefined::Value),
         };
