@@ -131,6 +131,12 @@ fn a_second_cancellation_may_leave_nothing() {
 }
 
 #[test]
+fn a_cosine_may_be_zero() {
+    let first = "data.v[0] = uint(cos(atan(1.0 + abs(x), 0.0)) == 0.0); data.v[1] = n;";
+    assert_eq!(alone(first, "data.v[0] = 1; data.v[1] = n;"), Verdict::Same);
+}
+
+#[test]
 fn values_far_apart_are_never_equal() {
     different(alone("data.r = abs(x) * 3.3 + 1.1 == 0.5 ? 1.0 : 0.0;", "data.r = 1.0;"));
 }

@@ -49,6 +49,22 @@ fn is_short(scalar: Scalar, lane: u64) -> bool {
     scaled.abs() <= if scalar.bits == 16 { 32.0 } else { 1024.0 } && scaled == scaled as i32 as f64
 }
 
+/// Whether the result can be far smaller than the operands, and yet carry their whole error.
+fn may_cancel(op: Op) -> bool {
+    use Op::*;
+    matches!(op, FAdd | FSub | FFma | Mix | Fract | FMod | FRem | Sin | Cos | Tan | Log | Log2 | Acos)
+}
+
+/// The size of a number that would have as large a rounding error as `value` carries.
+fn doubt_of(value: f64, lost: u8) -> f64 {
+    libm::scalbn(value.abs(), lost.into())
+}
+
+/// The inverse of [`doubt_of`].
+fn lost_bits(doubt: f64, value: f64) -> u8 {
+    libm::log2(doubt / value.abs()) as u8
+}
+
 fn one_lane(step: &Lanewise, lanes: [u64; 4]) -> Result<u64, Undefined> {
     let bits = crate::eval::one_lane(step.op, step.from, step.result.scalar, lanes);
     Ok(bits? & step.result.scalar.mask())
@@ -187,11 +203,8 @@ impl Machine<'_, '_> {
         let is_inexact = rounds(op) && freedoms.intersects(Freedoms::REARRANGE) && !is_plain;
         let mut doubt = 0.0;
         if self.settings.noise.is_some() {
-            doubt = operands
-                .iter()
-                .zip(lost)
-                .map(|(&lane, lost)| from.decode(lane).abs() * libm::exp2(lost.into()))
-                .fold(0.0, f64::max);
+            doubt =
+                operands.iter().zip(lost).map(|(&lane, lost)| doubt_of(from.decode(lane), lost)).fold(0.0, f64::max);
             let jitter =
                 is_inexact || taint.contains(Taint::INEXACT) && freedoms.contains(Freedoms::REASSOC) && op == Op::Fract;
             operands.iter_mut().for_each(|lane| *lane = self.disturb(from, *lane, freedoms, jitter));
@@ -204,8 +217,8 @@ impl Machine<'_, '_> {
             return Ok(bits);
         }
         if self.settings.noise.is_some() && (!is_plain || lost != [0; 4]) {
-            let cancelled = || libm::log2(doubt / to.decode(bits).abs()) as u8;
-            cell.lost = if matches!(op, Op::FAdd | Op::FSub) { cancelled() } else { lost.into_iter().fold(0, u8::max) };
+            cell.lost =
+                if may_cancel(op) { lost_bits(doubt, to.decode(bits)) } else { lost.into_iter().fold(0, u8::max) };
         }
         let scales = matches!(op, Op::FMul | Op::FDiv | Op::Exp | Op::Exp2 | Op::Pow | Op::Ex2 | Op::Rcp | Op::FScale);
         let may_underflow = scales && lanes[..step.args.len()].iter().all(|&lane| from.decode(lane) != 0.0);
@@ -275,12 +288,16 @@ impl Machine<'_, '_> {
         let freedoms = if computes { self.granted(step.freedoms) } else { Freedoms::empty() };
         let is_inexact = freedoms.intersects(Freedoms::REARRANGE);
         let (mut origin, mut data, mut is_finite) = (Cell::new(0), SmallVec::<[Datum; 3]>::new(), true);
+        let mut doubt = 1.0;
         for &(slot, shape) in &step.args {
-            let mut datum = Datum { shape, lanes: SmallVec::new(), undefined: 0 };
+            let (mut datum, mut largest) = (Datum { shape, lanes: SmallVec::new(), undefined: 0 }, 0.0);
             for lane in 0..shape.lanes() {
                 let cell = self.get(slot.plus(lane as u32));
                 origin = origin.after(Cell { taint: cell.taint - Taint::UNDEFINED, ..cell });
                 datum.undefined |= u16::from(cell.is_undefined()) << lane;
+                if is_inexact && self.settings.noise.is_some() {
+                    largest = doubt_of(shape.scalar.decode(cell.bits), cell.lost).max(largest);
+                }
                 datum.lanes.push(if computes {
                     self.disturb(shape.scalar, cell.bits, freedoms, is_inexact)
                 } else {
@@ -294,6 +311,7 @@ impl Machine<'_, '_> {
                 origin.taint.set(Taint::LOOSE, shows_nan || origin.taint.contains(Taint::LOOSE));
             }
             self.outcome.steps += shape.lanes() as u64;
+            doubt *= largest;
             data.push(datum);
         }
         let Ok(result) = eval(step.op, 0, step.result, &data.iter().collect::<SmallVec<[_; 3]>>()) else {
@@ -315,7 +333,9 @@ impl Machine<'_, '_> {
             if data.iter().all(|datum| datum.undefined == 0) {
                 self.note_spoil(origin.taint, cell.after(origin));
             }
-            self.set(step.out.plus(lane as u32), cell.after(origin));
+            let sums_products = matches!(step.op, Op::Dot | Op::Cross | Op::MatVec | Op::VecMat | Op::MatMul);
+            let lost = if sums_products && doubt > 0.0 { lost_bits(doubt, step.result.scalar.decode(bits)) } else { 0 };
+            self.set(step.out.plus(lane as u32), Cell { lost, ..cell.after(origin) });
         }
         Ok(())
     }
