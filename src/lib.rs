@@ -1,4 +1,22 @@
 //! A SPIR-V shader optimizer built on equality saturation.
+//!
+//! ```
+//! use eggshade::{Optimizer, Options};
+//!
+//! # let words = eggshade::Module::from_text("entry GLCompute @main\nfn @main() {\nreturn\n}")?.to_spirv()?;
+//! let optimizer = Optimizer::new(Options::default())?;
+//! let optimized = optimizer.optimize_spirv(&words)?;
+//! assert!(optimized.report.cost_after <= optimized.report.cost_before);
+//! # Ok::<(), eggshade::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Optimize SPIR-V, or a [`Module`] read from any form | [`Optimizer`], with [`Options`] |
+//! | Build a function by hand, or write a pass | [`build`] |
+//! | See the code for one GPU | [`Optimizer::compile`], with a [`Target`] |
+//! | Test whether two shaders agree | [`Checker`], and [`RandomModules`] for shaders to try |
+//! | Test and prove a rule | [`Rule`] and [`Prover`] |
 
 pub mod build;
 mod check;
