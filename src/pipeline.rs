@@ -85,7 +85,11 @@ impl Optimizer {
         if self.options.level == Level::O0 {
             return Ok(Report { cost_before, cost_after: cost_before, ..Report::default() });
         }
-        flow::prepare(module, &modes, self.disabled);
+        let mut disabled = self.disabled;
+        if self.options.target.description().is_some_and(|gpu| gpu.flow.driver_unrolls) {
+            disabled.insert(Pass::Unroll);
+        }
+        flow::prepare(module, &modes, disabled);
         if self.options.level >= Level::O2 {
             self.saturate(module, &modes, tally);
         }

@@ -104,6 +104,10 @@ impl PassSet {
         was_there
     }
 
+    pub fn insert(&mut self, pass: Pass) {
+        self.0 |= 1 << pass as u32;
+    }
+
     pub(super) fn extend(&mut self, other: PassSet) {
         self.0 |= other.0;
     }

@@ -303,6 +303,8 @@ pub struct Flow {
     pub cycles: Cycles,
     /// How many instructions of the IR unrolling one loop may add.
     pub unroll: u16,
+    /// SPIR-V output keeps all its loops.
+    pub driver_unrolls: bool,
     pub estimate: bool,
 }
 
@@ -316,6 +318,7 @@ impl Default for Flow {
             exit: 1,
             frame: 0,
             unroll: 0,
+            driver_unrolls: false,
             cycles: Cycles(1.0),
             estimate: false,
         }

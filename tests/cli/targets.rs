@@ -145,3 +145,25 @@ fn delay_slots_keep_a_chain_from_growing() {
     };
     assert_eq!([0, 3].map(scales_the_vector), [false, true]);
 }
+
+#[test]
+fn unrolling_can_be_left_to_the_driver() {
+    let source = "fn @f(%x: u32) -> u32 {
+        jump head(0, %x)
+    head(%i: u32, %y: u32):
+        %more = ult %i, 2
+        branch %more, body, done merge done continue body
+    body:
+        %next = iadd %i, 1
+        %square = imul %y, %y
+        jump head(%next, %square)
+    done:
+        return %y
+    }";
+    let keeps_the_loop = |name| {
+        let mut module = Module::from_text(source).unwrap();
+        Optimizer::new(Options::default().target(Target::named(name).unwrap())).unwrap().optimize(&mut module).unwrap();
+        module.to_text().contains("continue")
+    };
+    assert_eq!(["rdna2", "nvc0"].map(keeps_the_loop), [false, true]);
+}
