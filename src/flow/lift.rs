@@ -5,8 +5,8 @@
 
 use super::{Body, price};
 use crate::hash::HashMap;
-use crate::ir::{Block, Effect, Inst, InstData, Loc, Loops, Merge, Op, Substitution, spv};
-use cranelift_entity::SecondaryMap;
+use crate::ir::{Block, Edge, Effect, Inst, InstData, Loc, Loops, Merge, Op, Substitution, spv};
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// How many simple ops one block may gain.
 const MAX_COST: usize = 16;
@@ -17,6 +17,7 @@ pub fn run(body: &mut Body) -> bool {
     let is_header = |&block: &Block| matches!(body.function.blocks[block].merge, Merge::Selection { .. });
     let Some(first) = body.cfg.order().iter().position(is_header) else { return false };
     let loops = Loops::new(body.function, &body.cfg);
+    let leaving = leaving_blocks(body, &loops);
     let mut twins = HashMap::<InstData, (Inst, Block)>::default();
     let mut spent = SecondaryMap::<Block, usize>::new();
     let mut homes = HashMap::<Inst, Block>::default();
@@ -37,7 +38,10 @@ pub fn run(body: &mut Body) -> bool {
                 continue;
             }
             let price = price::of(body, &body.function.insts[inst]);
-            let above = meeting_point(body, &loops, *home, block);
+            // What only a loop's exits compute would come to run on every trip.
+            let is_for_exits = leaving.contains(*home) && leaving.contains(block);
+            let above =
+                meeting_point(body, &loops, *home, block).filter(|&above| !is_for_exits || leaving.contains(above));
             match above.filter(|&above| above == *home || spent[above] + price <= MAX_COST) {
                 Some(above) => {
                     if above != *home {
@@ -60,6 +64,18 @@ pub fn run(body: &mut Body) -> bool {
     }
     body.function.substitute(body.cfg.order(), &mut substitution);
     true
+}
+
+/// The blocks of loops from which every way leads out.
+fn leaving_blocks(body: &Body, loops: &Loops) -> EntitySet<Block> {
+    let mut leaving = EntitySet::new();
+    for &block in body.cfg.order().iter().rev().filter(|&&block| loops.depth(block) > 0) {
+        let leads_out = |edge: &Edge| loops.depth(edge.block) < loops.depth(block) || leaving.contains(edge.block);
+        if body.function.blocks[block].terminator.edges().iter().all(leads_out) {
+            leaving.insert(block);
+        }
+    }
+    leaving
 }
 
 /// The block that could compute a value for both of these, if it is near and in the same loop.
