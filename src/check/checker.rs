@@ -14,6 +14,8 @@ const SHRINKING_CASES: u32 = 512;
 const NOTABLE_SHARE: u64 = 25;
 /// A counterexample prints at most this many inputs, unless it is formatted with `{:#}`.
 const SHOWN_INPUTS: usize = 40;
+/// The one difference that no inputs are behind.
+const NO_ENTRY_POINT: &str = "the second shader has no such entry point";
 
 /// Tests whether one shader may stand in for another, by interpreting both on generated inputs.
 ///
@@ -123,7 +125,7 @@ impl Checker {
         for (index, &root) in roots.iter().enumerate() {
             let (entry_point, seed) = (root.name().to_owned(), self.seed);
             let Some(other) = counterpart(&roots, index, &others) else {
-                let difference = "the second shader has no such entry point".into();
+                let difference = NO_ENTRY_POINT.into();
                 let verdict = Verdict::Different(Counterexample { entry_point, difference, inputs: Vec::new(), seed });
                 return Check { verdict, ..check };
             };
@@ -199,6 +201,9 @@ impl fmt::Display for Counterexample {
         match self.entry_point.as_str() {
             "" => write!(f, "different: {}", self.difference)?,
             name => write!(f, "different in `{}`: {}", name.escape_debug(), self.difference)?,
+        }
+        if self.difference == NO_ENTRY_POINT {
+            return Ok(());
         }
         let shown = if f.alternate() { usize::MAX } else { SHOWN_INPUTS };
         for (name, value) in self.inputs.iter().take(shown) {

@@ -242,7 +242,7 @@ fn specialization_constants_are_inputs() {
 #[test]
 fn entry_points_must_match() {
     let found = different(checker().check(&kernel(1, ""), &fragment("")).verdict);
-    assert_eq!(found.difference, "the second shader has no such entry point");
+    assert_eq!(found.to_string(), "different in `main`: the second shader has no such entry point");
     assert_eq!(
         different(checker().check(&kernel(1, ""), &kernel(2, "")).verdict).difference,
         "the workgroup sizes differ"

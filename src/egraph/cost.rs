@@ -91,13 +91,13 @@ pub fn estimate(
     callee: &dyn Fn(Func) -> u64,
 ) -> u64 {
     let variation = Variation::new(decls, function, cfg, loops);
-    let unfused = unfused_uses(function, cfg);
+    let unfused = unfused_uses(costs, function, cfg);
     let mut total = 0;
     for &block in cfg.order() {
         let (data, depth) = (&function.blocks[block], variation::depth(loops, block));
         total += weigh(costs, u64::from(UNIT) * (data.terminator.edges().len().max(1) as u64 - 1), u8::MAX, depth);
         for &inst in &data.insts {
-            if function.insts[inst].op != Op::FMul || unfused[inst] > 0 {
+            if !matches!(function.insts[inst].op, Op::FMul | Op::IMul) || unfused[inst] > 0 {
                 let data = &function.insts[inst];
                 let price = instruction(costs, decls, function, data) + data.callee().map_or(0, callee).min(MAX_CALL);
                 total += weigh(costs, price, variation.of(decls, inst.into()), depth);
@@ -108,15 +108,15 @@ pub fn estimate(
 }
 
 /// How many uses of each instruction are left when every sum has taken in one product.
-fn unfused_uses(function: &Function, cfg: &Cfg) -> SecondaryMap<Inst, u32> {
+fn unfused_uses(costs: &Costs, function: &Function, cfg: &Cfg) -> SecondaryMap<Inst, u32> {
     let mut uses = SecondaryMap::<Inst, u32>::with_capacity(function.insts.len());
     let insts =
         || cfg.order().iter().flat_map(|&block| &function.blocks[block].insts).map(|&inst| &function.insts[inst]);
     let exits = cfg.order().iter().flat_map(|&block| function.blocks[block].terminator.values());
     let values = insts().flat_map(|data| data.args.iter().copied()).chain(exits);
     values.filter_map(|value| value.inst()).for_each(|inst| uses[inst] += 1);
-    for sum in insts().filter(|data| matches!(data.op, Op::FAdd | Op::FSub) && !data.flags.precise) {
-        let products = sum.args.iter().filter_map(|arg| arg.inst()).filter(|&arg| function.insts[arg].op == Op::FMul);
+    for (sum, fused) in insts().filter_map(|data| Some((data, costs.fused_into(data.op, data.flags)?))) {
+        let products = sum.args.iter().filter_map(|arg| arg.inst()).filter(|&arg| function.insts[arg].op == fused);
         if let Some(product) = products.min_by_key(|&product| uses[product]) {
             uses[product] -= 1;
         }

@@ -24,6 +24,7 @@ pub fn of(body: &Body, data: &InstData) -> usize {
         FAdd | FSub | FMul | FFma | FMin | FMax | NMin | NMax | FClamp | NClamp | Floor | Ceil | Fract | FTrunc => 1,
         Select | Any | All | Dot | MatVec | VecMat | UBfe | SBfe => 1,
         UToF | SToF | FToU | FToS | FConvert | ZExt | SExt | Trunc => 1,
+        FDiv if data.args[1].global().is_some() => 1,
         Mix | Step | Cross | Length | UClamp | SClamp => 2,
         op if matches!(op.signature(), Signature::Compare(_) | Signature::Test) => 1,
         _ => DEAR,

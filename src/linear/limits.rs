@@ -11,11 +11,10 @@ impl Machine<'_> {
     /// Whether one access can cover so many components of `bits` each.
     pub fn has_width(&self, address: Address, bits: u8, components: u32) -> bool {
         let (memory, bytes) = (self.target.memory(self.space(address)), components * u32::from(bits / 8));
-        let fits = |&[size, align]: &[u32; 2]| size == bytes && address.is_aligned(align.max(1));
         // The index moves the access by any multiple of its alignment.
         let span = memory.line.min(address.align);
         components == 1
-            || memory.widths.iter().any(fits)
+            || memory.widths.iter().any(|width| width.size == bytes && address.is_aligned(width.align))
                 && (span == 0 || address.offset % span + bytes <= span)
                 && (address.index.is_none() || bytes <= memory.indexed_width)
                 && (bits >= 32 || components <= memory.narrow_components.into())

@@ -1,6 +1,6 @@
 //! What extraction knows of a GPU: a price for each op, and what comes free with it.
 
-use crate::ir::{Op, Scalar, Shape};
+use crate::ir::{Flags, Op, Scalar, Shape};
 use bitflags::bitflags;
 
 /// The price of one simple scalar instruction.
@@ -50,6 +50,8 @@ pub struct Costs {
     /// Whether a driver comes next. It fuses a product with the sum that it feeds, and expands the ops on whole
     /// vectors and matrices, so those are priced as their expansions.
     pub before_driver: bool,
+    /// Whether that driver fuses integers too.
+    pub fuses_integers: bool,
     /// What is paid, out of [`UNIT`], for work that is the same in every invocation.
     pub uniform_share: u32,
     /// The price of using a scalar constant other than 0 or 1, paid once for each function.
@@ -75,6 +77,7 @@ impl Costs {
         Costs {
             ops: Op::ALL.iter().map(row).collect(),
             before_driver: true,
+            fuses_integers: false,
             uniform_share: UNIT * 3 / 4,
             constant: UNIT / 8,
             delay: 0,
@@ -93,6 +96,15 @@ impl Costs {
 
     pub fn has(&self, feature: &str) -> bool {
         self.features.iter().any(|known| known == feature)
+    }
+
+    /// The op of the product that a driver fuses into `sum`. A `distance` begins with a difference.
+    pub fn fused_into(&self, sum: Op, flags: Flags) -> Option<Op> {
+        match sum {
+            Op::FAdd | Op::FSub | Op::Distance if self.before_driver && !flags.precise => Some(Op::FMul),
+            Op::IAdd if self.fuses_integers => Some(Op::IMul),
+            _ => None,
+        }
     }
 
     /// The price of a whole instruction whose first operand is `operand`. It goes by the wider of the two types.

@@ -38,6 +38,23 @@ impl TryFrom<f64> for Cycles {
     }
 }
 
+/// The size and the alignment, in bytes, of an access of several components.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "[u32; 2]")]
+pub struct Width {
+    pub size: u32,
+    pub align: u32,
+}
+
+impl TryFrom<[u32; 2]> for Width {
+    type Error = &'static str;
+
+    fn try_from([size, align]: [u32; 2]) -> Result<Width, Self::Error> {
+        let is_possible = size > 0 && align.is_power_of_two();
+        is_possible.then_some(Width { size, align }).ok_or("the size must be above 0, and the alignment a power of two")
+    }
+}
+
 /// What a GPU's instruction for one op at one width costs and accepts. Sources are numbered as in the IR.
 #[derive(Clone, Debug, Default)]
 pub struct Row {
@@ -216,8 +233,7 @@ named! {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Memory {
-    /// The size and the alignment, in bytes, of each access of several components.
-    pub widths: Vec<[u32; 2]>,
+    pub widths: Vec<Width>,
     /// The most bytes of such an access if it has an index.
     pub indexed_width: u32,
     /// It stays within one aligned span of so many bytes. With 0 it need not.

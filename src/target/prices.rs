@@ -26,7 +26,7 @@ impl Description {
         let native = Op::ALL.iter().filter(|&&op| self.row(op, 32).is_some()).map(|op| op.name());
         let features =
             self.features.iter().map(String::as_str).chain(native).chain(IMPLIED).map(str::to_owned).collect();
-        Costs { ops, before_driver: false, uniform_share: self.uniform_share(), constant: UNIT / 8, delay: 0, features }
+        Costs { ops, before_driver: false, uniform_share: self.uniform_share(), features, ..Costs::generic() }
     }
 
     /// The costs for SPIR-V that this GPU's driver will compile: each 32-bit op at the price of its expansion.
@@ -34,6 +34,7 @@ impl Description {
         let mut pricer = Pricer { target: self, rules, known: HashMap::default() };
         let mut costs = Costs {
             uniform_share: self.uniform_share(),
+            fuses_integers: self.row(Op::IMad, 32).is_some(),
             delay: u32::from(self.delay_slots) * UNIT,
             features: self.features.clone(),
             ..Costs::generic()

@@ -33,7 +33,7 @@ fn table(target: &Description, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     heading(f, "memory", "bytes at once")?;
     for &space in Space::ALL {
         let memory = target.memory(space);
-        let widths: Vec<_> = memory.widths.iter().map(|[size, _]| size.to_string()).collect();
+        let widths: Vec<_> = memory.widths.iter().map(|width| width.size.to_string()).collect();
         line(f, space.name(), memory.instructions, memory.cycles.0, memory.estimate, &widths.join(", "))?;
     }
     writeln!(f, "\nintrinsic     instructions  cycles")?;

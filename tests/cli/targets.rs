@@ -42,6 +42,7 @@ fn mistakes_have_a_file_a_line_and_a_cause() {
         ("[[op]]\nnames = [\"fadd\"]\ncycles = -1", 6, "must be from 0"),
         ("[[op]]\nnames = [\"fadd\"]\nimmediate = { tiny = [1] }", 6, "no `[immediates.tiny]`"),
         ("\n[memory.texture]\ncycles = 1", 5, "unknown variant `texture`"),
+        ("[memory.shared]\nwidths = [[8, 0]]", 5, "a power of two"),
         ("[operands]\ntotal = \"two\"", 5, "invalid type"),
         ("[operands", 4, "]"),
         ("rules = [\"other.rules\"]", 4, "cannot name files"),
@@ -144,6 +145,19 @@ fn delay_slots_keep_a_chain_from_growing() {
         module.to_text().contains("fmul %v, 0.3")
     };
     assert_eq!([0, 3].map(scales_the_vector), [false, true]);
+}
+
+#[test]
+fn an_integer_product_is_free_where_the_gpu_fuses_it() {
+    let source = "fn @f(%x: u32, %a: u32) -> u32 {\n%p = imul %x, 2\n%s = iadd %p, %a\nreturn %s\n}";
+    let keeps_the_product = |rest| {
+        let options = Options::default().target(extending("nvc0", rest).unwrap()).builtin_rules(false);
+        let options = options.rules("twice.rules", "(rule twice (imul ?x 2) => (iadd ?x ?x))");
+        let mut module = Module::from_text(source).unwrap();
+        Optimizer::new(options).unwrap().optimize(&mut module).unwrap();
+        module.to_text().contains("imul")
+    };
+    assert_eq!(["", "[[op]]\nnames = [\"imad\"]\nabsent = true"].map(keeps_the_product), [true, false]);
 }
 
 #[test]

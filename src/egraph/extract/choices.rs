@@ -76,23 +76,20 @@ impl Choices {
         let plain = Choice { member, paths: Default::default(), operands, cost, is_original: node.rule.is_none() };
         let first = self.all.len();
         self.all.push(plain);
-        match node.op() {
-            Some(Op::FAdd | Op::FSub) if costs.before_driver && !node.mode.flags().precise => {
-                self.fuse(view, costs, node, first)
+        let Some(op) = node.op() else { return };
+        if let Some(product) = costs.fused_into(op, node.mode.flags()) {
+            self.fuse(view, costs, node, product, first);
+        } else if !costs.before_driver {
+            for slot in 0..node.args().len() {
+                self.absorb(view, costs.op(op).absorbs[slot], slot, first);
             }
-            Some(op) if !costs.before_driver => {
-                for slot in 0..node.args().len() {
-                    self.absorb(view, costs.op(op).absorbs[slot], slot, first);
-                }
-            }
-            _ => {}
         }
     }
 
     /// Adds the choices that take one operand of a sum as the product that it is.
-    fn fuse(&mut self, view: &View, costs: &Costs, sum: &Node, plain: usize) {
+    fn fuse(&mut self, view: &View, costs: &Costs, sum: &Node, product: Op, plain: usize) {
         for (slot, &arg) in sum.args().iter().enumerate() {
-            for (step, product) in steps(view, arg).filter(|(_, node)| node.op() == Some(Op::FMul)) {
+            for (step, product) in steps(view, arg).filter(|(_, node)| node.op() == Some(product)) {
                 let mut fused = self.all[plain].clone();
                 fused.paths[slot] = [step, 0];
                 fused.operands = smallvec![product.args()[0], product.args()[1], sum.args()[1 - slot]];
