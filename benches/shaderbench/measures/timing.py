@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ..process import BenchError, output, run
@@ -48,10 +49,10 @@ def timed(command: Sequence[object]) -> Usage:
     return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
-def race(first: Sequence[object], second: Sequence[object], rounds: int) -> tuple[float, float]:
-    """The best time of each command. They take turns, so that a passing load falls on both."""
-    times = [(timed(first).seconds, timed(second).seconds) for _ in range(rounds)]
-    return min(pair[0] for pair in times), min(pair[1] for pair in times)
+def race(first: Sequence[object], second: Sequence[object], rounds: int) -> tuple[Usage, Usage]:
+    """The quickest run of each command. They take turns, so that a passing load falls on both."""
+    runs = [(timed(first), timed(second)) for _ in range(rounds)]
+    return min(pair[0] for pair in runs), min(pair[1] for pair in runs)
 
 
 def speed(bench: Bench) -> Result:
@@ -59,11 +60,12 @@ def speed(bench: Bench) -> Result:
     target = bench.scratch / "timed.spv"
     ours, peer = {}, {}
     for shader in bench.pick(lambda shader: shader.benchmark):
-        ours[shader], peer[shader] = race(
+        own_run, peer_run = race(
             bench.command(shader.path, target, "-j", 1),
             bench.peer_command(shader.path, target.with_name("peer.spv")),
             2,
         )
+        ours[shader], peer[shader] = own_run.seconds, peer_run.seconds
     suites = {}
     for suite in dict.fromkeys(shader.suite for shader in ours):
         own, other = (sum(side[shader] for shader in side if shader.suite == suite) for side in (ours, peer))
@@ -83,23 +85,32 @@ def threads(bench: Bench) -> Result:
     """One process for the whole folder, turn about, best of three. Figure: its time on one thread over that on two."""
     shaders = bench.pick(lambda shader: shader.benchmark)
     command = bench.command(bench.stage(shaders, "threads-in"), bench.scratch / "threads")
-    one, two = race([*command, "-j", 1], [*command, "-j", 2], 3)
+    one, two = (usage.seconds for usage in race([*command, "-j", 1], [*command, "-j", 2], 3))
     print(f"one thread {one:.2f} s   two threads {two:.2f} s")
     return Result("times as fast on two threads", one / two, len(shaders), details={"one": one, "two": two})
 
 
-def _generated(bench: Bench, shape: str, count: int, faults: list[str]) -> tuple[Usage, float]:
-    """What optimizing `count` statements takes, and the output's share of the input's bytes."""
-    source, binary, target = (bench.scratch / name for name in ("scale.comp", "scale.spv", "timed.spv"))
+def _generate(bench: Bench, shape: str, count: int) -> Path:
+    source, binary = bench.scratch / "scale.comp", bench.scratch / f"scale-{count}.spv"
     source.write_text(SHADER.format("\n".join(map(SHAPES[shape], range(count)))))
     output(bench.khronos / "glslang", "-V", source, "-o", binary)
-    usage = min(timed(bench.command(binary, target, "-j", 1)) for _ in range(3))
-    if target.stat().st_size == binary.stat().st_size:
-        faults.append(f"{shape}: {count} statements came back unchanged")
+    return binary
+
+
+def _both_sizes(bench: Bench, shape: str, faults: list[str]) -> list[tuple[Usage, float]]:
+    """For the small and the large shader, what optimizing it takes, and the output's share of its bytes."""
+    binaries = [_generate(bench, shape, count) for count in (SMALL, LARGE)]
+    targets = [binary.with_suffix(".out.spv") for binary in binaries]
+    pairs = list(zip(binaries, targets, strict=True))
+    usages = race(bench.command(*pairs[0], "-j", 1), bench.command(*pairs[1], "-j", 1), 7)
+    for count, (binary, target) in zip((SMALL, LARGE), pairs, strict=True):
+        if target.stat().st_size == binary.stat().st_size:
+            faults.append(f"{shape}: {count} statements came back unchanged")
     # The validator itself is too slow for the larger one.
-    if count == SMALL and run(bench.khronos / "spirv-val", target).returncode:
+    if run(bench.khronos / "spirv-val", targets[0]).returncode:
         faults.append(f"{shape}: invalid output")
-    return usage, target.stat().st_size / binary.stat().st_size
+    shares = [target.stat().st_size / binary.stat().st_size for binary, target in pairs]
+    return list(zip(usages, shares, strict=True))
 
 
 def scale(bench: Bench) -> Result:
@@ -107,9 +118,7 @@ def scale(bench: Bench) -> Result:
     worst, peak = 0.0, 0.0
     faults: list[str] = []
     for shape in SHAPES:
-        (small, small_share), (large, large_share) = (
-            _generated(bench, shape, count, faults) for count in (SMALL, LARGE)
-        )
+        (small, small_share), (large, large_share) = _both_sizes(bench, shape, faults)
         print(
             f"{shape:10}{small.seconds:7.3f} s -> {large.seconds:7.3f} s ({large.seconds / small.seconds:5.1f}x)"
             f"   {small.mebibytes:5.0f} -> {large.mebibytes:5.0f} MiB",
