@@ -124,6 +124,21 @@ fn a_cancellation_may_tip_a_test_for_equality() {
 }
 
 #[test]
+fn a_far_blend_of_equal_values_may_equal_them() {
+    let first = "float a = 321.9 + fract(x); data.v[0] = uint(mix(a, a, a) == a); data.v[1] = n;";
+    assert_eq!(alone(first, "data.v[0] = 1; data.v[1] = n;"), Verdict::Same);
+    different(alone(&first.replace("== a", "== a + 50.0"), "data.v[0] = 1; data.v[1] = n;"));
+}
+
+#[test]
+fn tests_may_be_merged_where_one_hides_an_undefined_value() {
+    let body = |test| format!("uint u = 1u << (n & 63); bool p = u < 9, q = k < 9; data.v[0] = uint({test});");
+    assert_eq!(alone(&body("p && q"), &body("max(u, k) < 9")), Verdict::Same);
+    different(alone(&body("p && q"), &body("min(u, k) < 9")));
+    different(alone(&body("q"), &body("q && u == u")));
+}
+
+#[test]
 fn a_second_cancellation_may_leave_nothing() {
     let first = "float n = 64.0 + fract(y); float e = (n + (fract(x) - n)) - fract(x); data.r = 1.0 / (e * e + 1e-30);";
     let verdict = alone(&format!("{{ {first} }} data.v[0] = n;"), "data.r = 1e30; data.v[0] = n;");

@@ -60,6 +60,15 @@ fn doubt_of(value: f64, lost: u8) -> f64 {
     libm::scalbn(value.abs(), lost.into())
 }
 
+/// The [`doubt_of`] the largest term that `op` sums: an operand, or a product inside a blend.
+fn largest_term(op: Op, scalar: Scalar, operands: &[u64], lost: [u8; 4]) -> f64 {
+    let doubt = |index: usize| doubt_of(scalar.decode(operands[index]), lost[index]);
+    match op {
+        Op::Mix => doubt(0).max(doubt(1)) * doubt(2).max(1.0),
+        _ => (0..operands.len()).map(doubt).fold(0.0, f64::max),
+    }
+}
+
 /// The inverse of [`doubt_of`].
 fn lost_bits(doubt: f64, value: f64) -> u8 {
     libm::log2(doubt / value.abs()) as u8
@@ -160,6 +169,10 @@ impl Machine<'_, '_> {
         };
         let decisive = [operand(0), operand(1)].into_iter().find(|cell| !cell.is_undefined() && cell.bits == absorbing);
         *taint = decisive.ok_or(Undefined::Value)?.taint;
+        // Two tests may become one test of a maximum, which hides the operand as well, in a way that is not followed.
+        if self.settings.reference && step.from == Scalar::BOOL {
+            *taint |= Taint::LOOSE;
+        }
         Ok(absorbing)
     }
 
@@ -203,8 +216,7 @@ impl Machine<'_, '_> {
         let is_inexact = rounds(op) && freedoms.intersects(Freedoms::REARRANGE) && !is_plain;
         let mut doubt = 0.0;
         if self.settings.noise.is_some() {
-            doubt =
-                operands.iter().zip(lost).map(|(&lane, lost)| doubt_of(from.decode(lane), lost)).fold(0.0, f64::max);
+            doubt = largest_term(op, from, operands, lost);
             let jitter =
                 is_inexact || taint.contains(Taint::INEXACT) && freedoms.contains(Freedoms::REASSOC) && op == Op::Fract;
             operands.iter_mut().for_each(|lane| *lane = self.disturb(from, *lane, freedoms, jitter));
