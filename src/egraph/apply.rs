@@ -89,12 +89,13 @@ impl<'r> Applier<'_, 'r> {
         }
     }
 
-    /// Whether a product or quotient of constants came to zero by underflow.
+    /// Whether a product, quotient or power of constants came to zero by underflow.
     fn vanishes(&self, node: &Node, result: &Datum) -> bool {
         let zeros = |datum: &Datum| datum.floats().filter(|&lane| lane == 0.0).count();
         let operand =
             |&arg: &Id| self.egraph[arg].data.constant.map(|n| zeros(&self.egraph.analysis.constants[n as usize]));
-        matches!(node.op(), Some(Op::FMul | Op::FDiv)) && zeros(result) > node.args().iter().filter_map(operand).sum()
+        matches!(node.op(), Some(Op::FMul | Op::FDiv | Op::Pow | Op::Exp | Op::Exp2))
+            && zeros(result) > node.args().iter().filter_map(operand).sum()
     }
 
     /// Regrouping must not change a result grossly, so it makes no new constant that is out of range.
