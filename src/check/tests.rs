@@ -118,6 +118,13 @@ fn a_loose_float_may_be_too_large_for_an_integer() {
 }
 
 #[test]
+fn an_undefined_float_may_be_out_of_an_integers_range() {
+    let body = |value| format!("float u, f = {value}; data.v[0] = uint(f); data.v[1] = n;");
+    let verdict = alone(&body("u < u ? 2.0 : -1.0"), &body("-1.0"));
+    assert!(matches!(verdict, Verdict::Undecided { .. }), "{verdict:?}");
+}
+
+#[test]
 fn a_cancellation_may_tip_a_test_for_equality() {
     let verdict = alone("data.v[0] = uint(x - (x - y) == y); data.v[1] = n;", "data.v[0] = 1; data.v[1] = n;");
     assert_eq!(verdict, Verdict::Same);

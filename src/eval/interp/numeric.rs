@@ -161,6 +161,8 @@ impl Machine<'_, '_> {
         }
         let absorbing = match step.op {
             op if op.is_division() && operand(1).bits == 0 => return Err(Undefined::Behaviour),
+            // It may as well be out of range.
+            Op::FToU | Op::FToS if self.settings.reference => return Err(Undefined::Behaviour),
             // A product becomes a shift or a select, which would not hide the operand, so only the second shader's does.
             Op::IMul if !self.settings.reference => 0,
             Op::And => 0,
