@@ -14,8 +14,6 @@ const SHRINKING_CASES: u32 = 512;
 const NOTABLE_SHARE: u64 = 25;
 /// A counterexample prints at most this many inputs, unless it is formatted with `{:#}`.
 const SHOWN_INPUTS: usize = 40;
-/// The one difference that no inputs are behind.
-const NO_ENTRY_POINT: &str = "the second shader has no such entry point";
 
 /// Tests whether one shader may stand in for another, by interpreting both on generated inputs.
 ///
@@ -83,6 +81,8 @@ pub struct Counterexample {
     pub inputs: Vec<(String, String)>,
     /// The seed with which the same check finds it again.
     pub seed: u64,
+    /// False if the shaders differ without being run, so that no inputs or seed are worth showing.
+    pub(super) was_run: bool,
 }
 
 impl Default for Checker {
@@ -125,9 +125,9 @@ impl Checker {
         for (index, &root) in roots.iter().enumerate() {
             let (entry_point, seed) = (root.name().to_owned(), self.seed);
             let Some(other) = counterpart(&roots, index, &others) else {
-                let difference = NO_ENTRY_POINT.into();
-                let verdict = Verdict::Different(Counterexample { entry_point, difference, inputs: Vec::new(), seed });
-                return Check { verdict, ..check };
+                let difference = "the second shader has no such entry point".into();
+                let missing = Counterexample { entry_point, difference, inputs: Vec::new(), seed, was_run: false };
+                return Check { verdict: Verdict::Different(missing), ..check };
             };
             let mut pair = Pair::new([root, other], self.float != FloatMode::Strict);
             let mut findings = search(&mut pair, &mentions, seed, self.cases);
@@ -202,7 +202,7 @@ impl fmt::Display for Counterexample {
             "" => write!(f, "different: {}", self.difference)?,
             name => write!(f, "different in `{}`: {}", name.escape_debug(), self.difference)?,
         }
-        if self.difference == NO_ENTRY_POINT {
+        if !self.was_run {
             return Ok(());
         }
         let shown = if f.alternate() { usize::MAX } else { SHOWN_INPUTS };

@@ -111,6 +111,6 @@ impl Shrinker<'_, '_> {
         self.inputs.retain(|input| was_read.contains(&input.address));
         self.inputs.sort_by_key(|input| input.address);
         let inputs = self.inputs.iter().map(|input| (name(input.address), show(input.scalar, input.bits))).collect();
-        Counterexample { entry_point: String::new(), difference, inputs, seed: 0 }
+        Counterexample { entry_point: String::new(), difference, inputs, seed: 0, was_run: true }
     }
 }

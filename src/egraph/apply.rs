@@ -11,7 +11,6 @@ use super::node::Node;
 use crate::facts::Facts;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
 use crate::rules::Rule;
-use crate::rules::expr::least_normal;
 use crate::rules::plan::Step;
 use crate::rules::syntax::{Claim, Term};
 use egg::{Id, Language};
@@ -102,7 +101,7 @@ impl<'r> Applier<'_, 'r> {
     fn constant(&mut self, datum: Datum, found: &Match, is_exact: bool) -> Option<Id> {
         let scalar = if found.context.relaxed { Scalar::float(16) } else { datum.shape.scalar };
         let is_gross = |lane: f64| {
-            lane != 0.0 && (lane.abs() < least_normal(scalar) || !scalar.decode(scalar.encode(lane)).is_finite())
+            lane != 0.0 && (lane.abs() < scalar.least_normal() || !scalar.decode(scalar.encode(lane)).is_finite())
         };
         let is_checked = datum.shape.scalar.is_float() && (!is_exact || found.context.relaxed);
         if is_checked && datum.floats().any(is_gross) {

@@ -26,7 +26,7 @@ fn float(op: Op, ty: Scalar, [a, b, c]: [f64; 3]) -> f64 {
     match op {
         Op::Mad => ty.decode(ty.encode(a * b)) + c,
         Op::MadZ => truncated_product(ty, a, b) + c,
-        Op::FMulZ if a.abs() < smallest_normal(ty) || b.abs() < smallest_normal(ty) => 0.0,
+        Op::FMulZ if a.abs() < ty.least_normal() || b.abs() < ty.least_normal() => 0.0,
         Op::FMulZ | Op::FScale => a * b,
         Op::FSat => min(max(a, 0.0), 1.0),
         Op::Rcp => 1.0 / a,
@@ -41,14 +41,6 @@ fn float(op: Op, ty: Scalar, [a, b, c]: [f64; 3]) -> f64 {
         Op::FMax3 => max(max(a, b), c),
         Op::FMed3 => max(min(a, b), min(max(a, b), c)),
         _ => unreachable!("{op} is not a float op of a GPU"),
-    }
-}
-
-fn smallest_normal(ty: Scalar) -> f64 {
-    match ty.bits {
-        16 => half::f16::MIN_POSITIVE.to_f64(),
-        32 => f32::MIN_POSITIVE.into(),
-        _ => f64::MIN_POSITIVE,
     }
 }
 

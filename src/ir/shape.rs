@@ -54,6 +54,15 @@ impl Scalar {
         ((lane << (64 - self.bits)) as i64) >> (64 - self.bits)
     }
 
+    /// The least positive float of this type that is not denormal.
+    pub fn least_normal(self) -> f64 {
+        match self.bits {
+            16 => half::f16::MIN_POSITIVE.to_f64(),
+            32 => f32::MIN_POSITIVE.into(),
+            _ => f64::MIN_POSITIVE,
+        }
+    }
+
     /// The value of a float lane. Exact.
     pub fn decode(self, lane: u64) -> f64 {
         match self.bits {

@@ -197,19 +197,10 @@ impl Number {
     }
 }
 
-/// The least positive float of this type that is not denormal.
-pub fn least_normal(scalar: Scalar) -> f64 {
-    match scalar.bits {
-        16 => half::f16::MIN_POSITIVE.to_f64(),
-        32 => f32::MIN_POSITIVE.into(),
-        _ => f64::MIN_POSITIVE,
-    }
-}
-
 /// Whether rounding `real` gave neither a NaN nor a denormal, and no zero or infinity that it was not already.
 fn is_faithful(scalar: Scalar, bits: u64, real: f64) -> bool {
     let rounded = scalar.decode(bits);
-    if real == 0.0 || real.is_infinite() { true } else { rounded.is_finite() && rounded.abs() >= least_normal(scalar) }
+    if real == 0.0 || real.is_infinite() { true } else { rounded.is_finite() && rounded.abs() >= scalar.least_normal() }
 }
 
 impl Expr {

@@ -83,7 +83,7 @@ fn core(opcode: spv::Op, args: &[Cells], from: Scalar, to: Scalar) -> Option<Cel
         QuantizeToF16 => each(&|bits| {
             let half = Scalar::float(16);
             let value = half.decode(half.encode(from.decode(bits)));
-            from.encode(if value.abs() < super::smallest_normal(half) { libm::copysign(0.0, value) } else { value })
+            from.encode(if value.abs() < half.least_normal() { libm::copysign(0.0, value) } else { value })
         }),
         FmaKHR if from.is_float() => {
             let lanes = args[0].iter().zip(args.get(1)?).zip(args.get(2)?);

@@ -22,14 +22,6 @@ pub fn unit_roundoff(scalar: Scalar) -> f64 {
     }
 }
 
-pub fn smallest_normal(scalar: Scalar) -> f64 {
-    match scalar.bits {
-        16 => half::f16::MIN_POSITIVE.to_f64(),
-        32 => f32::MIN_POSITIVE.into(),
-        _ => f64::MIN_POSITIVE,
-    }
-}
-
 /// Whether `op` gives a float that may have been rounded.
 fn rounds(op: Op) -> bool {
     use Op::*;
@@ -81,6 +73,8 @@ fn one_lane(step: &Lanewise, lanes: [u64; 4]) -> Result<u64, Undefined> {
 
 impl Machine<'_, '_> {
     pub fn lanewise(&mut self, step: &Lanewise) -> Result<(), Fault> {
+        // An undefined or loose float may as well be out of an integer's range.
+        let needs_firm_operand = self.settings.reference && matches!(step.op, Op::FToU | Op::FToS);
         for lane in 0..u32::from(step.result.rows) {
             let (mut lanes, mut lost, mut cell) = ([0; 4], [0; 4], Cell::new(0));
             for ((bits, lost), &(slot, stride)) in lanes.iter_mut().zip(&mut lost).zip(&step.args) {
@@ -90,7 +84,9 @@ impl Machine<'_, '_> {
                 cell.sources |= operand.sources;
             }
             let before = cell.taint;
-            let result = if cell.is_undefined() {
+            let result = if needs_firm_operand && before.intersects(Taint::SPOILT) {
+                Err(Undefined::Behaviour)
+            } else if cell.is_undefined() {
                 self.with_undefined(step, lane, &mut cell.taint)
             } else if step.from.is_float() {
                 self.float_lane(step, lanes, lost, &mut cell)
@@ -161,8 +157,6 @@ impl Machine<'_, '_> {
         }
         let absorbing = match step.op {
             op if op.is_division() && operand(1).bits == 0 => return Err(Undefined::Behaviour),
-            // It may as well be out of range.
-            Op::FToU | Op::FToS if self.settings.reference => return Err(Undefined::Behaviour),
             // A product becomes a shift or a select, which would not hide the operand, so only the second shader's does.
             Op::IMul if !self.settings.reference => 0,
             Op::And => 0,
@@ -194,10 +188,6 @@ impl Machine<'_, '_> {
         // Reversed edges are undefined on paper, but every driver follows the formula, and many shaders rely on it.
         if op == Op::SmoothStep && from.decode(lanes[0]) > from.decode(lanes[1]) {
             lanes = lanes.map(|lane| lane ^ from.sign_bit());
-        }
-        // A loose float may as well be out of range.
-        if self.settings.reference && matches!(op, Op::FToU | Op::FToS) && taint.contains(Taint::LOOSE) {
-            return Err(Undefined::Behaviour);
         }
         let operands = &mut lanes[..step.args.len()];
         if self.settings.reference && operands.iter().any(|&lane| !from.decode(lane).is_finite()) {
@@ -260,7 +250,7 @@ impl Machine<'_, '_> {
     ) -> Taint {
         let (value, regroups) = (scalar.decode(lane), freedoms.intersects(Freedoms::REARRANGE));
         let is_loose = match value.abs() {
-            size if size < smallest_normal(scalar) => regroups && may_underflow,
+            size if size < scalar.least_normal() => regroups && may_underflow,
             size if size.is_finite() => false,
             _ if self.settings.reference && freedoms.intersects(Freedoms::NNAN | Freedoms::NINF) => true,
             _ => regroups && from_finite && value.is_infinite(),
@@ -361,6 +351,6 @@ impl Machine<'_, '_> {
         let second = data.get(1).map_or(first, largest);
         let product = if op == Op::Distance { first.max(second) * first.max(second) } else { first * second };
         let overflows = product.is_finite() && scalar.decode(scalar.encode(4.0 * product)).is_infinite();
-        overflows || product != 0.0 && product < smallest_normal(scalar)
+        overflows || product != 0.0 && product < scalar.least_normal()
     }
 }

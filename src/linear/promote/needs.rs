@@ -102,7 +102,7 @@ fn negation(ty: Scalar, bits: u64) -> Option<u64> {
 /// Whether a float op keeps these bits: it may quieten a NaN, and flush a denormal.
 fn is_ordinary(ty: Scalar, bits: u64) -> bool {
     let size = ty.decode(bits).abs();
-    size == 0.0 || size >= crate::eval::interp::smallest_normal(ty)
+    size == 0.0 || size >= ty.least_normal()
 }
 
 impl Finder<'_> {

@@ -4,7 +4,6 @@ use super::ops::{Outcome, Theory};
 use super::term::{Sort, Term};
 use super::{ieee, real};
 use crate::ir::{Op, Scalar};
-use crate::rules::expr::least_normal;
 use std::f64::consts::PI;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -268,7 +267,7 @@ fn arithmetic<'t>(op: Op, a: Float<'t>, b: Float<'t>, c: Float<'t>) -> Float<'t>
         Op::Mad | Op::MadZ => a.times(b, op == Op::MadZ) + c,
         Op::FMulZ if a.is_real() => a * b,
         Op::FMulZ => {
-            let least = a.like(least_normal(ieee::scalar(a.term)));
+            let least = a.like(ieee::scalar(a.term).least_normal());
             zero.or_else(a.abs().less(least) | b.abs().less(least), a * b)
         }
         Op::FSat => a.max(zero).min(one),

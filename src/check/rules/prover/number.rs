@@ -5,7 +5,7 @@ use super::ops::{Encoder, Theory};
 use super::term::{Sort, Term};
 use super::{ieee, integer, real};
 use crate::ir::{Kind, Op, Scalar};
-use crate::rules::expr::{Function, Number, least_normal};
+use crate::rules::expr::{Function, Number};
 
 /// The width at which integers wrap. Until then each is as narrow as its values allow.
 const WIDEST: u32 = 128;
@@ -271,7 +271,7 @@ impl<'t> Numbers<'t> {
             (Kind::Float, _) => {
                 let real = self.float(number, Self::width(number))?;
                 let rounded = self.encoder.float(ieee::convert(real.term, width));
-                let is_normal = rounded.like(least_normal(scalar)).at_most(rounded.abs()) & !rounded.is_infinite();
+                let is_normal = rounded.like(scalar.least_normal()).at_most(rounded.abs()) & !rounded.is_infinite();
                 Some([rounded.term, real.is_zero() | real.is_infinite() | is_normal])
             }
         })

@@ -4,7 +4,6 @@
 //! their own bounds allow. Vulkan gives 64-bit floats the bounds of 32-bit ones; here they get as many of their own ULPs.
 
 use crate::ir::{Op, Scalar};
-use crate::rules::expr::least_normal;
 use std::f64::consts::{LN_2, PI};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -72,7 +71,7 @@ struct Estimate {
 impl Estimate {
     /// The result of a step that is off by so many ULPs, on top of what it inherits. A denormal may be flushed.
     fn step(self, value: f64, inherited: f64, ulps: f64) -> Estimate {
-        let (scalar, least) = (self.scalar, least_normal(self.scalar));
+        let (scalar, least) = (self.scalar, self.scalar.least_normal());
         let nearest = scalar.encode(value.abs() + inherited);
         let ulp = scalar.decode(nearest + 1) - scalar.decode(nearest);
         let flushed = if value != 0.0 && value.abs() < least { least } else { 0.0 };
@@ -170,7 +169,7 @@ impl Div for Estimate {
     type Output = Estimate;
 
     fn div(self, other: Estimate) -> Estimate {
-        let (least, quotient) = (least_normal(self.scalar), self.value / other.value);
+        let (least, quotient) = (self.scalar.least_normal(), self.value / other.value);
         let smallest = other.value.abs() - other.error;
         let is_promised = smallest >= least && other.value.abs() <= 1.0 / least;
         let inherited = if is_promised { (self.error + quotient.abs() * other.error) / smallest } else { f64::NAN };

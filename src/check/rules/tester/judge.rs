@@ -6,7 +6,6 @@ use super::bounds::allowance;
 use super::run::{Arithmetic, Run, convert, epsilon};
 use crate::check::random::dice::Dice;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Spelling};
-use crate::rules::expr::least_normal;
 
 /// How many noisy runs measure the effect of rounding.
 const NOISY_RUNS: u64 = 48;
@@ -195,7 +194,8 @@ fn within_bounds(instance: &Instance, case: &Case) -> Option<Finding> {
     let (run, ideal) = (start(instance, case, Arithmetic::Exact)?, Run::new(instance, case, Arithmetic::Wide)?);
     let Source::Op(op, _, ref args) = instance.nodes[instance.left].source else { return None };
     let scalar = instance.nodes[instance.left].shape.scalar;
-    let is_wild = |float: f64, scalar| !float.is_finite() || float != 0.0 && float.abs() < least_normal(scalar);
+    let is_wild =
+        |float: f64, scalar: Scalar| !float.is_finite() || float != 0.0 && float.abs() < scalar.least_normal();
     let floats = run.values[..instance.left].iter().flatten().filter(|value| value.shape.scalar.is_float());
     let is_denormal = |value: &Datum| value.floats().any(|it| it.is_finite() && is_wild(it, value.shape.scalar));
     // Vulkan promises infinities, NaNs and the sign of zero for the basic ops alone, and denormals for none.
@@ -226,7 +226,7 @@ fn within_bounds(instance: &Instance, case: &Case) -> Option<Finding> {
                 MARGIN * spread(&ideal, noisy.get_or_insert_with(|| noisy_runs(instance, case)), instance.left, lane);
         }
         let may_overflow = !rounded.is_finite() || !scalar.decode(scalar.encode(wanted.abs() + allowed)).is_finite();
-        let is_near = (actual - wanted).abs() <= allowed + least_normal(scalar);
+        let is_near = (actual - wanted).abs() <= allowed + scalar.least_normal();
         (!is_near && !may_overflow).then_some("that is outside the error that Vulkan allows")
     }))
 }

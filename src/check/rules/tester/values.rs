@@ -2,7 +2,7 @@
 
 use crate::check::random::dice::Dice;
 use crate::ir::{Kind, Scalar};
-use crate::rules::expr::{Number, least_normal};
+use crate::rules::expr::Number;
 
 /// Which floats are drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +86,7 @@ pub fn float(scalar: Scalar, floats: Floats, dice: &mut Dice) -> u64 {
         14 => 0.0,
         15 => f64::INFINITY,
         16 => return sign | dice.pick(&[scalar.encode(f64::NAN), infinity + 1, scalar.mask() >> 1]),
-        17 => return sign | dice.pick(&[1, infinity - 1, scalar.encode(least_normal(scalar)) + nudge - 1]),
+        17 => return sign | dice.pick(&[1, infinity - 1, scalar.encode(scalar.least_normal()) + nudge - 1]),
         18 => return sign | dice.next() & infinity,
         19 => return sign | (scalar.encode(libm::exp2(f64::from(dice.below(66)) - 1.0)) + nudge - 1),
         20 => integer(Scalar::int(scalar.bits), dice) as u32 as f64 / dice.pick(&[1.0, 2.0]),
