@@ -2,7 +2,7 @@
 
 use crate::eval::interp::{
     Address, Arena, Cause, Cell, Fault, Goal, Input, Inputs, Outcome, Place, Places, Port, Program, Root, Settings,
-    Taint, World, mix, run, unit_roundoff,
+    Taint, World, mix, run,
 };
 use crate::ir::{Scalar, spv};
 
@@ -246,7 +246,7 @@ impl Mismatch {
     /// What an inexact result may be off by, however well conditioned it is.
     fn slack(&self, value: f64) -> f64 {
         let units = if self.scalar.bits == 16 { 2.0 } else { 16.0 };
-        units * unit_roundoff(self.scalar) * value.abs() + self.scalar.least_normal()
+        units * self.scalar.epsilon() * value.abs() + self.scalar.least_normal()
     }
 
     /// `None` if they differ, or may, but the first shader allows it.

@@ -15,15 +15,12 @@ pub(super) struct Format {
 
 impl Format {
     pub fn of(scalar: Scalar) -> Format {
-        match scalar.bits {
-            16 => Format { epsilon: 1.0 / 1024.0, least_normal: 1.0 / 16384.0, greatest: 65504.0 },
-            32 => Format {
-                epsilon: f32::EPSILON.into(),
-                least_normal: f32::MIN_POSITIVE.into(),
-                greatest: f32::MAX.into(),
-            },
-            _ => Format { epsilon: f64::EPSILON, least_normal: f64::MIN_POSITIVE, greatest: f64::MAX },
-        }
+        let greatest = match scalar.bits {
+            16 => 65504.0,
+            32 => f32::MAX.into(),
+            _ => f64::MAX,
+        };
+        Format { epsilon: scalar.epsilon(), least_normal: scalar.least_normal(), greatest }
     }
 
     /// A float of this type that no rounding or flushing of `value` exceeds.

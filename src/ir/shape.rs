@@ -54,10 +54,19 @@ impl Scalar {
         ((lane << (64 - self.bits)) as i64) >> (64 - self.bits)
     }
 
+    /// The distance from 1 to the next float of this type.
+    pub fn epsilon(self) -> f64 {
+        match self.bits {
+            16 => half::f16::EPSILON.to_f64_const(),
+            32 => f32::EPSILON.into(),
+            _ => f64::EPSILON,
+        }
+    }
+
     /// The least positive float of this type that is not denormal.
     pub fn least_normal(self) -> f64 {
         match self.bits {
-            16 => half::f16::MIN_POSITIVE.to_f64(),
+            16 => half::f16::MIN_POSITIVE.to_f64_const(),
             32 => f32::MIN_POSITIVE.into(),
             _ => f64::MIN_POSITIVE,
         }

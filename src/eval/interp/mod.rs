@@ -37,7 +37,6 @@ pub use dispatch::{Buffer, dispatch};
 pub use machine::{Arena, Goal, Outcome, Settings, run};
 pub use memory::Memory;
 pub use names::show;
-pub use numeric::unit_roundoff;
 pub use program::{Crew, Program, Root};
 pub use world::{Address, Input, Inputs, Place, Places, Port, Source, World, mix};
 

@@ -13,15 +13,6 @@ use smallvec::SmallVec;
 /// Values this many units in the last place apart may compare either way, and their difference may be zero.
 const NEAR: f64 = 16.0;
 
-/// The distance from 1 to the next float.
-pub fn unit_roundoff(scalar: Scalar) -> f64 {
-    match scalar.bits {
-        16 => half::f16::EPSILON.to_f64(),
-        32 => f32::EPSILON.into(),
-        _ => f64::EPSILON,
-    }
-}
-
 /// Whether `op` gives a float that may have been rounded.
 fn rounds(op: Op) -> bool {
     use Op::*;
@@ -273,7 +264,7 @@ impl Machine<'_, '_> {
         }
         let reach = if scalar.bits == 16 { 1 } else { 4 };
         let units = (random % (2 * reach + 1)) as f64 - reach as f64;
-        if jitter && value.is_finite() { scalar.encode(value * (1.0 + units * unit_roundoff(scalar))) } else { lane }
+        if jitter && value.is_finite() { scalar.encode(value * (1.0 + units * scalar.epsilon())) } else { lane }
     }
 
     /// Sometimes makes two operands that nearly cancel do so exactly, which noise alone would seldom hit.
@@ -282,7 +273,7 @@ impl Machine<'_, '_> {
         let &mut [a, ref mut b] = operands else { return };
         let twin = if op == Op::FAdd { a ^ scalar.sign_bit() } else { a };
         let gap = (scalar.decode(twin) - scalar.decode(*b)).abs();
-        if gap <= NEAR * unit_roundoff(scalar) * doubt && self.random().is_some_and(|random| random % 3 == 0) {
+        if gap <= NEAR * scalar.epsilon() * doubt && self.random().is_some_and(|random| random % 3 == 0) {
             *b = twin;
         }
     }

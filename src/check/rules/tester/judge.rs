@@ -3,7 +3,7 @@
 use super::super::case::{Case, Match, show};
 use super::super::instance::{Instance, Source, Standard};
 use super::bounds::allowance;
-use super::run::{Arithmetic, Run, convert, epsilon};
+use super::run::{Arithmetic, Run, convert};
 use crate::check::random::dice::Dice;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Spelling};
 
@@ -159,7 +159,7 @@ fn as_reals(instance: &Instance, case: &Case) -> Option<Finding> {
     };
     let finding = compare(instance, results, |lane, left, right| {
         let (a, b) = (f64::from_bits(left), f64::from_bits(right));
-        let excess = if scalar.is_float() { (a - b).abs() - MARGIN * epsilon(scalar) * a.abs() } else { 1.0 };
+        let excess = if scalar.is_float() { (a - b).abs() - MARGIN * scalar.epsilon() * a.abs() } else { 1.0 };
         (left != right && (excess.is_nan() || excess > 0.0) && excess.min(f64::MAX) > MARGIN * noise(lane))
             .then_some("")
     });
@@ -220,7 +220,7 @@ fn within_bounds(instance: &Instance, case: &Case) -> Option<Finding> {
             return Some(remark);
         }
         let stated = allowance(op, scalar, &operands);
-        let mut allowed = stated.unwrap_or(MARGIN * epsilon(scalar) * wanted.abs());
+        let mut allowed = stated.unwrap_or(MARGIN * scalar.epsilon() * wanted.abs());
         if stated.is_none() || is_nested {
             allowed +=
                 MARGIN * spread(&ideal, noisy.get_or_insert_with(|| noisy_runs(instance, case)), instance.left, lane);

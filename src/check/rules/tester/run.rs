@@ -163,16 +163,11 @@ pub fn convert(value: &Datum, to: Scalar) -> Datum {
     Datum { undefined: value.undefined, ..Datum::new(value.shape.of(to), value.floats().map(|lane| to.encode(lane))) }
 }
 
-/// The distance from 1 to the next float of this type.
-pub fn epsilon(scalar: Scalar) -> f64 {
-    scalar.decode(scalar.encode(1.0) + 1) - 1.0
-}
-
 fn disturb(value: &mut Datum, scalar: Scalar, dice: &mut Dice) {
     if scalar.is_float() {
         for lane in &mut value.lanes {
             let roundings = f64::from(dice.below(5)) - 2.0;
-            *lane = WIDE.encode(WIDE.decode(*lane) * (1.0 + roundings * epsilon(scalar)));
+            *lane = WIDE.encode(WIDE.decode(*lane) * (1.0 + roundings * scalar.epsilon()));
         }
     }
 }
