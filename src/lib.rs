@@ -18,43 +18,34 @@
 //! | Test whether two shaders agree | [`Checker`], and [`RandomModules`] for shaders to try |
 //! | Test and prove a rule | [`Rule`] and [`Prover`] |
 
-pub mod build;
+mod analysis;
+mod api;
+mod backend;
 mod check;
-mod compile;
-mod edits;
 mod egraph;
-mod error;
-mod eval;
-mod explain;
-mod facts;
-mod flow;
 mod formats;
-mod hash;
 mod ir;
-mod linear;
-mod options;
-mod pipeline;
-mod report;
+mod passes;
 mod rules;
-mod spirv;
+mod semantics;
+mod support;
 mod target;
-#[cfg(feature = "wgsl")]
-mod wgsl;
 
+pub use api::build;
+pub use api::compile::Compiled;
+pub use api::formats::spirv_words;
+pub use api::optimizer::Optimizer;
+pub use api::options::{FloatMode, Level, Options};
+pub use api::report::{Optimized, Report, Status};
+pub use backend::{Listing, Statistics};
 pub use check::{Check, Checker, Counterexample, Prover, RandomModules, Rule, RuleVerdict, Verdict};
-pub use compile::Compiled;
-pub use error::Error;
-pub use formats::spirv_words;
 pub use ir::Module;
-pub use linear::{Listing, Statistics};
-pub use options::{FloatMode, Level, Options};
-pub use pipeline::Optimizer;
-pub use report::{Optimized, Report, Status};
+pub use support::error::Error;
 pub use target::Target;
 
 /// The parts of a [`Listing`], as [`Listing::kernels`] gives them.
 pub mod listing {
-    pub use crate::linear::walk::{Block, Instruction, Kernel, Operand, Register, Source};
+    pub use crate::backend::walk::{Block, Instruction, Kernel, Operand, Register, Source};
 }
 
 #[cfg(doctest)]

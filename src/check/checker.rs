@@ -4,7 +4,7 @@ use super::inputs::Mentions;
 use super::search::{Findings, STEPS_PER_CASE, search};
 use super::shrink::shrink;
 use super::trial::Pair;
-use crate::eval::interp::Root;
+use crate::semantics::interp::Root;
 use crate::{FloatMode, Module};
 use std::fmt;
 

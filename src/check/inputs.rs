@@ -1,9 +1,9 @@
 //! The inputs of one case. A shader may read any number of them, so a case holds no values: it holds a style for
 //! each role that inputs play, and a seed from which each value follows.
 
-use crate::eval::interp::{Address, Input, Inputs, Place, Port, Source, mix};
-use crate::hash::HashMap;
 use crate::ir::{Kind, Module, Op, Scalar, Terminator, spv};
+use crate::semantics::interp::{Address, Input, Inputs, Place, Port, Source, mix};
+use crate::support::hash::HashMap;
 use proptest::prelude::*;
 
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@
 
 use super::inputs::{self, Case, Drawn, Mentions};
 use super::trial::{Difference, Judgement, Pair, Trial};
-use crate::eval::interp::{Cause, Fault, Inputs, mix};
+use crate::semantics::interp::{Cause, Fault, Inputs, mix};
 use proptest::prelude::Rng;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};

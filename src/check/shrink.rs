@@ -4,7 +4,7 @@ use super::Counterexample;
 use super::inputs::Listed;
 use super::search::Found;
 use super::trial::{Difference, Judgement, Pair};
-use crate::eval::interp::{Cell, Input, Place, show};
+use crate::semantics::interp::{Cell, Input, Place, show};
 use proptest::num::u64::BinarySearch;
 use proptest::strategy::ValueTree;
 
@@ -107,7 +107,8 @@ impl Shrinker<'_, '_> {
             }
             Difference::WorkgroupSize => "the workgroup sizes differ".into(),
         };
-        let was_read: crate::hash::HashSet<_> = self.found.trial.inputs.iter().map(|input| input.address).collect();
+        let was_read: crate::support::hash::HashSet<_> =
+            self.found.trial.inputs.iter().map(|input| input.address).collect();
         self.inputs.retain(|input| was_read.contains(&input.address));
         self.inputs.sort_by_key(|input| input.address);
         let inputs = self.inputs.iter().map(|input| (name(input.address), show(input.scalar, input.bits))).collect();

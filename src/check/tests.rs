@@ -1,7 +1,7 @@
 //! Pairs of shaders whose verdict is known.
 
 use super::{Checker, Counterexample, Verdict};
-use crate::eval::interp::tests::glsl;
+use crate::semantics::interp::tests::glsl;
 use crate::{FloatMode, Module};
 
 const DATA: &str = "layout(binding = 0, std430) buffer Data { uint n, k; float x, y, z, r; uint v[]; } data;";

@@ -1,10 +1,10 @@
 //! Runs both shaders on one choice of inputs, and judges what they did.
 
-use crate::eval::interp::{
+use crate::ir::{Scalar, spv};
+use crate::semantics::interp::{
     Address, Arena, Cause, Cell, Fault, Goal, Input, Inputs, Outcome, Place, Places, Port, Program, Root, Settings,
     Taint, World, mix, run,
 };
-use crate::ir::{Scalar, spv};
 
 /// How often the first shader is run with noise before a mismatch counts as a difference.
 const NOISY_RUNS: u64 = 40;

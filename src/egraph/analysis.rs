@@ -1,10 +1,10 @@
 //! What is known of each class, and how that changes when classes merge.
 
 use super::node::{Head, Mode, Node};
-use crate::eval;
-use crate::facts::{self, Facts, Known};
-use crate::hash::HashMap;
+use crate::analysis::facts::{self, Facts, Known};
 use crate::ir::{Datum, Freedoms, Op, Shape};
+use crate::semantics::eval;
+use crate::support::hash::HashMap;
 use egg::{DidMerge, Id};
 
 pub type EGraph = egg::EGraph<Node, Analysis>;

@@ -8,7 +8,7 @@ use super::Settings;
 use super::analysis::{self, EGraph};
 use super::bound::{Bound, Match, Plans, operands};
 use super::node::Node;
-use crate::facts::Facts;
+use crate::analysis::facts::Facts;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
 use crate::rules::Rule;
 use crate::rules::plan::Step;

@@ -2,13 +2,13 @@
 
 use super::analysis::{self, Class, EGraph};
 use super::node::{Head, Mode, Node, shape_code};
-use crate::facts::Facts;
-use crate::hash::HashMap;
+use crate::analysis::facts::Facts;
 use crate::ir::{Datum, Effect, Freedoms, Op, Shape};
 use crate::rules::expr::{Bindings, Expr};
 use crate::rules::plan::{Plan, Step, plan};
 use crate::rules::syntax::{Index, MAX_SLOTS, Slot, Sort, Term};
 use crate::rules::{Rule, RuleId};
+use crate::support::hash::HashMap;
 use egg::Id;
 use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};

@@ -3,7 +3,7 @@
 use super::extract::Extraction;
 use super::node::Node;
 use super::view::View;
-use crate::hash::HashSet;
+use crate::support::hash::HashSet;
 use egg::Id;
 use std::fmt::Write;
 

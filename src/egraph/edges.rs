@@ -4,8 +4,8 @@
 //! it is a little below 0, and the power is a NaN. Vulkan allows that, but no author expects it.
 
 use super::variation::{UNIFORM, Variation};
-use crate::hash::{HashMap, HashSet};
 use crate::ir::{Cfg, Decls, Function, Inst, InstData, Loops, Op, Value};
+use crate::support::hash::{HashMap, HashSet};
 
 /// The sums of `function` that feed a root, a logarithm, a power, an inverse sine or a rounding with no clamp
 /// between, and whose terms may cancel exactly only as they are written.

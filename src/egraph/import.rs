@@ -4,8 +4,8 @@ use super::analysis::{self, Analysis, EGraph};
 use super::node::{Head, Mode, Node};
 use super::variation::{self, Variation};
 use super::{Body, Settings};
-use crate::hash::HashMap;
 use crate::ir::{Block, Effect, Freedoms, Global, Inst, InstData, Op, Shape, Value, ValueKind};
+use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
 use egg::Id;
 

@@ -1,7 +1,7 @@
 //! Names for a function's values that its author will recognise.
 
-use crate::hash::HashMap;
 use crate::ir::{Cfg, Datum, Decls, Function, Inst, Kind, Op, Terminator, TypeKind, Value, ValueKind};
+use crate::support::hash::HashMap;
 use symbolic_expressions::Sexp;
 
 pub struct Labels<'a> {

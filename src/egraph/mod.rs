@@ -28,10 +28,10 @@ pub use restrict::Restrictions;
 pub use trace::{Stage, Trace};
 
 use crate::FloatMode;
-use crate::hash::HashMap;
 use crate::ir::{Cfg, Decls, Freedoms, Function, Inst, Loops, Modes, Module, Op, Shape, Value};
 use crate::rules::syntax::Claim;
 use crate::rules::{Rule, RuleId, RuleSet};
+use crate::support::hash::HashMap;
 use crate::target::{Costs, UNIT};
 use cranelift_entity::SecondaryMap;
 use extract::Extraction;

@@ -8,8 +8,8 @@ use super::extract::{Extraction, Path};
 use super::import::{Point, Skeleton};
 use super::node::{Head, Node};
 use super::view::View;
-use crate::hash::HashMap;
 use crate::ir::{Args, Block, Cfg, Decls, Function, Inst, InstData, Kind, Loc, Loops, Op, Type, Value};
+use crate::support::hash::HashMap;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use egg::Id;
 

@@ -5,10 +5,12 @@
 //! invocation's own memory.
 
 use super::{edges, noise};
-use crate::hash::HashMap;
 use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
-use crate::ir::{Cfg, Decls, Effect, Freedoms, Func, Function, Inst, InstData, Module, Notes, Op, Signature};
-use crate::ir::{Terminator, Type, TypeKind, Value};
+use crate::ir::{
+    Cfg, Decls, Effect, Freedoms, Func, Function, Inst, InstData, Module, Notes, Op, Signature, Terminator, Type,
+    TypeKind, Value,
+};
+use crate::support::hash::HashMap;
 
 /// The freedoms denied to the instructions of a module.
 #[derive(Debug, Default)]

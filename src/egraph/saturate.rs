@@ -10,7 +10,7 @@ use super::search::{Search, Wanted};
 use super::trace::Stage;
 use super::view::View;
 use super::{Settings, Tally};
-use crate::facts::Facts;
+use crate::analysis::facts::Facts;
 use crate::ir::Freedoms;
 use crate::rules::syntax::MAX_SLOTS;
 use egg::Id;
@@ -83,7 +83,7 @@ pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &m
 
 /// Keeps inexact rules from the classes whose bounds a rule has relied on, and from what those bounds rest on.
 fn protect(egraph: &mut EGraph, mut pending: Vec<Id>) {
-    let mut seen = crate::hash::HashSet::default();
+    let mut seen = crate::support::hash::HashSet::default();
     while let Some(id) = pending.pop() {
         let class = &egraph[id];
         if class.data.is_atom || !class.data.shape.scalar.is_float() || !seen.insert(class.id) {

@@ -4,7 +4,7 @@ use super::raw::glsl_effect;
 use super::{
     Datum, Effect, Global, InstData, Kind, Loc, Location, Notes, Op, Raw, Scalar, Shape, Template, Type, Value, spv,
 };
-use crate::hash::HashMap;
+use crate::support::hash::HashMap;
 use cranelift_entity::PrimaryMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -259,7 +259,7 @@ impl Decls {
     /// `ty` and the types of its members and elements at all levels, each struct and array once.
     pub fn types_within(&self, ty: Type) -> impl Iterator<Item = Type> {
         let mut pending: SmallVec<[Type; 16]> = smallvec![ty];
-        let mut seen = crate::hash::HashSet::default();
+        let mut seen = crate::support::hash::HashSet::default();
         std::iter::from_fn(move || {
             let ty = pending.pop()?;
             let parts = match self.type_kind(ty) {

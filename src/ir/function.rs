@@ -1,7 +1,7 @@
 //! Functions, blocks and instructions.
 
 use super::{Block, Decls, Flags, Func, Inst, Loc, Notes, Op, Type, Value, ValueKind};
-use crate::hash::HashMap;
+use crate::support::hash::HashMap;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 

@@ -19,6 +19,7 @@ mod decls;
 mod entities;
 mod flags;
 mod function;
+pub mod literal;
 mod loops;
 mod modes;
 mod module;
@@ -26,7 +27,6 @@ mod op;
 mod raw;
 mod shape;
 mod signature;
-pub mod text;
 mod verify;
 
 pub use builder::Builder;

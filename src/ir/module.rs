@@ -47,7 +47,7 @@ pub struct Module {
 
 impl std::fmt::Debug for Module {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "\n{}", super::text::print(self))
+        write!(f, "\n{}", crate::formats::text::print(self))
     }
 }
 

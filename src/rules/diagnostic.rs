@@ -1,7 +1,7 @@
 //! How mistakes in rule files are shown.
 
 use super::reader::Fault;
-use crate::Error;
+use crate::support::error::Error;
 
 impl Fault {
     /// Suggests the one of `known` that `given` looks most like, or else says `otherwise`.

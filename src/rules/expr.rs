@@ -5,7 +5,7 @@
 //! from applying. A guard holds if it is true in every lane.
 
 use super::syntax::{Slot, Term};
-use crate::facts::Facts;
+use crate::analysis::facts::Facts;
 use crate::ir::{Datum, Kind, Scalar, Shape};
 use std::cmp::Ordering;
 

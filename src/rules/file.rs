@@ -8,7 +8,7 @@ use super::reader::{Fault, Reader, Token};
 use super::sketch::Sketch;
 use super::syntax::Rule;
 use super::{parse, typing};
-use crate::Error;
+use crate::support::error::Error;
 use std::borrow::Cow;
 use std::sync::OnceLock;
 

@@ -29,9 +29,9 @@ pub use file::{Entry, RuleFile};
 pub use outline::{OpSet, Outline};
 pub use syntax::Rule;
 
-use crate::Error;
-use crate::hash::HashMap;
 use crate::ir::Op;
+use crate::support::error::Error;
+use crate::support::hash::HashMap;
 use reader::Fault;
 
 macro_rules! built_in {

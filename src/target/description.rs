@@ -2,9 +2,9 @@
 
 use super::data::{Class, Flow, Memory, Operands, Row, Space, Work};
 use super::limits::{Predication, Promotion};
-use crate::Error;
 use crate::ir::Op;
 use crate::rules::RuleSet;
+use crate::support::error::Error;
 use std::sync::OnceLock;
 
 /// The widths that an op can have a [`Row`] for. A boolean has one bit.

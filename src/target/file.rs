@@ -7,8 +7,8 @@ use super::data::{Class, Cycles, Flow, Form, Memory, Operands, Row, Slots, Space
 use super::description::width_index;
 use super::limits::{Predication, Promotion};
 use super::{Description, builtin};
-use crate::Error;
 use crate::ir::Op;
+use crate::support::error::Error;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::ops::Range;

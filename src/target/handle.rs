@@ -1,7 +1,7 @@
 //! The public face of a target.
 
 use super::{Description, builtin, file};
-use crate::Error;
+use crate::support::error::Error;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 

@@ -1,11 +1,11 @@
 //! A target's data as the [`Costs`] that extraction works with.
 
 use super::{Absorbs, Costs, Description, OpCosts, Row, UNIT};
-use crate::hash::HashMap;
 use crate::ir::{Op, Scalar, Shape};
 use crate::rules::plan::{Step, plan};
 use crate::rules::syntax::{Claim, Pattern, Sort};
 use crate::rules::{Rule, RuleSet, typing};
+use crate::support::hash::HashMap;
 use std::ops::ControlFlow;
 
 impl Description {

@@ -5,8 +5,8 @@
 
 use super::RandomModules;
 use super::dice::Dice;
-use crate::eval::interp::{Buffer, dispatch};
 use crate::ir::{Decls, Module, Scalar, Type, spv};
+use crate::semantics::interp::{Buffer, dispatch};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestCaseResult, TestError, TestRunner};
 use std::cell::Cell;
 use std::path::Path;

@@ -1,8 +1,8 @@
 //! Values for a rule's variables, and what its guard makes of them.
 
 use super::instance::Instance;
-use crate::facts::{Facts, FloatRange};
-use crate::ir::text::print_scalar;
+use crate::analysis::facts::{Facts, FloatRange};
+use crate::ir::literal::print_scalar;
 use crate::ir::{Datum, Kind, Scalar, Shape};
 use crate::rules::expr::{Bindings, Expr, Number, Query};
 use crate::rules::syntax::{Slot, Sort, Term};

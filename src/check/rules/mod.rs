@@ -10,8 +10,8 @@ mod tester;
 
 pub use prover::Prover;
 
-use crate::Error;
 use crate::rules::{BUILT_IN, LISTING, RuleFile, RuleId, RuleSet, syntax};
+use crate::support::error::Error;
 use std::fmt;
 use std::sync::Arc;
 

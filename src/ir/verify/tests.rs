@@ -1,10 +1,10 @@
 //! One broken module for each rule, and the odd shapes that are legal. `|` stands for a line break.
 
-use crate::ir::text::parse;
+use crate::formats::text::parse;
 
 fn verdict(text: &str) -> Result<(), String> {
     parse(&text.replace('|', "\n")).map(drop).map_err(|error| match error {
-        crate::Error::Text { cause, .. } => cause,
+        crate::support::error::Error::Text { cause, .. } => cause,
         other => panic!("{other}"),
     })
 }

@@ -3,10 +3,10 @@
 //! Arithmetic ignores the signs of integers. Whatever only moves a value keeps its exact type.
 
 use super::{Check, ensure};
-use crate::hash::HashSet;
 use crate::ir::{
     Decls, Effect, Func, Function, InstData, Kind, Module, Op, Operand, Raw, Scalar, Shape, Type, TypeKind, Value, spv,
 };
+use crate::support::hash::HashSet;
 use smallvec::SmallVec;
 
 /// The first version whose `OpSelect` takes matrices, arrays and structs.

@@ -20,10 +20,10 @@ mod typings;
 
 use super::instance::{Instance, Standard, instances};
 use super::{Rule, RuleVerdict, tester};
-use crate::Error;
-use crate::hash::HashSet;
 use crate::ir::{Op, Signature};
 use crate::rules::syntax::Slot;
+use crate::support::error::Error;
+use crate::support::hash::HashSet;
 use claim::Pin;
 use number::Unsupported;
 use ops::{Encoder, Theory};

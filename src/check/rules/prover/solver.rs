@@ -3,8 +3,8 @@
 //! Work is limited in z3's own steps, so that a verdict does not depend on the machine or its load.
 
 use super::term::Script;
-use crate::Error;
-use crate::hash::HashMap;
+use crate::support::error::Error;
+use crate::support::hash::HashMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 

@@ -1,6 +1,6 @@
 //! SMT-LIB terms, shared so that equal ones are one. No text from a rule file gets into them.
 
-use crate::hash::HashMap;
+use crate::support::hash::HashMap;
 use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::fmt::{self, Write};

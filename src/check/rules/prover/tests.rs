@@ -9,10 +9,10 @@ use super::solver::{Answer, Solver, Tactic};
 use super::term::{Sort, Term, Terms};
 use super::{SEARCH, bitwise, ieee};
 use crate::check::random::dice::Dice;
-use crate::eval::eval;
 use crate::ir::{Datum, Kind, Op, Scalar, Shape};
 use crate::rules::RuleFile;
 use crate::rules::expr::{Expr, Function, Number};
+use crate::semantics::eval::eval;
 
 /// The ops that each library rounds its own way. In IEEE 754 only their domains are stated.
 const TRANSCENDENTAL: &str = "rsqrt exp exp2 log log2 pow sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh \

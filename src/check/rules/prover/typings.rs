@@ -1,10 +1,10 @@
 //! Which typings of a rule need a proof of their own, and into which cases a hard one can be split.
 
 use super::super::instance::{Instance, Node, Source};
-use crate::hash::HashSet;
 use crate::ir::{Kind, Scalar, Shape, Signature};
 use crate::rules::expr::{Expr, Function, Query};
 use crate::rules::syntax::{Slot, Sort};
+use crate::support::hash::HashSet;
 
 /// The instances whose proofs cover all the others, each with its width: that of its widest lane, amounts aside.
 ///

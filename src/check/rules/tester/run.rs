@@ -3,9 +3,9 @@
 use super::super::case::{Case, Match};
 use super::super::instance::{Instance, Node, Source};
 use crate::check::random::dice::Dice;
-use crate::eval::eval;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
 use crate::rules::syntax::Index;
+use crate::semantics::eval::eval;
 use smallvec::SmallVec;
 
 const WIDE: Scalar = Scalar::float(64);

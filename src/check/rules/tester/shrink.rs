@@ -84,7 +84,7 @@ fn plainer_lanes(scalar: Scalar, bits: u64) -> Vec<u64> {
 fn complexity(scalar: Scalar, bits: u64) -> (usize, u64, bool) {
     if scalar.is_float() {
         let magnitude = bits & !scalar.sign_bit();
-        let length = if magnitude == 0 { 0 } else { crate::ir::text::print_scalar(scalar, false, magnitude).len() };
+        let length = if magnitude == 0 { 0 } else { crate::ir::literal::print_scalar(scalar, false, magnitude).len() };
         (length, magnitude, bits != magnitude)
     } else {
         (0, scalar.signed(bits).unsigned_abs(), scalar.signed(bits) < 0)

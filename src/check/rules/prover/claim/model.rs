@@ -2,9 +2,9 @@
 
 use super::super::solver::{self, Model};
 use super::Pin;
+use crate::analysis::facts::Facts;
 use crate::check::rules::case::Case;
 use crate::check::rules::instance::Instance;
-use crate::facts::Facts;
 use crate::ir::Scalar;
 use crate::rules::expr::Query;
 

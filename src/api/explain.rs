@@ -1,0 +1,104 @@
+//! What the rules do to a module, and why, as text for a person.
+
+use crate::egraph::{Stage, Tally, Trace};
+use crate::rules::{self, Rule};
+use crate::support::error::Error;
+use crate::{Module, Optimizer, Report};
+use std::fmt::Write;
+
+/// How many places are shown for each reason that a rule did not win.
+const MAX_PLACES: usize = 5;
+
+/// These tell of the round that makes SPIR-V, which sees the module after the flow passes. Their wording may change.
+impl Optimizer {
+    /// Each expression that the rules change, numbered from 1: before, after, the rules behind it and the cost saved.
+    pub fn explain(&self, module: &Module) -> Result<String, Error> {
+        let (report, trace) = self.traced(module, Trace::default())?;
+        let mut text = String::new();
+        for (number, change) in (1..).zip(&trace.changes) {
+            let names: Vec<&str> = change.rules.iter().map(|&rule| self.rules.rule(rule).name.as_str()).collect();
+            let rules = if names.is_empty() { "folding".to_owned() } else { names.join(", ") };
+            let _ =
+                writeln!(text, "[{number}] {}\n  before  {}\n  after   {}", change.place, change.before, change.after);
+            let _ = writeln!(text, "  rules   {rules}\n  saved   {:.1}\n", change.saved);
+        }
+        let (count, Report { cost_before, cost_after, reason, .. }) = (trace.changes.len(), report);
+        let changed = if count == 1 { "1 expression".to_owned() } else { format!("{count} expressions") };
+        let _ = writeln!(
+            text,
+            "{changed} changed; with the flow passes, estimated cost {cost_before:.1} -> {cost_after:.1}"
+        );
+        Ok(text + &reason.map_or(String::new(), |reason| format!("note: {reason}\n")))
+    }
+
+    /// Where the rule with this name matches, and why it does or does not end up in the result there.
+    pub fn explain_rule(&self, module: &Module, name: &str) -> Result<String, Error> {
+        let names = || self.rules.ids().map(|id| self.rules.rule(id).name.as_str());
+        // A user's rule comes after the built-in one that it replaces.
+        let Some(id) = self.rules.ids().filter(|&id| self.rules.rule(id).name == name).max() else {
+            let help = rules::nearest(name, names()).map_or(String::new(), |near| format!("; did you mean `{near}`?"));
+            return Err(Error::Option { cause: format!("no rule for SPIR-V output is called `{name}`{help}") });
+        };
+        let (_, mut trace) = self.traced(module, Trace::following(id))?;
+        let (file, entry) = self.rules.place(id);
+        let mut text = format!("{}:{}: {}\n", file.name, file.line(entry), file.source(entry));
+        if self.options.disabled.iter().any(|disabled| disabled == name) {
+            return Ok(text + "disabled: it was turned off\n");
+        }
+        if trace.fates.is_empty() {
+            return Ok(
+                text + "no match: nothing has the form of its left side, once the flow passes and folding are done\n"
+            );
+        }
+        trace.fates.sort_by_key(|&(_, stage)| std::cmp::Reverse(stage));
+        for alike in trace.fates.chunk_by(|a, b| a.1 == b.1) {
+            let _ = writeln!(text, "{}", fate(self.rules.rule(id), alike[0].1));
+            let places: Vec<&str> =
+                alike.iter().map(|(place, _)| place.as_str()).filter(|place| !place.is_empty()).collect();
+            places.iter().take(MAX_PLACES).for_each(|place| text.extend(["  at ", place, "\n"]));
+            if places.len() > MAX_PLACES {
+                let _ = writeln!(text, "  and at {} more", places.len() - MAX_PLACES);
+            }
+            if alike.len() > places.len() {
+                let _ = writeln!(text, "  at {} of the forms that rules made", alike.len() - places.len());
+            }
+        }
+        Ok(text)
+    }
+
+    /// The e-graph of the value that [`Self::explain`] gives this number, in Graphviz's language.
+    pub fn explain_graph(&self, module: &Module, number: usize) -> Result<String, Error> {
+        let (_, trace) = self.traced(module, Trace::drawing(number.wrapping_sub(1)))?;
+        let count = trace.changes.len();
+        trace
+            .drawing
+            .ok_or_else(|| Error::Option { cause: format!("there is no change {number}: the rules make {count}") })
+    }
+
+    fn traced(&self, module: &Module, trace: Trace) -> Result<(Report, Trace), Error> {
+        let mut tally = Tally { trace: Some(trace), ..Tally::new(self.options.max_rewrites) };
+        let report = self.run(&mut module.clone(), &mut tally)?;
+        Ok((report, tally.trace.unwrap_or_default()))
+    }
+}
+
+fn fate(rule: &Rule, stage: Stage) -> String {
+    match stage {
+        Stage::Won => "won: its right side is in the result".into(),
+        Stage::Applied => "cost: it fired, and another form was cheaper or no dearer".into(),
+        Stage::Unbuilt => "nothing new: its right side was there already, or is ill-typed or out of range here".into(),
+        Stage::Guard => "guard: it matched, and its `:if` does not hold".into(),
+        Stage::Budget => "budget: it matched a value that already had all the choices it may have".into(),
+        Stage::Freedom if rule.needs.is_empty() => {
+            "missing freedom: the matched ops differ in precision or float mode".into()
+        }
+        Stage::Freedom => format!(
+            "missing freedom: it needs {}, which --float strict, the module, or a precise, invariant or NaN-testing user denies",
+            rule.needs.names().collect::<Vec<_>>().join(", ")
+        ),
+        Stage::Target => {
+            let feature = |(name, has): &(String, bool)| format!("{} `{name}`", if *has { "with" } else { "without" });
+            format!("target: it is for a GPU {}", rule.target.iter().map(feature).collect::<Vec<_>>().join(" and "))
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The forms that a [`Module`] is read from and written to.
+
+use crate::formats::{spirv, text};
+use crate::ir::{Module, spv};
+use crate::support::error::Error;
+
+impl Module {
+    /// Reads the contents of a file in any form that eggshade writes.
+    pub fn read(bytes: &[u8]) -> Result<Module, Error> {
+        match str::from_utf8(bytes) {
+            Ok(source) if text::is_text_ir(source) => Module::from_text(source),
+            _ => Module::from_spirv(&spirv_words(bytes)?),
+        }
+    }
+
+    /// Reads the text IR.
+    pub fn from_text(source: &str) -> Result<Module, Error> {
+        let module = text::parse(source)?;
+        // The text can spell any SPIR-V instruction with any operands, and only the SPIR-V reader knows the grammar.
+        match spirv::write(module.clone()).map(|words| spirv::read(&words)) {
+            Ok(Err(error)) | Err(error @ Error::Spirv { .. }) if !module.functions.is_empty() => {
+                Err(without_offset(error))
+            }
+            _ => Ok(module),
+        }
+    }
+
+    /// The module in the text IR, less whatever no entry point uses.
+    pub fn to_text(&self) -> String {
+        text::print(self)
+    }
+
+    /// Reads SPIR-V in either byte order.
+    pub fn from_spirv(words: &[u32]) -> Result<Module, Error> {
+        spirv::read(words)
+    }
+
+    /// The module as SPIR-V of the version that it was read as.
+    pub fn to_spirv(&self) -> Result<Vec<u32>, Error> {
+        self.clone().into_spirv()
+    }
+
+    pub(crate) fn into_spirv(self) -> Result<Vec<u32>, Error> {
+        if self.functions.is_empty() && !self.has_capability(spv::Capability::Linkage) {
+            let reason = "SPIR-V needs a function or the Linkage capability, and this module has neither".into();
+            return Err(Error::Unsupported { reason });
+        }
+        let limit = self.max_id_bound.unwrap_or(u32::MAX);
+        let words = spirv::write(self)?;
+        match words[3] {
+            bound if bound <= limit => Ok(words),
+            bound => Err(Error::Option {
+                cause: format!("the output needs an id bound of {bound}, and the largest allowed is {limit}"),
+            }),
+        }
+    }
+}
+
+#[cfg(feature = "wgsl")]
+impl Module {
+    /// Compiles WGSL, with all its entry points. Each `override` takes its default value.
+    pub fn from_wgsl(source: &str) -> Result<Module, Error> {
+        Module::from_wgsl_with(source, &[])
+    }
+
+    /// Compiles WGSL with these values for its overrides. As in WebGPU, an override is known by its `@id` in
+    /// decimal, or by its name if it has none. Keys that the source lacks are passed over.
+    pub fn from_wgsl_with(source: &str, overrides: &[(&str, f64)]) -> Result<Module, Error> {
+        spirv::read(&crate::formats::wgsl::compile(source, overrides)?).map_err(without_offset)
+    }
+}
+
+/// For a fault in SPIR-V that was made from a text, where a word's offset would mean nothing to the user.
+fn without_offset(error: Error) -> Error {
+    match error {
+        Error::Spirv { cause, .. } => Error::Unsupported { reason: format!("this makes invalid SPIR-V: {cause}") },
+        other => other,
+    }
+}
+
+/// The words of a SPIR-V file in either byte order.
+pub fn spirv_words(bytes: &[u8]) -> Result<Vec<u32>, Error> {
+    spirv::words_of(bytes)
+}

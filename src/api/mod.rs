@@ -1,0 +1,9 @@
+//! The public API, which the crate root re-exports.
+
+pub mod build;
+pub mod compile;
+pub mod explain;
+pub mod formats;
+pub mod optimizer;
+pub mod options;
+pub mod report;

@@ -1,0 +1,118 @@
+//! From the IR to a kernel's first form.
+//!
+//! [`scalarize`] and [`expand`] leave an ordinary module whose arithmetic is on single lanes, in ops that the GPU
+//! has. [`lanes`] then takes every value apart, gives memory its byte offsets and wraps the rest in intrinsics. That
+//! is still IR, for the e-graph to select instructions in, and [`emit`] turns it into linear IR.
+
+mod address;
+mod copies;
+mod emit;
+mod expand;
+mod geometry;
+mod intrinsics;
+mod lanes;
+mod scalarize;
+mod unit;
+mod widen;
+
+use crate::ir::{Block, Builder, Cfg, Decls, Flags, Function, Inst, InstData, Op, Scalar, Substitution, Type, Value};
+use crate::support::error::Error;
+use crate::support::hash::HashMap;
+pub use expand::{Expander, Reach};
+pub use scalarize::scalarize;
+pub use unit::Unit;
+
+fn unsupported(reason: impl Into<String>) -> Error {
+    Error::Unsupported { reason: reason.into() }
+}
+
+/// Appends instructions on single lanes to a block, sharing equal ones.
+struct Writer<'a> {
+    builder: Builder<'a>,
+    known: HashMap<InstData, Value>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(decls: &'a mut Decls, function: &'a mut Function, block: Block) -> Writer<'a> {
+        Writer { builder: Builder::new(decls, function, block), known: HashMap::default() }
+    }
+
+    fn ty(&mut self, scalar: Scalar) -> Type {
+        self.builder.decls.numeric_type(scalar.into(), false)
+    }
+
+    /// The scalar of a numeric value.
+    fn scalar(&self, value: Value) -> Scalar {
+        self.builder.decls.shape(self.builder.type_of(value)).expect("the value is numeric").scalar
+    }
+
+    fn constant(&mut self, scalar: Scalar, bits: u64) -> Value {
+        let ty = self.ty(scalar);
+        self.builder.decls.constant(ty, &[bits & scalar.mask()]).into()
+    }
+
+    fn word(&mut self, word: u32) -> Value {
+        self.constant(Scalar::I32, word.into())
+    }
+
+    fn op(&mut self, op: Op, result: Scalar, args: &[Value]) -> Value {
+        let ty = self.ty(result);
+        let mut data = InstData::new(op, ty, args.iter().copied());
+        if op == Op::Select {
+            data.args[1..].iter_mut().for_each(|arm| *arm = self.retype(*arm, ty));
+        }
+        self.shared(data)
+    }
+
+    /// An op whose result is like its last operand.
+    fn same(&mut self, op: Op, args: &[Value]) -> Value {
+        self.op(op, self.scalar(args[args.len() - 1]), args)
+    }
+
+    fn shared(&mut self, data: InstData) -> Value {
+        let data = InstData { flags: self.builder.flags, ..data };
+        *self.known.entry(data).or_insert_with_key(|data| self.builder.push(data.clone()))
+    }
+
+    /// An integer at another width.
+    fn resize(&mut self, value: Value, bits: u8, extension: Op) -> Value {
+        match self.scalar(value).bits {
+            from if from == bits => value,
+            from => self.op(if from < bits { extension } else { Op::Trunc }, Scalar::int(bits), &[value]),
+        }
+    }
+
+    /// `value` with exactly this type, which differs from its own in sign at most.
+    fn retype(&mut self, value: Value, ty: Type) -> Value {
+        if self.builder.type_of(value) == ty { value } else { self.shared(InstData::new(Op::Bitcast, ty, [value])) }
+    }
+}
+
+/// Offers each instruction to `replace`, which may append others in its place and give their result.
+/// Returns whether it replaced any.
+fn rewrite(
+    decls: &mut Decls,
+    function: &mut Function,
+    mut replace: impl FnMut(&mut Writer, Inst, &InstData) -> Result<Option<Value>, Error>,
+) -> Result<bool, Error> {
+    let (cfg, mut substitution, mut changed) = (Cfg::new(function), Substitution::default(), false);
+    for &block in cfg.order() {
+        let insts = std::mem::take(&mut function.blocks[block].insts);
+        let mut writer = Writer::new(decls, function, block);
+        for inst in insts {
+            let data = &mut writer.builder.function.insts[inst];
+            data.args.iter_mut().for_each(|arg| *arg = substitution.resolve(*arg));
+            let data = data.clone();
+            writer.builder.flags = Flags { non_uniform: false, ..data.flags };
+            match replace(&mut writer, inst, &data)? {
+                Some(value) => {
+                    substitution.set(inst, writer.retype(value, data.ty));
+                    changed = true;
+                }
+                None => writer.builder.function.blocks[block].insts.push(inst),
+            }
+        }
+    }
+    function.substitute(cfg.order(), &mut substitution);
+    Ok(changed)
+}

@@ -1,0 +1,177 @@
+//! What kernels refer to: variables in memory, and the instructions that linear IR does not model.
+//!
+//! Both are declared in an IR module, so that a listing says exactly what it computes. Everything else about a
+//! [`Resource`] or an [`Intrinsic`] follows from that module.
+
+use super::{Inst, Intr, Opcode, Res, layout};
+use crate::ir::spv::{self, Decoration, ExecutionModel, StorageClass};
+use crate::ir::{Decls, Effect, Func, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind, Value};
+use crate::target::{Class, Space};
+use cranelift_entity::PrimaryMap;
+
+#[derive(Clone, Debug)]
+pub struct Interface {
+    /// The source's declarations and entry points. Its functions are the intrinsics, and for each kernel one with
+    /// the same signature and no code. Local variables that stayed in memory have become private ones.
+    pub module: Module,
+    pub resources: PrimaryMap<Res, Resource>,
+    pub intrinsics: PrimaryMap<Intr, Intrinsic>,
+}
+
+/// A variable, seen as bytes. [`layout`] says where its parts are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resource {
+    /// A variable, or a specialization constant.
+    pub global: Global,
+    pub space: Space,
+    /// Every access must stay as it is.
+    pub volatile: bool,
+}
+
+/// A function whose parameters are scalars, and whose result is nothing, a scalar, or a composite of scalars.
+/// Whatever images, samplers and pointers its last instruction needs, it makes itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Intrinsic {
+    pub func: Func,
+    pub class: Class,
+    pub effect: Effect,
+    pub params: Vec<Scalar>,
+    pub results: Vec<Scalar>,
+    /// How many leading parameters choose among textures or samplers.
+    pub descriptors: usize,
+}
+
+impl Interface {
+    /// The type that `inst` reads source `slot` as.
+    pub fn source_type(&self, inst: &Inst, slot: usize) -> Scalar {
+        match inst.opcode {
+            Opcode::Intrinsic(intrinsic) => self.intrinsics[intrinsic].params[slot],
+            _ => inst.plain_source_type(slot),
+        }
+    }
+
+    /// Whether `address` is a fixed place in read-only memory whose size no specialization changes.
+    pub fn is_always_there(&self, address: super::Address) -> bool {
+        let (resource, decls) = (self.resources[address.resource], &self.module.decls);
+        let is_open = |ty| matches!(decls.type_kind(ty), TypeKind::Array { .. }) && decls.part_count(ty).is_none();
+        let is_fixed = address.index.is_none() && resource.space.is_read_only() && !resource.volatile;
+        is_fixed && !decls.types_within(resource.ty(decls)).any(is_open)
+    }
+
+    /// Whether `inst` must stay even if nothing reads its destinations.
+    pub fn has_effect(&self, inst: &Inst) -> bool {
+        match inst.opcode {
+            Opcode::Alu(_) | Opcode::Merge => false,
+            Opcode::Load(address) => self.resources[address.resource].volatile,
+            Opcode::Intrinsic(intrinsic) => self.intrinsics[intrinsic].effect == Effect::Effectful,
+            Opcode::Store(_) | Opcode::Exit(_) => true,
+        }
+    }
+}
+
+impl Resource {
+    /// `None` if `global` is not data at byte offsets: an image, an array of buffers, a ray's payload.
+    pub fn new(module: &Module, global: Global) -> Option<Resource> {
+        let decls = &module.decls;
+        let Some((class, pointee)) = decls.pointer(decls.global_type(global)) else {
+            let is_number = layout::lanes(decls, decls.global_type(global)).is_some();
+            let is_unknown = matches!(decls.global_kind(global), GlobalKind::Raw(_));
+            return (is_number && is_unknown).then_some(Resource { global, space: Space::Constant, volatile: false });
+        };
+        let is_struct = matches!(decls.type_kind(pointee), TypeKind::Struct { .. });
+        let is_fragment = |entry: &crate::ir::EntryPoint| entry.model == ExecutionModel::Fragment;
+        let in_fragment =
+            module.entry_points.iter().any(|entry| is_fragment(entry) && entry.interface.contains(&global))
+                || !module.entry_points.is_empty() && module.entry_points.iter().all(is_fragment);
+        let space = match class {
+            StorageClass::Uniform if decls.type_notes(pointee).has(Decoration::BufferBlock) => Space::Global,
+            StorageClass::Uniform | StorageClass::PushConstant if is_struct => Space::Constant,
+            StorageClass::StorageBuffer if is_struct => Space::Global,
+            StorageClass::Input if decls.global_notes(global).has(Decoration::BuiltIn) => Space::System,
+            StorageClass::Input if in_fragment => Space::Varying,
+            StorageClass::Input => Space::Input,
+            StorageClass::Output if in_fragment => Space::Color,
+            StorageClass::Output => Space::Output,
+            StorageClass::Private => Space::Local,
+            StorageClass::Workgroup => Space::Shared,
+            _ => return None,
+        };
+        let is_variable = matches!(decls.global_kind(global), GlobalKind::Variable { .. });
+        (is_variable && layout::is_addressable(decls, pointee)).then(|| {
+            let volatile = crate::analysis::alias::is_volatile(decls.global_notes(global))
+                || decls.types_within(pointee).any(|ty| crate::analysis::alias::is_volatile(decls.type_notes(ty)));
+            Resource { global, space, volatile }
+        })
+    }
+
+    /// The type of its contents.
+    pub fn ty(&self, decls: &Decls) -> Type {
+        let ty = decls.global_type(self.global);
+        decls.pointer(ty).map_or(ty, |(_, pointee)| pointee)
+    }
+}
+
+impl Intrinsic {
+    /// `None` if the signature of `func` is not that of an intrinsic.
+    pub fn new(module: &Module, func: Func) -> Option<Intrinsic> {
+        let (decls, function) = (&module.decls, &module.functions[func]);
+        let scalar = |ty| decls.shape(ty).filter(|shape| shape.is_scalar()).map(|shape| shape.scalar);
+        let params = function.params().iter().map(|&param| scalar(function.insts[param].ty)).collect::<Option<_>>()?;
+        let body = || function.blocks.values().flat_map(|block| &block.insts).map(|&inst| &function.insts[inst]);
+        let core = body().rfind(|data| !data.op.is_move() && !is_address_cast(decls, data));
+        let effect = match core {
+            Some(data) if data.op == Op::Load && is_volatile_load(decls, function, data) => Effect::Effectful,
+            Some(data) => decls.effect(data),
+            None => Effect::Pure,
+        };
+        let chooses = |&&param: &&crate::ir::Inst| {
+            let is_handle = |ty| matches!(decls.pointer(ty), Some((StorageClass::UniformConstant, _)));
+            let is_it =
+                |&arg: &Value| function.defined_by(arg, Op::Bitcast).map_or(arg, |cast| cast.args[0]) == param.into();
+            body().any(|data| data.op == Op::Access && is_handle(data.ty) && data.args.iter().any(is_it))
+        };
+        Some(Intrinsic {
+            func,
+            class: core.map_or(Class::Math, |data| classify(decls, data)),
+            effect,
+            params,
+            results: layout::lanes(decls, function.result)?,
+            descriptors: function.params().iter().take_while(chooses).count(),
+        })
+    }
+}
+
+fn is_address_cast(decls: &Decls, data: &InstData) -> bool {
+    decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::ConvertPtrToU)
+}
+
+fn is_volatile_load(decls: &Decls, function: &crate::ir::Function, load: &InstData) -> bool {
+    let root = function.pointer_root(load.args[0]);
+    let pointee = decls.pointer(function.type_of(decls, root)).map(|(_, pointee)| pointee);
+    let mut types = pointee.into_iter().flat_map(|pointee| decls.types_within(pointee));
+    root.global().is_some_and(|global| crate::analysis::alias::is_volatile(decls.global_notes(global)))
+        || types.any(|ty| crate::analysis::alias::is_volatile(decls.type_notes(ty)))
+}
+
+/// The class of an intrinsic whose work is `data`.
+pub fn classify(decls: &Decls, data: &InstData) -> Class {
+    use spv::Op::*;
+    let Some(raw) = decls.template(data) else {
+        return if matches!(data.op, Op::Load | Op::Store) { Class::Pointer } else { Class::Other };
+    };
+    let within = |first: spv::Op, last: spv::Op| (first as u32..=last as u32).contains(&(raw.opcode as u32));
+    match raw.opcode {
+        _ if within(ImageSampleImplicitLod, ImageDrefGather) => Class::Texture,
+        _ if within(ImageSparseSampleImplicitLod, ImageSparseDrefGather) => Class::Texture,
+        _ if within(ImageRead, ImageQuerySamples) => Class::Image,
+        _ if within(DPdx, FwidthCoarse) => Class::Derivative,
+        _ if within(AtomicLoad, AtomicXor) => Class::Atomic,
+        _ if within(EmitVertex, EndStreamPrimitive) => Class::Emit,
+        _ if within(GroupNonUniformElect, GroupNonUniformQuadSwap) => Class::Subgroup,
+        AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT => Class::Atomic,
+        ControlBarrier | MemoryBarrier => Class::Barrier,
+        Load | Store | CopyMemory => Class::Pointer,
+        _ if decls.effect(data) == Effect::Pure => Class::Math,
+        _ => Class::Other,
+    }
+}

@@ -1,0 +1,139 @@
+//! Which accesses may overlap, and when a place was last touched.
+
+use crate::backend::{Address, Inst, Interface, Opcode, Operand, Reg, Res, Resource};
+use crate::ir::Effect;
+use crate::ir::spv::Decoration;
+use crate::support::hash::HashMap;
+use crate::target::Space;
+use cranelift_entity::SecondaryMap;
+
+/// Resources in different sets never overlap.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+enum Set {
+    #[default]
+    Buffers,
+    /// Workgroup variables with an explicit layout.
+    SharedBlocks,
+    Alone(Res),
+}
+
+pub struct Aliases<'a> {
+    pub interface: &'a Interface,
+    sets: SecondaryMap<Res, Set>,
+}
+
+impl Aliases<'_> {
+    /// Buffers alias unless one is `Restrict`, and always on one binding.
+    pub fn new(interface: &Interface) -> Aliases<'_> {
+        let decls = &interface.module.decls;
+        let binding = |resource: &Resource| {
+            let literal = |kind| decls.global_notes(resource.global).literal(None, kind);
+            (literal(Decoration::DescriptorSet).unwrap_or(0), literal(Decoration::Binding))
+        };
+        let mut users = HashMap::<_, u32>::default();
+        for buffer in interface.resources.values().filter(|resource| resource.space == Space::Global) {
+            *users.entry(binding(buffer)).or_default() += 1;
+        }
+        let is_restrict = |buffer: &Resource| {
+            decls.global_notes(buffer.global).has(Decoration::Restrict)
+                || crate::analysis::alias::all_members_have(decls, buffer.ty(decls), Decoration::Restrict)
+        };
+        let set = |(res, resource): (Res, &Resource)| match resource.space {
+            Space::Global if !is_restrict(resource) || users[&binding(resource)] > 1 => (res, Set::Buffers),
+            Space::Shared if decls.type_notes(resource.ty(decls)).has(Decoration::Block) => (res, Set::SharedBlocks),
+            _ => (res, Set::Alone(res)),
+        };
+        Aliases { interface, sets: interface.resources.iter().map(set).collect() }
+    }
+
+    /// The address of a load or store that is not volatile.
+    pub fn movable(&self, inst: &Inst) -> Option<Address> {
+        inst.address().filter(|address| !self.interface.resources[address.resource].volatile)
+    }
+
+    fn is_read_only(&self, address: Address) -> bool {
+        self.interface.resources[address.resource].space.is_read_only()
+    }
+}
+
+/// Two accesses with one base overlap exactly if their offsets do.
+pub type Base = (Res, Option<Reg>);
+
+pub fn base(address: Address) -> Base {
+    (address.resource, address.index)
+}
+
+/// The instructions that a [`History`] notes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Watch {
+    Reads,
+    Writes,
+    Both,
+}
+
+/// Notes the accesses of one block as they pass. Times count from 1, and 0 is never.
+pub struct History<'a> {
+    aliases: &'a Aliases<'a>,
+    watch: Watch,
+    /// The last exit. Nothing passes one: a load would run for an invocation that has ended, and a store be lost.
+    exit: usize,
+    /// The last instruction that may have touched any writable memory.
+    fence: usize,
+    /// The base and time of the latest access to each set, and the time of the latest with another base.
+    sets: HashMap<Set, (Base, usize, usize)>,
+    bytes: HashMap<(Base, u32), usize>,
+}
+
+impl<'a> History<'a> {
+    pub fn new(aliases: &'a Aliases, watch: Watch) -> History<'a> {
+        History { aliases, watch, exit: 0, fence: 0, sets: HashMap::default(), bytes: HashMap::default() }
+    }
+
+    pub fn note(&mut self, inst: &Inst, time: usize) {
+        let (interface, sees_reads) = (self.aliases.interface, self.watch != Watch::Writes);
+        for (slot, source) in inst.sources.iter().enumerate().filter(|_| sees_reads) {
+            if let Operand::Memory(address) = source.operand {
+                self.touch(address, u32::from(interface.source_type(inst, slot).bits / 8), time);
+            }
+        }
+        match (inst.opcode, self.aliases.movable(inst)) {
+            (Opcode::Load(_), Some(address)) if sees_reads => self.touch(address, inst.bytes(), time),
+            (Opcode::Store(_), Some(address)) if self.watch != Watch::Reads => self.touch(address, inst.bytes(), time),
+            (_, Some(_)) => {}
+            (Opcode::Exit(_), _) => self.exit = time,
+            (Opcode::Intrinsic(call), _) if sees_reads && interface.intrinsics[call].effect == Effect::Reads => {
+                self.fence = time;
+            }
+            _ if interface.has_effect(inst) => self.fence = time,
+            _ => {}
+        }
+    }
+
+    fn touch(&mut self, address: Address, size: u32, time: usize) {
+        if self.aliases.is_read_only(address) {
+            return;
+        }
+        let (latest, when, other) =
+            self.sets.entry(self.aliases.sets[address.resource]).or_insert((base(address), 0, 0));
+        if *latest != base(address) {
+            (*latest, *other) = (base(address), *when);
+        }
+        *when = time;
+        self.bytes.extend(bytes(address, size).map(|byte| (byte, time)));
+    }
+
+    /// The time of the latest noted instruction that an access of `size` bytes cannot pass.
+    pub fn latest(&self, address: Address, size: u32) -> usize {
+        if self.aliases.is_read_only(address) {
+            return self.exit;
+        }
+        let set = self.sets.get(&self.aliases.sets[address.resource]);
+        let aliased = set.map_or(0, |&(latest, when, other)| if latest == base(address) { other } else { when });
+        let overlapping = bytes(address, size).filter_map(|byte| self.bytes.get(&byte).copied());
+        overlapping.chain([self.exit, self.fence]).fold(aliased, usize::max)
+    }
+}
+
+fn bytes(address: Address, size: u32) -> impl Iterator<Item = (Base, u32)> {
+    (0..size).map(move |byte| (base(address), address.offset.wrapping_add(byte)))
+}

@@ -1,0 +1,36 @@
+//! Turns a listing back into an IR module, which gives it its meaning and lets the interpreter run it.
+//!
+//! Nothing here asks the target's data or trusts a stage: modifiers become ops, guards become selects and branches,
+//! and byte offsets become access chains.
+
+mod access;
+mod body;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use super::Listing;
+use crate::ir::{self, Module};
+use crate::support::error::Error;
+
+impl Listing {
+    /// A module that does what the listing does, for [`Checker`](crate::Checker). It has the GPU's own ops, so it
+    /// cannot be written as SPIR-V.
+    pub fn to_module(&self) -> Result<Module, Error> {
+        let refuse = |cause: &str| Error::Unsupported { reason: format!("the listing cannot be run: {cause}") };
+        let mut module = self.interface.module.clone();
+        let mut memory = access::Memory::default();
+        for kernel in &self.kernels {
+            let function = body::raise(&self.interface, kernel, &mut module, &mut memory).map_err(refuse)?;
+            module.functions[kernel.func] = function;
+            if module.entry_points.is_empty() {
+                module.export(kernel.func);
+            }
+        }
+        ir::verify(&module).map_err(|error| refuse(&error.message))?;
+        Ok(module)
+    }
+}
+
+/// Why a listing has no meaning.
+type Raised<T> = Result<T, &'static str>;

@@ -1,0 +1,283 @@
+//! The instructions inside a block.
+
+use super::Meaning;
+use super::body::Body;
+use super::declarations::check_class;
+use crate::formats::spirv::binary::{Instruction, unsupported};
+use crate::formats::spirv::grammar::{self, FIRST_EXTENSION_OPCODE};
+use crate::formats::spirv::{ALIGNED, debug_info};
+use crate::ir::{
+    Args, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Spelling, Type, TypeKind, Value, spv,
+};
+use crate::support::error::Error;
+use smallvec::SmallVec;
+use std::sync::LazyLock;
+
+/// The op table, indexed by core opcode and by `GLSL.std.450` number.
+static SPELLED: LazyLock<[[Option<Op>; 256]; 2]> = LazyLock::new(|| {
+    let [mut core, mut glsl] = [[None; 256]; 2];
+    for &op in Op::ALL {
+        match op.spelling() {
+            Spelling::Core(opcode) => core[opcode as usize] = Some(op),
+            Spelling::Logic(int, logical) => (core[int as usize], core[logical as usize]) = (Some(op), Some(op)),
+            Spelling::Glsl(number) => glsl[number as usize] = Some(op),
+            Spelling::Special | Spelling::Machine => {}
+        }
+    }
+    [core, glsl]
+});
+
+pub fn core_op(opcode: spv::Op) -> Option<Op> {
+    SPELLED[0].get(opcode as usize).copied().flatten()
+}
+
+/// The comparison that a greater-than one is, with its operands swapped.
+pub fn mirrored(opcode: spv::Op) -> Option<Op> {
+    use spv::Op::*;
+    Some(match opcode {
+        UGreaterThan => Op::ULt,
+        UGreaterThanEqual => Op::ULe,
+        SGreaterThan => Op::SLt,
+        SGreaterThanEqual => Op::SLe,
+        FOrdGreaterThan => Op::FLt,
+        FOrdGreaterThanEqual => Op::FLe,
+        FUnordGreaterThan => Op::FULt,
+        FUnordGreaterThanEqual => Op::FULe,
+        _ => return None,
+    })
+}
+
+/// The alignment that memory operands state, if they state nothing else.
+fn alignment(operands: &[u32]) -> Option<u32> {
+    match *operands {
+        [] | [0] => Some(0),
+        [ALIGNED, alignment] => Some(alignment),
+        _ => None,
+    }
+}
+
+impl<'a> Body<'_, 'a> {
+    pub fn instruction(&mut self, mut inst: Instruction<'a>) -> Result<(), Error> {
+        use spv::Op::*;
+        let void = self.reader.module.decls.void();
+        let has_result = match inst.opcode {
+            Nop | LifetimeStart | LifetimeStop => return Ok(()),
+            Undef => return self.reader.declare_value(inst),
+            Variable => return self.variable(inst),
+            Line | NoLine => {
+                self.location.line = (inst.opcode == Line).then(|| self.reader.raw(inst)).transpose()?;
+                self.loc = self.reader.module.decls.intern_location(self.location.clone());
+                return Ok(());
+            }
+            ExtInst | ExtInstWithForwardRefsKHR if self.set_name(inst.rest.get(2)).contains("DebugInfo") => {
+                return self.debug_info(inst);
+            }
+            Store => false,
+            Load | AccessChain | ExtInst | CompositeExtract | CompositeConstruct | FunctionCall => true,
+            opcode if core_op(opcode).is_some() => true,
+            opcode => self.has_result(&inst, opcode)?,
+        };
+        if !has_result {
+            if !self.store(inst)? {
+                self.raw(inst, void, Flags::default(), Vec::new())?;
+            }
+            return Ok(());
+        }
+        let (ty, id) = (self.reader.ty(&mut inst)?, inst.word()?);
+        let (flags, decorations) = self.reader.flags(id)?;
+        // A number is marked `NonUniform` by a copy, so that the mark outlives whatever computed it.
+        let needs_copy = flags.non_uniform && inst.opcode != CopyObject && self.shape(ty).is_some();
+        let own = Flags { non_uniform: flags.non_uniform && !needs_copy, ..flags };
+        let modelled =
+            if decorations.is_empty() || inst.opcode == FunctionCall { self.modelled(inst, ty, own)? } else { None };
+        let mut value = match modelled {
+            Some(value) => value,
+            None => self.raw(inst, ty, own, decorations)?,
+        };
+        if self.type_of(value) != ty {
+            return Err(inst.error("the result type does not fit the operands"));
+        }
+        if needs_copy {
+            value = self.builder(Flags { non_uniform: true, ..Flags::default() }).op(Op::Copy, ty, &[value]);
+        }
+        self.define(&inst, id, value)
+    }
+
+    fn has_result(&self, inst: &Instruction, opcode: spv::Op) -> Result<bool, Error> {
+        use spv::Op::*;
+        let is_declaration = opcode.is_type() || opcode.is_constant() || opcode.is_annotation() || opcode.is_debug();
+        let is_framing = (Extension as u32..=Capability as u32).contains(&(opcode as u32))
+            || matches!(opcode, Function | FunctionParameter);
+        match grammar::results(opcode) {
+            (typed, named) if typed == named && !is_declaration && !is_framing && opcode != UntypedVariableKHR => {
+                Ok(named)
+            }
+            _ if opcode as u32 >= FIRST_EXTENSION_OPCODE => {
+                Err(unsupported(format!("Op{opcode:?} at word {} is not supported inside a function", inst.at)))
+            }
+            _ => Err(inst.error("it does not belong inside a block")),
+        }
+    }
+
+    pub fn shape(&self, ty: Type) -> Option<Shape> {
+        self.reader.module.decls.shape(ty)
+    }
+
+    fn set_name(&self, id: Option<&u32>) -> &str {
+        match id.map(|&id| self.reader.meaning(id)) {
+            Some(Meaning::Global(set)) => self.reader.module.decls.import_name(set).unwrap_or_default(),
+            _ => "",
+        }
+    }
+
+    fn is_typed_pointer(&self, value: Value) -> bool {
+        !matches!(self.reader.module.decls.type_kind(self.type_of(value)), TypeKind::Raw(_))
+    }
+
+    fn variable(&mut self, mut inst: Instruction) -> Result<(), Error> {
+        let (ty, id) = (self.reader.ty(&mut inst)?, inst.word()?);
+        check_class(&self.reader.module.decls, &mut inst, ty)?;
+        let (block, loc, void) = (self.block, self.loc, self.reader.module.decls.void());
+        let var = self.function_mut().append(block, InstData { loc, ..InstData::new(Op::Var, ty, []) });
+        if let Some(&initializer) = self.values(inst)?.first() {
+            self.builder(Flags::default()).op(Op::Store, void, &[var.into(), initializer]);
+        }
+        self.attach_notes(id, var)?;
+        self.define(&inst, id, var.into())
+    }
+
+    /// Whether it was a plain store.
+    fn store(&mut self, mut inst: Instruction) -> Result<bool, Error> {
+        if inst.opcode != spv::Op::Store {
+            return Ok(false);
+        }
+        let (pointer, value, void) = (self.value(&mut inst)?, self.value(&mut inst)?, self.reader.module.decls.void());
+        let Some(alignment) = alignment(inst.rest).filter(|_| self.is_typed_pointer(pointer)) else { return Ok(false) };
+        self.builder(Flags::default()).push(InstData::new(Op::Store, void, [pointer, value]).with_imm(alignment));
+        Ok(true)
+    }
+
+    /// The value of an instruction that has an op of its own, or `None` to carry it as it is.
+    fn modelled(&mut self, mut inst: Instruction, ty: Type, flags: Flags) -> Result<Option<Value>, Error> {
+        use spv::Op::*;
+        let data = match inst.opcode {
+            Load => {
+                let pointer = self.value(&mut inst)?;
+                let alignment = alignment(inst.rest).filter(|_| self.is_typed_pointer(pointer));
+                alignment.map(|alignment| InstData::new(Op::Load, ty, [pointer]).with_imm(alignment))
+            }
+            AccessChain | InBoundsAccessChain => {
+                let args = self.values(inst)?;
+                self.is_modelled_path(&args).then(|| InstData::new(Op::Access, ty, args))
+            }
+            FunctionCall => {
+                let callee = self.reader.func(&mut inst)?;
+                Some(InstData::new(Op::Call, ty, self.values(inst)?).with_imm(callee.as_u32()))
+            }
+            CopyObject => Some(InstData::new(Op::Copy, ty, self.values(inst)?)),
+            CompositeExtract | CompositeInsert | CompositeConstruct | VectorShuffle | VectorTimesScalar | Select => {
+                return self.composite(inst, ty, flags);
+            }
+            ExtInst if self.set_name(inst.rest.first()) == Decls::GLSL => {
+                let (_, number) = (inst.word()?, inst.word()?);
+                match SPELLED[1].get(number as usize) {
+                    Some(&Some(op)) => self.numeric(op, ty, self.values(inst)?),
+                    _ => None,
+                }
+            }
+            opcode => match (core_op(opcode), mirrored(opcode)) {
+                (Some(op), _) => self.numeric(op, ty, self.values(inst)?),
+                (_, Some(op)) => self.numeric(op, ty, self.values(inst)?.into_iter().rev().collect()),
+                _ => None,
+            },
+        };
+        Ok(data.map(|data| self.builder(flags).push(data)))
+    }
+
+    /// Whether an access chain stays out of the types that are only carried.
+    fn is_modelled_path(&self, args: &[Value]) -> bool {
+        let decls = &self.reader.module.decls;
+        let Some((&base, indices)) = args.split_first() else { return true };
+        let mut at = decls.pointer(self.type_of(base)).map(|(_, pointee)| pointee);
+        for &index in indices {
+            match at {
+                Some(ty) if matches!(decls.type_kind(ty), TypeKind::Raw(_)) => return false,
+                _ => at = at.and_then(|ty| decls.part_type(ty, decls.scalar_bits(index).unwrap_or(0))),
+            }
+        }
+        true
+    }
+
+    /// Ill-typed instructions are left for the verifier to refuse.
+    fn numeric(&self, op: Op, ty: Type, args: Args) -> Option<InstData> {
+        let result = self.shape(ty)?;
+        let shapes: SmallVec<[Shape; 4]> =
+            args.iter().map(|&arg| self.shape(self.type_of(arg))).collect::<Option<_>>()?;
+        let op = match op {
+            Op::ZExt | Op::SExt if shapes.first()?.scalar.bits > result.scalar.bits => Op::Trunc,
+            // SPIR-V lets these mix widths, which the op table does not.
+            Op::Popcount | Op::Refract if shapes.iter().any(|shape| shape.scalar != result.scalar) => return None,
+            op => op,
+        };
+        Some(InstData::new(op, ty, args))
+    }
+
+    fn raw(&mut self, inst: Instruction, ty: Type, flags: Flags, decorations: Vec<Decoration>) -> Result<Value, Error> {
+        let mut args = Args::new();
+        let raw = self.reader.raw_with(inst, |id| match self.reader.meaning(id) {
+            Meaning::Global(global)
+                if self.reader.module.decls.global_type(global) == self.reader.module.decls.void() =>
+            {
+                Ok(Operand::Global(global))
+            }
+            Meaning::Type(_) | Meaning::Func(_) => self.reader.operand(&inst, id),
+            _ => {
+                args.push(self.value_of(&inst, id)?);
+                Ok(Operand::Arg)
+            }
+        })?;
+        let template = self.reader.module.decls.intern_template(Raw { decorations, ..raw });
+        Ok(self.builder(flags).push(InstData::new(Op::Raw, ty, args).with_imm(template.as_u32())))
+    }
+
+    /// Moves debug information to the side tables. `DebugValue` is dropped, as the values that it names are not kept.
+    fn debug_info(&mut self, whole: Instruction<'a>) -> Result<(), Error> {
+        let inst = Instruction { rest: &whole.rest[2..], ..whole };
+        match inst.rest.get(1).copied() {
+            Some(debug_info::SCOPE) => self.location.scope = Some(self.reader.raw(inst)?),
+            Some(debug_info::NO_SCOPE) => self.location.scope = None,
+            Some(debug_info::LINE) => self.location.debug_line = Some(self.reader.raw(inst)?),
+            Some(debug_info::NO_LINE) => self.location.debug_line = None,
+            Some(debug_info::VALUE) => return Ok(()),
+            Some(debug_info::DECLARE | debug_info::FUNCTION_DEFINITION) => return self.debug_note(inst),
+            _ => return self.reader.declare(whole).and_then(|()| self.reader.resolve_extended()),
+        }
+        self.loc = self.reader.module.decls.intern_location(self.location.clone());
+        Ok(())
+    }
+
+    /// Attaches a debug instruction to the function, parameter or variable that it describes.
+    fn debug_note(&mut self, inst: Instruction) -> Result<(), Error> {
+        let mut subjects = SmallVec::<[Meaning; 1]>::new();
+        let raw = self.reader.raw_with(inst, |id| match self.reader.meaning(id) {
+            subject @ (Meaning::Func(_) | Meaning::Local(..) | Meaning::Undefined) => {
+                subjects.push(subject);
+                Ok(Operand::Arg)
+            }
+            _ => self.reader.operand(&inst, id),
+        })?;
+        let (own, note) = (self.func, Some((raw, self.loc)));
+        let function = self.function_mut();
+        match subjects[..] {
+            [Meaning::Func(func)] if func == own => function.notes.debug = note,
+            [Meaning::Local(func, value)] if func == own => {
+                let is_variable = |inst: &_| function.insts[*inst].op == Op::Var || function.params().contains(inst);
+                if let Some(variable) = value.inst().filter(is_variable) {
+                    function.inst_notes.entry(variable).or_default().debug = note;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

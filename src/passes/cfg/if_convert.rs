@@ -1,0 +1,164 @@
+//! Turns a branch or switch whose arms only compute a little into `select`s, which the e-graph can see through.
+//!
+//! Only pure instructions, and loads that cannot fail, are run on paths that did not run them. The limit is low, since a driver flattens further
+//! where that pays on its GPU, but cannot undo it.
+
+use crate::analysis::alias::Memory;
+use crate::analysis::types;
+use crate::ir::{
+    Args, Block, Builder, Edge, Effect, Inst, InstData, Merge, Op, Terminator, Type, TypeKind, Value, spv,
+};
+use crate::passes::{Body, edit, price};
+use smallvec::{SmallVec, smallvec};
+use std::mem::take;
+
+/// How many lanes of arithmetic all arms may hold together.
+const MAX_COST: usize = 12;
+/// The same, where the shader asks for flattening.
+const MAX_COST_ON_REQUEST: usize = 32;
+/// How many ways a switch may have.
+const MAX_WAYS: usize = 8;
+/// How many instructions of any kind, and blocks, an arm may have.
+const MAX_ARM_LENGTH: usize = 48;
+
+/// Straight-line code from a header to its merge block.
+struct Arm {
+    blocks: SmallVec<[Block; 2]>,
+    args: Args,
+    cost: usize,
+}
+
+pub fn run(body: &mut Body) -> bool {
+    let mut changed = false;
+    // Inner branches go first, and may leave the outer arm straight.
+    for position in (0..body.cfg.order().len()).rev() {
+        changed |= convert(body, body.cfg.order()[position]).is_some();
+    }
+    if changed {
+        body.refresh();
+    }
+    changed
+}
+
+fn convert(body: &mut Body, header: Block) -> Option<()> {
+    let data = &body.function.blocks[header];
+    let Merge::Selection { merge, control } = data.merge else { return None };
+    let (control, edges) = (spv::SelectionControl::from_bits_truncate(control), data.terminator.edges());
+    if control.contains(spv::SelectionControl::DONT_FLATTEN)
+        || edges.len() > MAX_WAYS
+        || !body.cfg.is_reachable(merge)
+        || body.function.blocks[merge].merge.continuing().is_some()
+    {
+        return None;
+    }
+    let arms: SmallVec<[Arm; 2]> = edges.iter().map(|edge| arm(body, header, edge, merge)).collect::<Option<_>>()?;
+    let lanes: usize =
+        body.function.blocks[merge].params.iter().map(|&param| lanes_to_choose(body, param)).sum::<Option<_>>()?;
+    // The selects of two ways take the place of the branch. Each further way needs a test, and selects of its own.
+    let cost = arms.iter().map(|arm| arm.cost).sum::<usize>() + arms.len().saturating_sub(2) * (1 + lanes);
+    if cost > if control.contains(spv::SelectionControl::FLATTEN) { MAX_COST_ON_REQUEST } else { MAX_COST } {
+        return None;
+    }
+    // Cases may share blocks, or fall through to one another.
+    let mut blocks: SmallVec<[Block; 4]> = arms.iter().flat_map(|arm| &arm.blocks).copied().collect();
+    blocks.sort_unstable_by_key(|&block| body.cfg.position(block));
+    for block in blocks {
+        let insts = take(&mut body.function.blocks[block].insts);
+        body.function.blocks[header].insts.extend(insts);
+    }
+    let mut builder = Builder::new(body.decls, body.function, header);
+    builder.loc = builder.function.blocks[header].loc;
+    let (otherwise, choices) = choices(&mut builder, &arms);
+    for (index, param) in take(&mut builder.function.blocks[merge].params).into_iter().enumerate() {
+        let InstData { ty, flags, .. } = builder.function.insts[param];
+        let mut chosen = InstData::new(Op::Copy, ty, [otherwise.args[index]]);
+        for &(condition, arm) in &choices {
+            let rest = if chosen.op == Op::Copy { chosen.args[0] } else { builder.push(chosen) };
+            let condition = condition_for(&mut builder, condition, param.into());
+            chosen = InstData::new(Op::Select, ty, [condition, arm.args[index], rest]);
+        }
+        builder.function.insts[param] = InstData { flags, loc: builder.loc, ..chosen };
+        builder.function.blocks[header].insts.push(param);
+    }
+    edit::dissolve(body.function, header, merge.into());
+    Some(())
+}
+
+/// `None` if no `select` can stand for this parameter.
+fn lanes_to_choose(body: &Body, param: Inst) -> Option<usize> {
+    let InstData { ty, flags, .. } = body.function.insts[param];
+    let shape = body.decls.shape(ty).filter(|shape| !shape.is_matrix() || body.modes.selects_aggregates())?;
+    (types::is_register(body.decls, body.modes, ty) && !flags.non_uniform).then(|| shape.lanes())
+}
+
+/// The arm that the builder's block takes by default, and the condition of each other one.
+fn choices<'a>(builder: &mut Builder, arms: &'a [Arm]) -> (&'a Arm, SmallVec<[(Value, &'a Arm); 2]>) {
+    match builder.function.blocks[builder.block].terminator {
+        Terminator::Switch { selector, ref cases, .. } => {
+            let cases = cases.clone();
+            let (ty, truth) = (builder.type_of(selector), builder.decls.intern_type(TypeKind::Bool));
+            let test = |(case, arm): (u64, _)| {
+                let case = builder.decls.constant(ty, &[case]).into();
+                (builder.op(Op::IEq, truth, &[selector, case]), arm)
+            };
+            (&arms[0], cases.into_iter().zip(&arms[1..]).map(test).collect())
+        }
+        ref branch => (&arms[1], smallvec![(branch.operands()[0], &arms[0])]),
+    }
+}
+
+/// `condition`, with a lane for each of a vector's.
+fn condition_for(builder: &mut Builder, condition: Value, chosen: Value) -> Value {
+    let Some(shape) = builder.decls.shape(builder.type_of(chosen)).filter(|shape| shape.is_vector()) else {
+        return condition;
+    };
+    let ty = builder.decls.numeric_type(shape.of(crate::ir::Scalar::BOOL), false);
+    builder.op(Op::Splat, ty, &[condition])
+}
+
+fn arm<'a>(body: &'a Body, header: Block, mut edge: &'a Edge, merge: Block) -> Option<Arm> {
+    let (mut blocks, mut cost, mut length) = (SmallVec::new(), 0, 0);
+    while edge.block != merge {
+        let data = &body.function.blocks[edge.block];
+        let is_inside = (body.cfg.position(header)..body.cfg.position(merge)).contains(&body.cfg.position(edge.block));
+        length += data.insts.len() + 1;
+        let Terminator::Jump(onward) = &data.terminator else { return None };
+        if !is_inside || data.merge != Merge::None || !data.params.is_empty() || length > MAX_ARM_LENGTH {
+            return None;
+        }
+        cost +=
+            data.insts.iter().map(|&inst| price_in_vain(body, &body.function.insts[inst])).sum::<Option<usize>>()?;
+        blocks.push(edge.block);
+        edge = onward;
+    }
+    Some(Arm { blocks, args: edge.args.clone(), cost })
+}
+
+/// Roughly what running `data` in vain costs. `None` if it must not be.
+fn price_in_vain(body: &Body, data: &InstData) -> Option<usize> {
+    match data.op {
+        Op::Access => is_always_there(body, data.ty, &data.args).then_some(0),
+        Op::Load => {
+            let pointer = data.args[0];
+            let access = body.function.defined_by(pointer, Op::Access);
+            let path = access.map_or(std::slice::from_ref(&pointer), |access| &access.args);
+            let is_steady = Memory::default().object(body.decls, body.function, pointer).is_constant();
+            (is_steady && is_always_there(body, body.function.type_of(body.decls, pointer), path)).then_some(0)
+        }
+        Op::Raw => None,
+        _ => (body.decls.effect(data) == Effect::Pure).then(|| price::of(body, data)),
+    }
+}
+
+/// Whether `path` is an input or a push constant, then constant indices in range. Unlike a buffer, which may be
+/// unbound or short, that can be read on any path.
+fn is_always_there(body: &Body, pointer: Type, path: &[Value]) -> bool {
+    let decls = &*body.decls;
+    let step = |ty, &index: &Value| {
+        let index = decls.scalar_bits(index).filter(|&index| Some(index) < decls.part_count(ty))?;
+        decls.part_type(ty, index)
+    };
+    let whole = path[0].global().and_then(|var| decls.pointer(decls.global_type(var)));
+    matches!(decls.pointer(pointer), Some((spv::StorageClass::Input | spv::StorageClass::PushConstant, _)))
+        && whole.is_some_and(|(_, whole)| path[1..].iter().try_fold(whole, step).is_some())
+}

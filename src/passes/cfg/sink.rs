@@ -1,0 +1,242 @@
+//! Does once after a join what all of its arms end by doing, on operands that the arms pass in.
+//!
+//! `c ? x / a : y / b` becomes `(c ? x : y) / (c ? a : b)`, and two stores to one array become one. The arms' values
+//! form a *column*. A column is either passed in a parameter or computed from the columns of its operands, whichever
+//! is cheaper. Every path runs what it ran before, so loads and pinned instructions may move.
+
+use crate::analysis::alias::Memory;
+use crate::analysis::{structure, types};
+use crate::ir::spv::{self, StorageClass};
+use crate::ir::{Args, Block, Effect, Inst, InstData, Op, Substitution, Terminator, TypeKind, Value};
+use crate::passes::{Body, edit, price};
+use crate::support::hash::HashMap;
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+/// How many instructions at the end of an arm are looked at.
+const MAX_TAIL: usize = 96;
+/// How many columns are priced for one parameter or store.
+const MAX_COLUMNS: u32 = 64;
+/// A smaller saving, in simple ops, does not make up for what a driver could have folded within an arm.
+const MIN_GAIN: i32 = 2;
+
+/// How a column's value comes to be in the join.
+enum Plan {
+    /// All arms have the same one.
+    Shared(Value),
+    Passed(Args),
+    /// It is computed as this instruction of the first arm is, from these operands.
+    Computed(Inst, Vec<Plan>),
+}
+
+struct Sinker<'a, 'b> {
+    body: &'a mut Body<'b>,
+    memory: Memory,
+    uses: SecondaryMap<Inst, u32>,
+    substitution: Substitution,
+    /// The instructions that may leave the current arms. A load that a store may change says how many follow it.
+    movable: HashMap<Inst, Option<usize>>,
+    /// How many stores of each arm move along with the current column.
+    stores_moved: usize,
+    columns_left: u32,
+}
+
+pub fn run(body: &mut Body) -> bool {
+    let joins: Vec<Block> = body.cfg.order().iter().copied().filter(|&block| is_join(body, block)).collect();
+    if joins.is_empty() {
+        return false;
+    }
+    let uses = edit::count_uses(body.function, &body.cfg);
+    let (memory, substitution, movable) = Default::default();
+    let mut sinker = Sinker { body, memory, uses, substitution, movable, stores_moved: 0, columns_left: 0 };
+    let changed = joins.into_iter().fold(false, |changed, join| sinker.sink_into(join) | changed);
+    if changed {
+        let mut substitution = sinker.substitution;
+        body.function.substitute(body.cfg.order(), &mut substitution);
+        edit::retain_params(body, |param| !substitution.replaces(param));
+    }
+    changed
+}
+
+/// Whether `block` is reached from several blocks that do something and then jump to it.
+fn is_join(body: &Body, block: Block) -> bool {
+    let is_arm = |&from: &Block| {
+        let data = &body.function.blocks[from];
+        matches!(data.terminator, Terminator::Jump(_)) && !data.insts.is_empty()
+    };
+    let arms = body.cfg.predecessors(block);
+    arms.len() > 1 && arms.iter().all(is_arm) && structure::latch(&body.cfg, block).is_none()
+}
+
+impl Sinker<'_, '_> {
+    /// Works from the end of the arms, so each new piece of code goes before the last.
+    fn sink_into(&mut self, join: Block) -> bool {
+        let arms: SmallVec<[Block; 2]> = self.body.cfg.predecessors(join).into();
+        self.movable.clear();
+        let stores: SmallVec<[Args; 2]> = arms.iter().map(|&arm| self.survey(arm)).collect();
+        let mut code = Vec::new();
+        self.stores_moved = 0;
+        for (index, param) in self.body.function.blocks[join].params.clone().into_iter().enumerate() {
+            let passed = |&arm: &Block| self.body.function.blocks[arm].terminator.edges()[0].args[index];
+            let column: Args = arms.iter().map(passed).map(|value| self.substitution.resolve(value)).collect();
+            let InstData { ty, flags, .. } = self.body.function.insts[param];
+            if let Some(plan) = self.plan(&column, price::lanes(self.body, ty)).filter(|_| !flags.non_uniform) {
+                let value = self.carry_out(join, &plan, &mut code);
+                self.substitution.set(param, value);
+                value.inst().into_iter().for_each(|inst| self.uses[inst] = self.uses[param]);
+            }
+        }
+        while let Some(column) = stores.iter().map(|arm| arm.get(self.stores_moved).copied()).collect::<Option<Args>>()
+        {
+            self.stores_moved += 1;
+            let Some(plan) = self.plan(&column, 0) else { break };
+            let later = std::mem::take(&mut code);
+            self.carry_out(join, &plan, &mut code);
+            code.extend(later);
+            for (&arm, &store) in arms.iter().zip(&column) {
+                let insts = &mut self.body.function.blocks[arm].insts;
+                insts.remove(insts.iter().rposition(|&inst| store == inst.into()).expect("the store is in its arm"));
+            }
+        }
+        let changed = !code.is_empty();
+        self.body.function.blocks[join].insts.splice(..0, code);
+        changed
+    }
+
+    /// Notes what may leave `arm`, and gives the stores that may, the last first.
+    fn survey(&mut self, arm: Block) -> Args {
+        let Body { decls, function, .. } = &*self.body;
+        // Whether something has been met that no earlier store may pass.
+        let (mut stores, mut is_shut) = (Args::new(), false);
+        let mut effects = 0;
+        for &inst in function.blocks[arm].insts.iter().rev().take(MAX_TAIL) {
+            let data = &function.insts[inst];
+            let object =
+                matches!(data.op, Op::Load | Op::Store).then(|| self.memory.object(decls, function, data.args[0]));
+            match (data.op, decls.effect(data), object) {
+                (.., Some(object)) if object.volatile => (is_shut, effects) = (true, usize::MAX),
+                (Op::Load, _, Some(object)) => {
+                    is_shut |= !object.is_constant();
+                    self.movable.insert(inst, (!object.is_constant()).then_some(effects));
+                }
+                (Op::Store, ..) if !is_shut => {
+                    stores.push(inst.into());
+                    self.movable.insert(inst, None);
+                    effects += 1;
+                }
+                (_, Effect::Pure | Effect::Pinned, _) => _ = self.movable.insert(inst, None),
+                (_, Effect::Effectful, _) => (is_shut, effects) = (true, usize::MAX),
+                (_, effect, _) => is_shut |= effect == Effect::Reads,
+            }
+        }
+        stores
+    }
+
+    /// A way to compute `column` in the join, if that pays. `saved` is what passing it costs.
+    fn plan(&mut self, column: &[Value], saved: usize) -> Option<Plan> {
+        self.columns_left = MAX_COLUMNS;
+        self.compute(column, true).filter(|&(_, gain)| gain + saved as i32 >= MIN_GAIN).map(|(plan, _)| plan)
+    }
+
+    /// The best way to compute `column`, and its gain. It is `owned` if nothing else needs what uses it.
+    fn compute(&mut self, column: &[Value], mut owned: bool) -> Option<(Plan, i32)> {
+        self.columns_left = self.columns_left.checked_sub(1)?;
+        let insts: SmallVec<[Inst; 4]> = column.iter().map(|value| value.inst()).collect::<Option<_>>()?;
+        let first = self.body.function.insts[insts[0]].clone();
+        let is_alike = |inst: &Inst| {
+            let data = &self.body.function.insts[*inst];
+            (data.op, data.ty, data.imm, data.flags, data.args.len())
+                == (first.op, first.ty, first.imm, first.flags, first.args.len())
+                && self.movable.get(inst).is_some_and(|stores| stores.is_none_or(|count| count == self.stores_moved))
+        };
+        if first.flags.non_uniform || !insts.iter().all(is_alike) {
+            return None;
+        }
+        owned &= insts.iter().all(|&inst| self.uses[inst] <= 1);
+        let price = price::of(self.body, &first) as i32;
+        let mut gain = if owned { price * (insts.len() as i32 - 1) } else { -price };
+        let mut operands = Vec::with_capacity(first.args.len());
+        for position in 0..first.args.len() {
+            let operand = |&inst: &Inst| self.substitution.resolve(self.body.function.insts[inst].args[position]);
+            let column: Args = insts.iter().map(operand).collect();
+            let (plan, more) = self.provide(&first, position, column, owned)?;
+            operands.push(plan);
+            gain += more;
+        }
+        Some((Plan::Computed(insts[0], operands), gain))
+    }
+
+    /// The best way to give `user` its operand at `position`.
+    fn provide(&mut self, user: &InstData, position: usize, column: Args, owned: bool) -> Option<(Plan, i32)> {
+        if column.iter().all(|&value| value == column[0]) {
+            return Some((Plan::Shared(column[0]), 0));
+        }
+        if !self.may_vary(user, position, &column) {
+            return None;
+        }
+        let computed = self.compute(&column, owned);
+        let passed = self.price_of_passing(user, &column).map(|price| (Plan::Passed(column), -(price as i32)));
+        computed.into_iter().chain(passed).max_by_key(|&(_, gain)| gain)
+    }
+
+    fn price_of_passing(&self, user: &InstData, column: &[Value]) -> Option<usize> {
+        let Body { decls, function, modes, .. } = &*self.body;
+        let ty = function.type_of(decls, column[0]);
+        let fits = |&value: &Value| {
+            function.type_of(decls, value) == ty
+                && value.inst().is_none_or(|inst| !function.insts[inst].flags.non_uniform)
+        };
+        // A constant needs a register of its own, and a product can no longer be fused with its sum.
+        let is_dearer = |&value: &Value| {
+            value.global().is_some()
+                || matches!(user.op, Op::FAdd | Op::FSub) && function.defined_by(value, Op::FMul).is_some()
+        };
+        let shape = decls.shape(ty).filter(|shape| !shape.is_matrix() && types::is_register(decls, modes, ty))?;
+        column.iter().all(fits).then(|| shape.lanes() * (1 + usize::from(column.iter().any(is_dearer))))
+    }
+
+    /// Whether an operand may come to differ between invocations. Descriptors, members and offsets of texels may not.
+    fn may_vary(&mut self, user: &InstData, position: usize, column: &[Value]) -> bool {
+        let Body { decls, function, .. } = &*self.body;
+        match user.op {
+            Op::Access => {
+                let Some((class, whole)) = decls.pointer(function.type_of(decls, user.args[0])) else { return false };
+                let step = |ty, &index| decls.part_type(ty, decls.scalar_bits(index).unwrap_or(0));
+                let indexed = user.args.get(1..position).and_then(|path| path.iter().try_fold(whole, step));
+                matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer | StorageClass::Workgroup)
+                    && user.args[0].global().is_some()
+                    && indexed.is_some_and(|ty| matches!(decls.type_kind(ty), TypeKind::Array { .. }))
+                    && position > self.memory.object(decls, function, user.args[0]).descriptors
+                    && column.iter().all(|index| index.inst().is_some())
+            }
+            Op::Raw => {
+                let fetches = [spv::Op::ImageFetch, spv::Op::ImageSampleExplicitLod];
+                position == 1 && decls.template(user).is_some_and(|raw| fetches.contains(&raw.opcode))
+            }
+            // A driver divides by a constant, or raises to one, more cheaply.
+            op if op.is_division() || op == Op::Pow => position == 0 || column.iter().all(|arg| arg.inst().is_some()),
+            _ => true,
+        }
+    }
+
+    /// Appends the instructions of `plan` to `code`, and gives its value.
+    fn carry_out(&mut self, join: Block, plan: &Plan, code: &mut Vec<Inst>) -> Value {
+        match plan {
+            &Plan::Shared(value) => value,
+            Plan::Passed(column) => {
+                let Body { decls, function, cfg, .. } = self.body;
+                for (&arm, &value) in cfg.predecessors(join).iter().zip(column) {
+                    function.blocks[arm].terminator.edges_mut()[0].args.push(value);
+                }
+                function.add_param(join, function.type_of(decls, column[0])).into()
+            }
+            Plan::Computed(like, operands) => {
+                let args = operands.iter().map(|operand| self.carry_out(join, operand, code)).collect();
+                let insts = &mut self.body.function.insts;
+                let inst = insts.push(InstData { args, ..insts[*like].clone() });
+                code.push(inst);
+                inst.into()
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Inlining.
+
+pub mod calls;
+pub mod inlined_at;
+pub mod returns;

@@ -1,0 +1,52 @@
+//! Changes to a module that a build asks for. Unlike optimizations they can be seen from outside, by reflection, a
+//! debugger or the pipeline, so none is made by default. They come first, at every level.
+
+mod specialize;
+mod strip;
+#[cfg(test)]
+mod tests;
+
+use crate::ir::{Module, spv};
+use crate::support::error::Error;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Edits {
+    pub strip_debug: bool,
+    pub strip_nonsemantic: bool,
+    /// New defaults by `SpecId`. They stay text until a module says what type each has.
+    pub spec_constants: BTreeMap<u32, String>,
+    pub freeze_spec_constants: bool,
+    pub remove_unused_bindings: bool,
+    pub max_id_bound: Option<u32>,
+}
+
+impl Edits {
+    pub fn is_empty(&self) -> bool {
+        *self == Edits::default()
+    }
+
+    pub fn apply(&self, module: &mut Module) -> Result<(), Error> {
+        module.max_id_bound = self.max_id_bound;
+        if self.strip_debug {
+            strip::debug(module);
+        }
+        if self.strip_nonsemantic {
+            strip::nonsemantic(module);
+        }
+        if !self.spec_constants.is_empty() {
+            specialize::set_defaults(&mut module.decls, &self.spec_constants)?;
+        }
+        if self.freeze_spec_constants {
+            specialize::freeze(module)?;
+        }
+        if self.remove_unused_bindings {
+            for global in module.decls.globals() {
+                if module.decls.global_notes(global).has(spv::Decoration::Binding) {
+                    module.decls.release(global);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! Gives specialization constants new defaults, and turns them into plain constants.
+
+use crate::formats::spirv;
+use crate::ir::literal::parse_scalar;
+use crate::ir::{
+    self, Datum, Decls, Global, GlobalKind, Modes, Module, Op, Operand, Raw, Scalar, Type, TypeKind, Value, spv,
+};
+use crate::semantics::eval;
+use crate::support::error::Error;
+use cranelift_entity::SecondaryMap;
+use std::collections::BTreeMap;
+
+/// An id that the module lacks is passed over, so that one list serves all the shaders of a pipeline.
+pub fn set_defaults(decls: &mut Decls, defaults: &BTreeMap<u32, String>) -> Result<(), Error> {
+    for global in decls.globals() {
+        let id = decls.global_notes(global).literal(None, spv::Decoration::SpecId);
+        let Some((id, text)) = id.and_then(|id| defaults.get_key_value(&id)) else { continue };
+        let ty = decls.global_type(global);
+        let Some(raw) = spec_constant(decls, ty, text) else {
+            let name = decls.numeric_name(ty).unwrap_or_else(|| "no number".into());
+            let cause = format!("specialization constant {id} has the type {name}, and `{text}` is no value of it");
+            return Err(Error::Option { cause });
+        };
+        if let kind @ GlobalKind::Raw(_) = decls.global_kind_mut(global) {
+            *kind = GlobalKind::Raw(raw);
+        }
+    }
+    Ok(())
+}
+
+fn spec_constant(decls: &Decls, ty: Type, text: &str) -> Option<Raw> {
+    let scalar = scalar_of(decls, ty)?;
+    if scalar == Scalar::BOOL {
+        return match text {
+            "true" | "1" => Some(Raw::new(spv::Op::SpecConstantTrue, [])),
+            "false" | "0" => Some(Raw::new(spv::Op::SpecConstantFalse, [])),
+            _ => None,
+        };
+    }
+    let signed = decls.is_signed(ty);
+    let bits = parse_scalar(scalar, text).or_else(|| hexadecimal_float(scalar, text)).filter(|&bits| {
+        // A decimal must be in the type's own range; hexadecimal gives the bits.
+        let is_negative = signed && scalar.signed(bits) < 0;
+        scalar.is_float() || text.starts_with("0x") || text.starts_with('-') == is_negative
+    })?;
+    Some(Raw::new(spv::Op::SpecConstant, spirv::literal(scalar, signed, bits).map(Operand::Literal)))
+}
+
+/// The bits of a float written as `spirv-dis` may print it: `-0x1.8p+3`.
+fn hexadecimal_float(scalar: Scalar, text: &str) -> Option<u64> {
+    let (sign, text) = text.strip_prefix('-').map_or((1.0, text), |rest| (-1.0, rest));
+    let (digits, exponent) = text.strip_prefix("0x").filter(|_| scalar.is_float())?.split_once('p')?;
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let significand = u64::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
+    let exponent = exponent.parse::<i32>().ok()?.checked_sub(i32::try_from(4 * fraction.len()).ok()?)?;
+    let bits = scalar.encode(sign * libm::scalbn(significand as f64, exponent));
+    scalar.decode(bits).is_finite().then_some(bits)
+}
+
+fn scalar_of(decls: &Decls, ty: Type) -> Option<Scalar> {
+    decls.shape(ty).filter(|shape| shape.is_scalar()).map(|shape| shape.scalar)
+}
+
+/// Fixes every specialization constant at its default, and folds those that are computed from them. One that does
+/// not fold, such as a division by zero, stays an `OpSpecConstantOp` on constants.
+pub fn freeze(module: &mut Module) -> Result<(), Error> {
+    let modes = Modes::new(module);
+    let decls = &mut module.decls;
+    let mut frozen = SecondaryMap::<Global, Option<Global>>::new();
+    for global in decls.globals() {
+        let (ty, GlobalKind::Raw(raw)) = (decls.global_type(global), decls.global_kind(global).clone()) else {
+            continue;
+        };
+        let operands: Vec<Global> = raw.operands.iter().filter_map(as_global).collect();
+        let values: Vec<Global> = operands.iter().map(|&operand| frozen[operand].unwrap_or(operand)).collect();
+        frozen[global] = value_of(decls, &modes, ty, &raw, values).filter(|&value| decls.global_type(value) == ty);
+        let Some(value) = frozen[global] else { continue };
+        // Code gets the interned value. Array types and the like go on naming this global, so it changes too, where
+        // that takes nothing declared after it.
+        *decls.global_kind_mut(global) = match *decls.global_kind(value) {
+            GlobalKind::Scalar(bits) => GlobalKind::Scalar(bits),
+            _ if raw.opcode == spv::Op::SpecConstantComposite && are_plain(decls, &operands) => {
+                GlobalKind::Composite(operands)
+            }
+            _ => GlobalKind::Raw(raw),
+        };
+        decls.global_notes_mut(global).decorations.retain(|decoration| !decoration.is(spv::Decoration::SpecId));
+    }
+    let resolve = |value: Value| value.global().and_then(|global| frozen[global]).map_or(value, Value::from);
+    for function in module.functions.values_mut() {
+        function.insts.values_mut().flat_map(|data| &mut data.args).for_each(|arg| *arg = resolve(*arg));
+        function.blocks.values_mut().for_each(|block| block.terminator.map_values(resolve));
+    }
+    let refuse = |cause: &str| Error::Option { cause: format!("with its specialization constants frozen, {cause}") };
+    if module.decls.types().any(|ty| is_empty_vector(&module.decls, ty)) {
+        return Err(refuse("a vector has no components"));
+    }
+    ir::verify(module).map_err(|fault| refuse(&fault.message))
+}
+
+/// The verifier checks the lengths of arrays, but does not look into long vectors.
+fn is_empty_vector(decls: &Decls, ty: Type) -> bool {
+    let TypeKind::Raw(Raw { opcode: spv::Op::TypeVectorIdEXT, operands, .. }) = decls.type_kind(ty) else {
+        return false;
+    };
+    operands.iter().filter_map(as_global).any(|count| decls.scalar_bits(count.into()) == Some(0))
+}
+
+fn as_global(operand: &Operand) -> Option<Global> {
+    if let &Operand::Global(global) = operand { Some(global) } else { None }
+}
+
+fn are_plain(decls: &Decls, globals: &[Global]) -> bool {
+    globals.iter().all(|&global| !matches!(decls.global_kind(global), GlobalKind::Raw(_)))
+}
+
+/// The constant that a specialization constant comes to, when its operands are `args`.
+fn value_of(decls: &mut Decls, modes: &Modes, ty: Type, raw: &Raw, args: Vec<Global>) -> Option<Global> {
+    let kind = match raw.opcode {
+        _ if !are_plain(decls, &args) => return None,
+        spv::Op::SpecConstantTrue => GlobalKind::Scalar(1),
+        spv::Op::SpecConstantFalse => GlobalKind::Scalar(0),
+        spv::Op::SpecConstant => {
+            let bits = u64::from(raw.literal(1).unwrap_or(0)) << 32 | u64::from(raw.literal(0)?);
+            GlobalKind::Scalar(bits & scalar_of(decls, ty)?.mask())
+        }
+        spv::Op::SpecConstantComposite => {
+            let fits = |(index, &part)| decls.part_type(ty, index) == Some(decls.global_type(part));
+            let is_whole = decls.part_count(ty) == Some(args.len() as u64) && (0..).zip(&args).all(fits);
+            is_whole.then_some(GlobalKind::Composite(args))?
+        }
+        spv::Op::SpecConstantOp => return fold(decls, modes, ty, raw, &args),
+        _ => return None,
+    };
+    Some(decls.intern_global(ty, kind))
+}
+
+fn fold(decls: &mut Decls, modes: &Modes, ty: Type, raw: &Raw, args: &[Global]) -> Option<Global> {
+    let opcode = spv::Op::from_u32(raw.literal(0)?)?;
+    let mut indices = (1..raw.operands.len()).filter_map(|index| raw.literal(index));
+    if let (spv::Op::CompositeExtract, &[whole]) = (opcode, args) {
+        return indices.try_fold(whole, |whole, index| decls.constant_part(whole, index));
+    }
+    let shape = decls.shape(ty).filter(|shape| modes.computes(shape.scalar))?;
+    let mut data: Vec<Datum> = args.iter().map(|&arg| decls.datum(arg.into())).collect::<Option<_>>()?;
+    if opcode == spv::Op::VectorShuffle {
+        let all: Vec<u64> = data.iter().flat_map(|datum| datum.lanes.iter().copied()).collect();
+        let lanes: Vec<u64> = indices.map(|index| all.get(index as usize).copied()).collect::<Option<_>>()?;
+        return (lanes.len() == shape.lanes()).then(|| decls.constant(ty, &lanes));
+    }
+    let op = match spirv::core_op(opcode) {
+        Some(Op::ZExt | Op::SExt) if data.first()?.shape.scalar.bits > shape.scalar.bits => Op::Trunc,
+        Some(op) => op,
+        None => {
+            data.reverse();
+            spirv::mirrored(opcode)?
+        }
+    };
+    let shapes: Vec<_> = data.iter().map(|datum| datum.shape).collect();
+    if !op.is_numeric() || !op.signature().admits(&shapes, 0, shape) {
+        return None;
+    }
+    let result = eval::fold(op, 0, shape, &data.iter().collect::<Vec<_>>())?;
+    Some(decls.constant(ty, &result.lanes))
+}

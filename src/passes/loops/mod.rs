@@ -1,0 +1,5 @@
+//! Passes over loops.
+
+pub mod exits;
+pub mod trips;
+pub mod unroll;

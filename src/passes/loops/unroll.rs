@@ -1,0 +1,115 @@
+//! Replaces a short loop with a known number of trips by that many copies of its body.
+//!
+//! Drivers unroll such loops too, but after us. Doing it first turns the counter into constants, and with it
+//! indices and weights, and lets the e-graph see a sum across trips. Only innermost loops with one exit and no
+//! `continue` are unrolled.
+
+use super::trips::{Exit, Loop};
+use crate::analysis::structure::Structure;
+use crate::ir::{Block, Function, Inst, Merge, Terminator, Value, spv};
+use crate::passes::{Body, edit};
+use crate::support::hash::HashMap;
+
+/// How many instructions unrolling one loop may add.
+pub const MAX_GROWTH: usize = 128;
+
+/// How many levels of nested loops are unrolled, from the inside.
+pub const MAX_LEVELS: usize = 3;
+
+/// How many instructions unrolling may add to the function.
+pub fn budget(body: &Body, max_growth: usize) -> usize {
+    2 * max_growth + edit::insts(body.function, &body.cfg).count() / 4
+}
+
+/// `budget` is how many instructions may still be added to the function.
+pub fn run(body: &mut Body, max_growth: usize, budget: &mut usize) -> bool {
+    let mut structure = None;
+    let mut plans = Vec::new();
+    for position in 0..body.cfg.order().len() {
+        let Some(of) = Loop::new(body, body.cfg.order()[position]) else { continue };
+        let structure = structure.get_or_insert_with(|| Structure::new(body.function, &body.cfg));
+        let Some(blocks) = plain_blocks(body, structure, &of) else { continue };
+        let Some(course) = of.course(body) else { continue };
+        let size: usize = blocks.iter().map(|&block| body.function.blocks[block].insts.len() + 1).sum();
+        let growth = size * (course.trips as usize).saturating_sub(1);
+        if let Some(left) = budget.checked_sub(growth).filter(|_| growth <= max_growth) {
+            *budget = left;
+            plans.push((of, blocks.to_vec(), course.trips));
+        }
+    }
+    if plans.is_empty() {
+        return false;
+    }
+    plans.into_iter().for_each(|(of, blocks, trips)| unroll(body.function, &of, blocks, trips));
+    body.refresh();
+    true
+}
+
+/// The blocks of a loop that would be well nested without its header's merge, and that the author lets us unroll.
+fn plain_blocks<'a>(body: &'a Body, structure: &Structure, of: &Loop) -> Option<&'a [Block]> {
+    let (function, cfg) = (&*body.function, &body.cfg);
+    let Merge::Loop { merge, continuing, ref control } = function.blocks[of.header].merge else { return None };
+    let (&[exit], &[_]) = (of.exits.as_slice(), cfg.predecessors(merge)) else { return None };
+    let is_outermost = |block| {
+        block == of.header
+            || structure.nesting(block).parent == Some(of.header) && function.blocks[block].merge == Merge::None
+    };
+    let runs_into_continuing =
+        |from: Block| is_outermost(from) && (from == exit.block || function.blocks[from].terminator.edges().len() == 1);
+    let blocks = &cfg.layout()[structure.rank(of.header) as usize..structure.rank(merge) as usize];
+    let fits = control[0] & spv::LoopControl::DONT_UNROLL.bits() == 0
+        && is_outermost(exit.block)
+        && (continuing == of.header || matches!(cfg.predecessors(continuing), &[from] if runs_into_continuing(from)))
+        && blocks[1..]
+            .iter()
+            .all(|&block| !cfg.is_reachable(block) || function.blocks[block].merge.continuing().is_none());
+    fits.then_some(blocks)
+}
+
+/// The copies come first and the original last, so that the code after the loop keeps its operands.
+fn unroll(function: &mut Function, of: &Loop, mut blocks: Vec<Block>, trips: u32) {
+    // The header may have other roles, so its contents move to a new block.
+    let header = function.add_block();
+    function.blocks[header] = std::mem::take(&mut function.blocks[of.header]);
+    function.blocks[header].merge = Merge::None;
+    let relay = edit::relay(function, header);
+    function.blocks[of.header] = std::mem::take(&mut function.blocks[relay]);
+    blocks[0] = header;
+    let renamed = |block| if block == of.header { header } else { block };
+    let (latch, Exit { block: test, leaves_when, .. }) = (renamed(of.latch), of.exits[0]);
+    let edges = function.blocks[renamed(test)].terminator.edges();
+    let (leave, stay) = (edges[usize::from(!leaves_when)].clone(), edges[usize::from(leaves_when)].clone());
+    function.blocks[renamed(test)].terminator = Terminator::Jump(stay);
+    edit::redirect(function, latch, of.header, header);
+    let mut last = of.header;
+    for _ in 0..trips {
+        let copies = copy(function, &blocks);
+        function.blocks[last].terminator.edges_mut()[0].block = copies[&header];
+        last = copies[&latch];
+    }
+    function.blocks[last].terminator.edges_mut()[0].block = header;
+    function.blocks[renamed(test)].terminator = Terminator::Jump(leave);
+}
+
+/// Copies blocks that are in layout order, and gives the copy of each.
+fn copy(function: &mut Function, blocks: &[Block]) -> HashMap<Block, Block> {
+    let copies: HashMap<Block, Block> = blocks.iter().map(|&block| (block, function.add_block())).collect();
+    let mut values = HashMap::<Value, Value>::default();
+    let copy_of = |block: Block| copies.get(&block).copied().unwrap_or(block);
+    for &block in blocks {
+        let mut data = function.blocks[block].clone();
+        for inst in data.params.iter_mut().chain(&mut data.insts) {
+            let mut copy = function.insts[*inst].clone();
+            copy.args.iter_mut().for_each(|arg| *arg = values.get(arg).copied().unwrap_or(*arg));
+            let copy: Inst = function.insts.push(copy);
+            values.insert(std::mem::replace(inst, copy).into(), copy.into());
+        }
+        data.terminator.map_values(|value| values.get(&value).copied().unwrap_or(value));
+        data.terminator.edges_mut().iter_mut().for_each(|edge| edge.block = copy_of(edge.block));
+        if let Merge::Selection { merge, .. } = &mut data.merge {
+            *merge = copy_of(*merge);
+        }
+        function.blocks[copy_of(block)] = data;
+    }
+    copies
+}

@@ -1,0 +1,295 @@
+//! Replaces an instruction by a dominating twin, and a load by what its place is known to hold.
+//!
+//! One sweep in layout order does it all. Every path from a block to one that it dominates stays between the two in
+//! that order, apart from loops that the second is in. So a fact about memory holds unless an overlapping write has
+//! been met since, and a loop's writes are all met at its header. The same sweep drops stores that are overwritten
+//! within their block.
+
+use crate::analysis::alias::{Index, Memory, Path, Place, Region};
+use crate::analysis::{structure, types};
+use crate::ir::{
+    Args, Block, Builder, Cfg, Decls, Effect, Flags, Function, Inst, InstData, Loc, Loops, Modes, Op, Value, spv,
+};
+use crate::passes::edit::{self, Fate};
+use crate::passes::{Body, Pass};
+use crate::support::hash::HashMap;
+use cranelift_entity::EntitySet;
+
+/// How many writes to a region are looked past. Beyond that a fact is forgotten, which keeps the pass linear.
+const MAX_LOOKBACK: usize = 64;
+
+/// What a place held at some time.
+#[derive(Clone, Copy)]
+struct Fact {
+    value: Value,
+    block: Block,
+    time: u32,
+    /// Whether it comes from a load that may have lost precision.
+    relaxed: bool,
+}
+
+/// The writes that the sweep has met.
+#[derive(Default)]
+struct History {
+    now: u32,
+    writes: HashMap<Region, Vec<(u32, Place)>>,
+    /// When all but the local variables were last written.
+    barrier: u32,
+    /// When everything was last written.
+    wipe: u32,
+}
+
+impl History {
+    fn write(&mut self, place: Place) {
+        self.now += 1;
+        match place.object.region {
+            Region::Unknown => self.wipe = self.now,
+            region => self.writes.entry(region).or_default().push((self.now, place)),
+        }
+    }
+
+    fn is_unchanged(&self, place: &Place, since: u32) -> bool {
+        let region = place.object.region;
+        let limit = if matches!(region, Region::Local(_)) { self.wipe } else { self.wipe.max(self.barrier) };
+        let writes = self.writes.get(&region).map_or(&[][..], Vec::as_slice);
+        let mut later = writes.iter().rev().take_while(|&&(time, _)| time > since).enumerate();
+        region == Region::ReadOnly
+            || since >= limit && later.all(|(count, (_, write))| count < MAX_LOOKBACK && !write.may_overlap(place))
+    }
+}
+
+struct Sweep<'a> {
+    cfg: &'a Cfg,
+    modes: &'a Modes,
+    loops: Loops,
+    memory: Memory,
+    history: History,
+    facts: HashMap<(Value, Path), Fact>,
+    /// The latest of each kind of instruction. Derivatives are told apart by their loop and by `demotions`.
+    twins: HashMap<(InstData, Option<Block>, u32), (Inst, Block)>,
+    /// How many instructions that may demote the invocation have been met.
+    demotions: u32,
+    /// The position of the first block whose loop, if it heads one, has not been met.
+    next_block: usize,
+    /// The latest stores of this block that nothing has read.
+    unread: Vec<(Inst, Place)>,
+    overwritten: EntitySet<Inst>,
+    /// Whether a value has become known that other passes may make use of.
+    revealed: bool,
+}
+
+/// Returns whether it found more than twins, which leave other passes only a little to clear up.
+pub fn run(body: &mut Body) -> bool {
+    let Body { decls, function, cfg, modes, .. } = body;
+    let mut sweep = Sweep {
+        cfg,
+        modes,
+        loops: Loops::new(function, cfg),
+        memory: Memory::default(),
+        history: History::default(),
+        facts: HashMap::default(),
+        twins: HashMap::default(),
+        demotions: 0,
+        next_block: 0,
+        unread: Vec::new(),
+        overwritten: EntitySet::new(),
+        revealed: false,
+    };
+    sweep.twins.reserve(cfg.order().iter().map(|&block| function.blocks[block].insts.len()).sum());
+    let insts = (0..)
+        .zip(cfg.order())
+        .flat_map(|(position, &block)| function.blocks[block].insts.iter().map(move |&inst| (position, inst)));
+    let effects: Vec<(usize, Inst)> =
+        insts.filter(|&(_, inst)| decls.effect(&function.insts[inst]) >= Effect::Convergent).collect();
+    let replaced = edit::rewrite(decls, function, cfg, |builder, inst| {
+        sweep.enter(builder, &effects);
+        sweep.visit(builder, inst)
+    });
+    if !sweep.overwritten.is_empty() {
+        cfg.order()
+            .iter()
+            .for_each(|&block| function.blocks[block].insts.retain(|&inst| !sweep.overwritten.contains(inst)));
+    }
+    if replaced || !sweep.overwritten.is_empty() {
+        body.due.extend([Pass::Params, Pass::Dce, Pass::Tidy, Pass::Select].into_iter().collect());
+    }
+    sweep.revealed
+}
+
+impl Sweep<'_> {
+    /// Catches up with the builder's block. `effects` are the instructions that may write, by their block's position.
+    fn enter(&mut self, builder: &Builder, effects: &[(usize, Inst)]) {
+        while self.next_block <= self.cfg.position(builder.block) {
+            let (start, header) = (self.next_block, self.cfg.order()[self.next_block]);
+            if let Some(latch) = structure::latch(self.cfg, header) {
+                let inside = &effects[effects.partition_point(|&(position, _)| position < start)..];
+                let inside = inside.iter().take_while(|&&(position, _)| position <= self.cfg.position(latch));
+                inside.for_each(|&(_, inst)| self.note_writes(builder.decls, builder.function, inst));
+            }
+            self.unread.clear();
+            self.next_block += 1;
+        }
+    }
+
+    fn note_writes(&mut self, decls: &Decls, function: &Function, inst: Inst) {
+        let data = &function.insts[inst];
+        if data.op == Op::Store {
+            return self.history.write(self.memory.place(decls, function, data.args[0]));
+        }
+        self.history.now += 1;
+        self.history.barrier = self.history.now;
+        for &pointer in data.args.iter().filter(|&&arg| decls.pointer(function.type_of(decls, arg)).is_some()) {
+            self.history.write(Place { path: Path::new(), ..self.memory.place(decls, function, pointer) });
+        }
+    }
+
+    fn visit(&mut self, builder: &mut Builder, inst: Inst) -> Fate {
+        let data = &builder.function.insts[inst];
+        let is_demotion =
+            builder.decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::DemoteToHelperInvocation);
+        match (data.op, builder.decls.effect(data)) {
+            (Op::Var, _) => Fate::Keep,
+            (Op::Load, _) => self.load(builder, inst),
+            (Op::Store, _) => self.store(builder, inst),
+            (_, Effect::Pure | Effect::Pinned) => self.share(builder, inst, None, 0),
+            (_, Effect::Derivative) => self.share(builder, inst, self.loops.header(builder.block), self.demotions),
+            _ if is_demotion && self.share(builder, inst, None, 0) != Fate::Keep => Fate::Drop,
+            (op, effect) => {
+                self.demotions += u32::from(is_demotion || op == Op::Call);
+                self.unread.clear();
+                if effect != Effect::Reads {
+                    self.note_writes(builder.decls, builder.function, inst);
+                }
+                Fate::Keep
+            }
+        }
+    }
+
+    fn share(&mut self, builder: &Builder, inst: Inst, in_loop: Option<Block>, demotions: u32) -> Fate {
+        let key = InstData { loc: Loc::NONE, ..builder.function.insts[inst].clone() };
+        let twin = self.twins.entry((key, in_loop, demotions)).or_insert((inst, builder.block));
+        if twin.0 != inst && self.cfg.dominates(twin.1, builder.block) {
+            return Fate::Replace(twin.0.into());
+        }
+        *twin = (inst, builder.block);
+        Fate::Keep
+    }
+
+    /// What the first `depth` steps of `place` held when it was last seen, if `place` has not changed since.
+    fn recall(&self, place: &Place, depth: usize, block: Block) -> Option<Fact> {
+        let fact = self.facts.get(&(place.root, Path::from_slice(&place.path[..depth])))?;
+        (self.cfg.dominates(fact.block, block) && self.history.is_unchanged(place, fact.time)).then_some(*fact)
+    }
+
+    fn load(&mut self, builder: &mut Builder, inst: Inst) -> Fate {
+        let InstData { ref args, flags, ty, .. } = builder.function.insts[inst];
+        let place = self.memory.place(builder.decls, builder.function, args[0]);
+        // A handle cannot change, though its image may be volatile.
+        if place.object.region == Region::ReadOnly && builder.decls.is_handle(ty)
+            || place.is_constant() && flags.non_uniform
+        {
+            return self.share(builder, inst, None, 0);
+        }
+        if place.object.volatile || place.object.region == Region::Unknown {
+            self.unread.clear();
+            return Fate::Keep;
+        }
+        for depth in (0..=place.path.len()).rev() {
+            let Some(fact) = self.recall(&place, depth, builder.block).filter(|fact| flags.relaxed || !fact.relaxed)
+            else {
+                continue;
+            };
+            let Some(value) = self.part_of(builder, fact.value, &place.path[depth..], flags) else { continue };
+            let is_loaded = builder.function.defined_by(value, Op::Load).is_some();
+            self.revealed |= !is_loaded || matches!(place.object.region, Region::Local(_));
+            self.facts.insert(
+                (place.root, place.path),
+                Fact {
+                    value,
+                    time: self.history.now,
+                    block: if value == fact.value { fact.block } else { builder.block },
+                    ..fact
+                },
+            );
+            return Fate::Replace(edit::keep_non_uniform(builder, value, flags));
+        }
+        self.unread.retain(|(_, stored)| !stored.may_overlap(&place));
+        let fact = Fact { value: inst.into(), block: builder.block, time: self.history.now, relaxed: flags.relaxed };
+        self.facts.insert((place.root, place.path), fact);
+        Fate::Keep
+    }
+
+    /// The part of `whole` that `path` leads to, if it can be had without the memory that holds `whole`.
+    fn part_of(&mut self, builder: &mut Builder, whole: Value, path: &[Index], flags: Flags) -> Option<Value> {
+        if path.is_empty() {
+            return Some(whole);
+        }
+        let (decls, mut ty) = (&*builder.decls, builder.type_of(whole));
+        let mut constant = smallvec::SmallVec::<[u32; 4]>::new();
+        for &index in path {
+            let bits = match index {
+                Index::Constant(bits) => u32::try_from(bits).ok().filter(|_| Some(bits) < decls.part_count(ty))?,
+                Index::Dynamic(_) => 0,
+            };
+            constant.push(bits);
+            ty = decls.part_type(ty, bits.into())?;
+        }
+        if !types::is_made_of(decls, ty, |leaf| decls.shape(leaf).is_none_or(|shape| self.modes.computes(shape.scalar)))
+        {
+            return None;
+        }
+        if path.iter().all(|index| matches!(index, Index::Constant(_))) {
+            return Some(builder.extract_path(whole, &constant));
+        }
+        let (source, mut steps) = self.constant_source(builder, whole)?;
+        steps.extend(path.iter().zip(constant).map(|(&index, bits)| match index {
+            Index::Dynamic(value) => value,
+            Index::Constant(_) => builder.decls.u32_constant(bits).into(),
+        }));
+        let pointer = edit::access(builder, source, &steps);
+        builder.flags = Flags { non_uniform: false, ..flags };
+        Some(builder.op(Op::Load, ty, &[pointer]))
+    }
+
+    /// A pointer to read-only memory, and the path from there to where `value` was loaded from.
+    fn constant_source(&mut self, builder: &mut Builder, mut value: Value) -> Option<(Value, Args)> {
+        let mut steps = Args::new();
+        while let Some(extract) = builder.function.defined_by(value, Op::Extract) {
+            value = extract.args[0];
+            steps.insert(0, builder.decls.u32_constant(extract.imm).into());
+        }
+        let pointer = builder.function.defined_by(value, Op::Load)?.args[0];
+        // Indexing inputs, push constants or descriptors dynamically has rules and costs of its own.
+        let (class, _) = builder.decls.pointer(builder.type_of(pointer))?;
+        let place = self.memory.place(builder.decls, builder.function, pointer);
+        (class == spv::StorageClass::Uniform && place.is_constant() && place.is_within_a_descriptor())
+            .then_some((pointer, steps))
+    }
+
+    fn store(&mut self, builder: &mut Builder, inst: Inst) -> Fate {
+        let args = &builder.function.insts[inst].args;
+        let (place, value) = (self.memory.place(builder.decls, builder.function, args[0]), args[1]);
+        if place.object.volatile || place.object.region == Region::Unknown {
+            self.unread.clear();
+            self.history.write(place);
+            return Fate::Keep;
+        }
+        if self.recall(&place, place.path.len(), builder.block).is_some_and(|fact| fact.value == value && !fact.relaxed)
+        {
+            return Fate::Drop;
+        }
+        for (earlier, _) in self.unread.extract_if(.., |(_, earlier)| place.covers(earlier)) {
+            self.overwritten.insert(earlier);
+        }
+        if self.unread.len() == MAX_LOOKBACK {
+            self.unread.remove(0);
+        }
+        self.unread.push((inst, place.clone()));
+        self.history.write(place.clone());
+        self.facts.insert(
+            (place.root, place.path),
+            Fact { value, block: builder.block, time: self.history.now, relaxed: false },
+        );
+        Fate::Keep
+    }
+}

@@ -1,0 +1,9 @@
+//! Passes over variables, loads and stores.
+
+pub mod gvn;
+pub mod localize;
+pub mod mem2reg;
+pub mod narrow_loads;
+pub mod sroa;
+pub mod tables;
+pub mod workgroup;

@@ -1,0 +1,49 @@
+//! Loads the parts of a read-only struct or array where they are used, when nothing uses the whole.
+
+use crate::analysis::alias::Memory;
+use crate::analysis::types;
+use crate::ir::{Flags, InstData, Op, Value};
+use crate::passes::Body;
+use crate::passes::edit::{self, Fate};
+use crate::support::hash::{HashMap, HashSet};
+
+pub fn run(body: &mut Body) -> bool {
+    let Body { decls, function, cfg, modes, .. } = body;
+    let mut memory = Memory::default();
+    let mut pointers = HashMap::default();
+    for (_, inst, data) in edit::insts(function, cfg) {
+        let is_plain = data.op == Op::Load && types::is_aggregate(decls, data.ty) && !data.flags.non_uniform;
+        if is_plain
+            && types::is_made_of(decls, data.ty, |leaf| types::is_register(decls, modes, leaf))
+            && memory.place(decls, function, data.args[0]).is_constant()
+        {
+            pointers.insert(inst, data.args[0]);
+        }
+    }
+    if pointers.is_empty() {
+        return false;
+    }
+    let operands =
+        edit::insts(function, cfg).filter(|(.., data)| data.op != Op::Extract).flat_map(|(.., data)| &data.args);
+    let passed = cfg.order().iter().flat_map(|&block| function.blocks[block].terminator.values());
+    let used_whole: HashSet<_> = operands.copied().chain(passed).filter_map(Value::inst).collect();
+    pointers.retain(|&load, _| !used_whole.contains(&load));
+    edit::rewrite(decls, function, cfg, |builder, inst| {
+        let InstData { op, ty, ref args, imm, flags, .. } = builder.function.insts[inst];
+        let whole = match op {
+            Op::Load if pointers.contains_key(&inst) => return Fate::Drop,
+            Op::Extract => args[0].inst().and_then(|whole| pointers.get(&whole)),
+            _ => None,
+        };
+        let Some(&whole) = whole else { return Fate::Keep };
+        let index = builder.decls.u32_constant(imm).into();
+        let pointer = edit::access(builder, whole, &[index]);
+        if types::is_aggregate(builder.decls, ty) && !used_whole.contains(&inst) {
+            pointers.insert(inst, pointer);
+            return Fate::Drop;
+        }
+        builder.flags = Flags { relaxed: flags.relaxed, ..Flags::default() };
+        let part = builder.op(Op::Load, ty, &[pointer]);
+        Fate::Replace(edit::keep_non_uniform(builder, part, flags))
+    })
+}

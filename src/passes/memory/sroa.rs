@@ -1,0 +1,150 @@
+//! Gives each part of a local struct or array a variable of its own, so that `ssa` can promote it.
+//!
+//! A variable is a tree of parts, grown only where accesses lead. A part stays whole if it is indexed dynamically,
+//! or is large and copied at once. Any other copy becomes one copy for each of its parts.
+
+use crate::analysis::locals::{self, Locals};
+use crate::analysis::types;
+use crate::ir::{Args, Builder, Decls, Inst, Notes, Op, Type, Value};
+use crate::passes::Body;
+use crate::passes::edit::{self, Fate};
+use crate::support::hash::HashMap;
+
+#[derive(Clone, Copy)]
+struct Part {
+    ty: Type,
+    /// The variable that it belongs to.
+    root: Inst,
+    whole: bool,
+    var: Option<Inst>,
+}
+
+#[derive(Default)]
+struct Forest {
+    parts: Vec<Part>,
+    roots: HashMap<Inst, usize>,
+    children: HashMap<(usize, u64), usize>,
+}
+
+pub fn run(body: &mut Body) -> bool {
+    let Body { decls, function, cfg, modes, .. } = body;
+    let pointee = |ty| decls.pointer(ty).map_or(ty, |(_, pointee)| pointee);
+    let Some(locals) = Locals::new(function, cfg, |var| types::is_aggregate(decls, pointee(var.ty))) else {
+        return false;
+    };
+    let mut forest = Forest::default();
+    for touch in &locals.touches {
+        if !forest.roots.contains_key(&touch.var) {
+            let root = forest.add(decls, pointee(function.insts[touch.var].ty), touch.var);
+            forest.roots.insert(touch.var, root);
+        }
+        let (_, path) = locals::path(function, function.insts[touch.inst].args[0]);
+        let (at, rest) = forest.descend(decls, forest.roots[&touch.var], &path);
+        let part = &mut forest.parts[at];
+        let can_move = |leaf| decls.shape(leaf).is_none_or(|shape| modes.computes(shape.scalar));
+        part.whole = part.whole || !rest.is_empty() || !types::is_small(decls, part.ty, can_move);
+    }
+    if !locals.touches.iter().any(|touch| forest.split_root(touch.var).is_some()) {
+        return false;
+    }
+    edit::rewrite(decls, function, cfg, |builder, inst| {
+        match locals.var_of(builder.function, inst).and_then(|var| forest.split_root(var)) {
+            Some(root) => forest.rewrite(builder, inst, root),
+            None => Fate::Keep,
+        }
+    });
+    edit::open_with(function, forest.parts.iter().filter_map(|part| part.var));
+    true
+}
+
+impl Forest {
+    fn add(&mut self, decls: &Decls, ty: Type, root: Inst) -> usize {
+        self.parts.push(Part { ty, root, whole: !types::is_aggregate(decls, ty), var: None });
+        self.parts.len() - 1
+    }
+
+    fn split_root(&self, var: Inst) -> Option<usize> {
+        self.roots.get(&var).copied().filter(|&root| !self.parts[root].whole)
+    }
+
+    fn child(&mut self, decls: &Decls, parent: usize, index: u64) -> usize {
+        if let Some(&child) = self.children.get(&(parent, index)) {
+            return child;
+        }
+        let Part { ty, root, .. } = self.parts[parent];
+        let child = self.add(decls, decls.part_type(ty, index).expect("the index is in range"), root);
+        self.children.insert((parent, index), child);
+        child
+    }
+
+    /// Follows `path` while it is constant and the parts are split. Returns where it got, and the rest of the path.
+    fn descend<'p>(&mut self, decls: &Decls, mut at: usize, mut path: &'p [Value]) -> (usize, &'p [Value]) {
+        while let Some((&index, rest)) = path.split_first().filter(|_| !self.parts[at].whole) {
+            let count = decls.part_count(self.parts[at].ty).unwrap_or(0);
+            let Some(index) = decls.scalar_bits(index).filter(|&index| index < count) else { break };
+            (at, path) = (self.child(decls, at, index), rest);
+        }
+        (at, path)
+    }
+
+    fn rewrite(&mut self, builder: &mut Builder, inst: Inst, root: usize) -> Fate {
+        let data = builder.function.insts[inst].clone();
+        if !matches!(data.op, Op::Load | Op::Store) {
+            return Fate::Drop;
+        }
+        let (_, path) = locals::path(builder.function, data.args[0]);
+        let (at, rest) = self.descend(builder.decls, root, &path);
+        if self.parts[at].whole {
+            let var = self.var(builder, at);
+            builder.function.insts[inst].args[0] = edit::access(builder, var, rest);
+            builder.function.insts[inst].imm = 0;
+            Fate::Keep
+        } else if data.op == Op::Load {
+            let value = self.load(builder, at);
+            Fate::Replace(edit::keep_non_uniform(builder, value, data.flags))
+        } else {
+            self.store(builder, at, data.args[1]);
+            Fate::Drop
+        }
+    }
+
+    fn var(&mut self, builder: &mut Builder, at: usize) -> Value {
+        let Part { ty, root, var, .. } = &mut self.parts[at];
+        let make = || {
+            let var = edit::new_var(builder.decls, builder.function, *ty);
+            builder.function.insts[var].flags = builder.function.insts[*root].flags;
+            let decorations = builder.function.inst_notes.get(root).map(|notes| notes.decorations.clone());
+            if let Some(decorations) = decorations.filter(|decorations| !decorations.is_empty()) {
+                builder.function.inst_notes.insert(var, Notes { decorations, ..Notes::default() });
+            }
+            var
+        };
+        (*var.get_or_insert_with(make)).into()
+    }
+
+    fn load(&mut self, builder: &mut Builder, at: usize) -> Value {
+        let Part { ty, whole, .. } = self.parts[at];
+        if whole {
+            let var = self.var(builder, at);
+            return builder.op(Op::Load, ty, &[var]);
+        }
+        let mut values = Args::new();
+        for (index, _) in types::parts(builder.decls, ty) {
+            let child = self.child(builder.decls, at, index.into());
+            values.push(self.load(builder, child));
+        }
+        builder.construct(ty, &values)
+    }
+
+    fn store(&mut self, builder: &mut Builder, at: usize, value: Value) {
+        if self.parts[at].whole {
+            let var = self.var(builder, at);
+            edit::store(builder, var, value);
+            return;
+        }
+        for (index, _) in types::parts(builder.decls, self.parts[at].ty) {
+            let (child, part) = (self.child(builder.decls, at, index.into()), builder.extract(value, index));
+            self.store(builder, child, part);
+        }
+    }
+}

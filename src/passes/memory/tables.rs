@@ -1,0 +1,55 @@
+//! Fills each constant table once, on entry.
+//!
+//! To index a constant array, front ends copy it to a fresh local variable at every use. Variables that only ever
+//! hold the same constant become one.
+
+use crate::analysis::locals::Locals;
+use crate::analysis::types;
+use crate::ir::{Global, Inst, InstData, Op};
+use crate::passes::Body;
+use crate::passes::edit::{self, Fate};
+use crate::support::hash::HashMap;
+
+pub fn run(body: &mut Body) -> bool {
+    let Body { decls, function, cfg, .. } = body;
+    let is_table = |var: &InstData| decls.pointer(var.ty).is_some_and(|(_, ty)| types::is_aggregate(decls, ty));
+    let Some(locals) = Locals::new(function, cfg, is_table) else { return false };
+    let stores = || locals.touches.iter().filter(|touch| function.insts[touch.inst].op == Op::Store);
+    let mut contents: HashMap<Inst, Option<Global>> = HashMap::default();
+    for touch in stores() {
+        let data = &function.insts[touch.inst];
+        let constant = data.args[1].global().filter(|_| data.args[0] == touch.var.into());
+        contents.entry(touch.var).and_modify(|known| *known = known.filter(|_| *known == constant)).or_insert(constant);
+    }
+    // For each table, the first store of it: that one moves to the entry, and its variable serves all.
+    let (mut firsts, mut shared, mut moved) = (HashMap::default(), HashMap::default(), Vec::new());
+    let mut is_settled = true;
+    for touch in stores() {
+        let Some(constant) = contents[&touch.var] else { continue };
+        let var = &function.insts[touch.var];
+        let first = *firsts
+            .entry((
+                constant,
+                var.ty,
+                var.flags,
+                function.inst_notes.get(&touch.var).map(|notes| &notes.decorations[..]).unwrap_or(&[]),
+            ))
+            .or_insert(*touch);
+        shared.insert(touch.var, first.var);
+        moved.extend((first.inst == touch.inst).then_some(touch.inst));
+        is_settled &= first.inst == touch.inst && touch.block == function.entry;
+    }
+    if is_settled {
+        return false;
+    }
+    edit::rewrite(decls, function, cfg, |builder, inst| {
+        let first = locals.var_of(builder.function, inst).and_then(|var| shared.get(&var));
+        match (builder.function.insts[inst].op, first) {
+            (Op::Store, Some(_)) => Fate::Drop,
+            (Op::Var, Some(&first)) if first != inst => Fate::Replace(first.into()),
+            _ => Fate::Keep,
+        }
+    });
+    edit::open_with(function, moved);
+    true
+}

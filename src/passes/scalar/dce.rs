@@ -1,0 +1,181 @@
+//! Drops whatever no effect depends on: instructions, parameters, variables that are never read, and constructs.
+//!
+//! Everything is dead until marked. A construct lives if something in it does; a store to a local variable lives if
+//! the variable does; a `break` or `continue` lives if its loop or switch does. A loop that may not end lives.
+
+use crate::analysis::alias::{Memory, Object, Region};
+use crate::analysis::structure::Structure;
+use crate::ir::{Block, Effect, Inst, Merge, Op, Value};
+use crate::passes::loops::trips::Loop;
+use crate::passes::{Body, edit};
+use crate::support::lists::Lists;
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+#[derive(Clone, Copy)]
+enum Item {
+    Inst(Inst),
+    /// The way in which a block ends, and for a header the whole construct.
+    Ending(Block),
+}
+
+struct Marker<'a, 'b> {
+    body: &'a Body<'b>,
+    structure: Structure,
+    /// The block of each instruction, and the index of each parameter.
+    homes: SecondaryMap<Inst, Option<(Block, u32)>>,
+    /// The edges to each block with parameters: their source, and their index there.
+    arrivals: Lists<Block, (Block, u32)>,
+    stores: Lists<Inst, Inst>,
+    /// For each header, the blocks that leave for its merge block or continue target.
+    exits: Lists<Block, Block>,
+    insts: EntitySet<Inst>,
+    endings: EntitySet<Block>,
+    pending: Vec<Item>,
+}
+
+pub fn run(body: &mut Body) -> bool {
+    let mut marker = Marker {
+        structure: Structure::new(body.function, &body.cfg),
+        homes: SecondaryMap::with_capacity(body.function.insts.len()),
+        arrivals: Lists::new(),
+        stores: Lists::new(),
+        exits: Lists::new(),
+        insts: EntitySet::with_capacity(body.function.insts.len()),
+        endings: EntitySet::new(),
+        pending: Vec::new(),
+        body,
+    };
+    marker.homes.resize(marker.body.function.insts.len());
+    marker.find_roots();
+    marker.spread();
+    let Marker { insts, endings, .. } = marker;
+    let mut changed = edit::retain_params(body, |param| insts.contains(param));
+    let mut dissolved = false;
+    for &block in body.cfg.order() {
+        let data = &mut body.function.blocks[block];
+        let count = data.insts.len();
+        data.insts.retain(|&inst| insts.contains(inst));
+        changed |= data.insts.len() != count;
+        if let Some(merge) = data.merge.block().filter(|_| !endings.contains(block)) {
+            edit::dissolve(body.function, block, merge.into());
+            dissolved = true;
+        }
+    }
+    if dissolved {
+        body.refresh();
+    }
+    changed | dissolved
+}
+
+impl Marker<'_, '_> {
+    fn mark(&mut self, value: Value) {
+        self.pending.extend(value.inst().filter(|&inst| self.insts.insert(inst)).map(Item::Inst));
+    }
+
+    fn mark_ending(&mut self, block: Option<Block>) {
+        self.pending.extend(block.filter(|&block| self.endings.insert(block)).map(Item::Ending));
+    }
+
+    fn find_roots(&mut self) {
+        let Body { decls, function, cfg, .. } = self.body;
+        let mut memory = Memory::default();
+        for &block in cfg.order() {
+            let data = &function.blocks[block];
+            (0..).zip(&data.params).for_each(|(index, &param)| self.homes[param] = Some((block, index)));
+            for &inst in &data.insts {
+                self.homes[inst] = Some((block, 0));
+                let data = &function.insts[inst];
+                let is_root = match (data.op, decls.effect(data)) {
+                    (Op::Load, _) => !decls.is_handle(data.ty) && memory.object(decls, function, data.args[0]).volatile,
+                    (Op::Store, _) => match memory.object(decls, function, data.args[0]) {
+                        Object { region: Region::Local(var), volatile: false, .. } => {
+                            self.stores.push(var, inst);
+                            false
+                        }
+                        _ => true,
+                    },
+                    (Op::Raw, Effect::Reads) => {
+                        let image = data.args.first().and_then(|&image| function.defined_by(image, Op::Load));
+                        image.is_none_or(|load| {
+                            function.pointer_root(load.args[0]).inst().is_some()
+                                || memory.object(decls, function, load.args[0]).volatile
+                        })
+                    }
+                    (_, effect) => effect == Effect::Effectful,
+                };
+                if is_root {
+                    self.mark(inst.into());
+                }
+            }
+            self.note_ending(block);
+        }
+        for &header in cfg.order() {
+            if Loop::new(self.body, header).is_some_and(|of| of.counter_bits(self.body).is_none()) {
+                self.mark_ending(Some(header));
+            }
+        }
+    }
+
+    fn note_ending(&mut self, block: Block) {
+        let edges = self.body.function.blocks[block].terminator.edges();
+        if edges.is_empty() {
+            self.mark_ending(Some(block));
+        }
+        for (index, edge) in (0..).zip(edges) {
+            if !edge.args.is_empty() {
+                self.arrivals.push(edge.block, (block, index));
+            }
+            let is_forward = self.structure.rank(edge.block) > self.structure.rank(block);
+            let owners = [self.structure.merge_of(edge.block), self.structure.continue_of(edge.block)];
+            owners.into_iter().flatten().filter(|_| is_forward).for_each(|owner| self.exits.push(owner, block));
+        }
+        // Any other branch that heads no construct lives with the one around it.
+        if edges.len() > 1 && self.body.function.blocks[block].merge == Merge::None {
+            match self.structure.nesting(block).parent {
+                Some(parent) => self.exits.push(parent, block),
+                None => self.mark_ending(Some(block)),
+            }
+        }
+    }
+
+    fn spread(&mut self) {
+        let function = &*self.body.function;
+        while let Some(item) = self.pending.pop() {
+            match item {
+                Item::Inst(inst) => self.spread_from(inst),
+                Item::Ending(block) => {
+                    function.blocks[block].terminator.operands().iter().for_each(|&operand| self.mark(operand));
+                    self.mark_ending(self.structure.nesting(block).parent);
+                    let mut exits = self.exits.start(block);
+                    while let Some(exit) = self.exits.next(&mut exits) {
+                        self.mark_ending(Some(exit));
+                    }
+                }
+            }
+        }
+    }
+
+    fn spread_from(&mut self, inst: Inst) {
+        let function = &*self.body.function;
+        let (data, (block, index)) = (&function.insts[inst], self.homes[inst].expect("a used value is defined"));
+        data.args.iter().for_each(|&arg| self.mark(arg));
+        let heads_loop = matches!(function.blocks[block].merge, Merge::Loop { .. });
+        self.mark_ending(if heads_loop { Some(block) } else { self.structure.nesting(block).parent });
+        match data.op {
+            Op::Var => {
+                let mut stores = self.stores.start(inst);
+                while let Some(store) = self.stores.next(&mut stores) {
+                    self.mark(store.into());
+                }
+            }
+            Op::Param => {
+                let mut arrivals = self.arrivals.start(block);
+                while let Some((from, edge)) = self.arrivals.next(&mut arrivals) {
+                    self.mark(function.blocks[from].terminator.edges()[edge as usize].args[index as usize]);
+                    self.mark_ending(Some(from));
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Makes one of two block parameters that get the same value on every edge.
+
+use crate::ir::{Args, Block, Substitution};
+use crate::passes::{Body, edit};
+use crate::support::hash::HashMap;
+use cranelift_entity::SecondaryMap;
+
+pub fn run(body: &mut Body) -> bool {
+    let mut substitution = Substitution::default();
+    let mut changed = false;
+    let mut columns = arguments(body);
+    let mut seen = HashMap::default();
+    for &block in &body.cfg.order()[1..] {
+        seen.clear();
+        for (&param, mut column) in body.function.blocks[block].params.iter().zip(std::mem::take(&mut columns[block])) {
+            column.iter_mut().for_each(|arg| *arg = substitution.resolve(*arg));
+            let first = *seen.entry((column, body.function.insts[param].flags)).or_insert(param);
+            if first != param {
+                substitution.set(param, first.into());
+                changed = true;
+            }
+        }
+    }
+    if changed {
+        body.function.substitute(body.cfg.order(), &mut substitution);
+        edit::retain_params(body, |param| !substitution.replaces(param));
+    }
+    changed
+}
+
+/// For each parameter of each block that has several, what every edge passes.
+fn arguments(body: &Body) -> SecondaryMap<Block, Vec<Args>> {
+    let mut columns = SecondaryMap::<Block, Vec<Args>>::new();
+    let edges = body.cfg.order().iter().flat_map(|&block| body.function.blocks[block].terminator.edges());
+    for edge in edges.filter(|edge| edge.args.len() > 1) {
+        columns[edge.block].resize(edge.args.len(), Args::new());
+        columns[edge.block].iter_mut().zip(&edge.args).for_each(|(column, &arg)| column.push(arg));
+    }
+    columns
+}

@@ -1,0 +1,8 @@
+//! Passes over SSA values.
+
+pub mod composites;
+pub mod dce;
+pub mod merge_params;
+pub mod range;
+pub mod sccp;
+pub mod value_ranges;

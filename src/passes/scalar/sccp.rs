@@ -1,0 +1,291 @@
+//! Sparse conditional constant propagation (Wegman and Zadeck, 1991), with copies.
+//!
+//! Every value is taken to be another, a constant or an earlier value, until a reachable path disagrees; then it is
+//! *itself* for good. Blocks are visited in order and loops settle before the code after them is seen, so an operand
+//! is never unseen. Branches with one reachable way are then folded, and `flatten` and `tidy` clear up.
+
+use crate::analysis::structure::{self, Structure};
+use crate::ir::{
+    Args, Block, Builder, Edge, GlobalKind, Inst, InstData, Kind, Merge, Op, Substitution, Terminator, Value,
+};
+use crate::passes::{Body, edit};
+use crate::semantics::eval::fold_inst;
+use crate::support::lists::Lists;
+use cranelift_entity::SecondaryMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// How often a value may turn out to be a copy of something else before it is given up. This bounds the work.
+const MAX_REVISIONS: u8 = 4;
+
+/// Something to evaluate in the block at `position`: a parameter, an instruction or the terminator, counted in
+/// that order. With no `slot` it is the block's first visit.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Task {
+    position: u32,
+    slot: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    /// What the value is known to be. It has none if it varies, or has not been seen.
+    same: Option<Value>,
+    home: Option<Block>,
+    revisions: u8,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Ways {
+    #[default]
+    Unseen,
+    /// Only the edge with this index is taken.
+    One(usize),
+    All,
+}
+
+struct Solver<'a, 'b> {
+    body: &'a mut Body<'b>,
+    structure: Structure,
+    cells: SecondaryMap<Inst, Cell>,
+    /// What must be evaluated again if a cell changes.
+    readers: Lists<Inst, Task>,
+    ways: SecondaryMap<Block, Ways>,
+    /// The edges that are taken to each block: their source, and their index there.
+    arrivals: Lists<Block, (Block, u32)>,
+    pending: BinaryHeap<Reverse<Task>>,
+}
+
+pub fn run(body: &mut Body) -> bool {
+    let mut solver = Solver {
+        structure: Structure::new(body.function, &body.cfg),
+        cells: SecondaryMap::with_capacity(body.function.insts.len()),
+        ways: SecondaryMap::new(),
+        readers: Lists::new(),
+        arrivals: Lists::new(),
+        pending: BinaryHeap::from([Reverse(Task { position: 0, slot: None })]),
+        body,
+    };
+    solver.cells.resize(solver.body.function.insts.len());
+    solver.solve();
+    let folded = solver.fold_branches();
+    solver.replace_values() | folded
+}
+
+impl Solver<'_, '_> {
+    fn solve(&mut self) {
+        while let Some(Reverse(task)) = self.pending.pop() {
+            while self.pending.peek() == Some(&Reverse(task)) {
+                self.pending.pop();
+            }
+            let block = self.body.cfg.order()[task.position as usize];
+            let data = &self.body.function.blocks[block];
+            let slots = task.slot.map_or(0..=(data.params.len() + data.insts.len()) as u32, |slot| slot..=slot);
+            slots.for_each(|slot| self.evaluate(block, Task { slot: Some(slot), ..task }, slot as usize));
+        }
+    }
+
+    fn evaluate(&mut self, block: Block, task: Task, slot: usize) {
+        let data = &self.body.function.blocks[block];
+        let param = data.params.get(slot).copied();
+        let Some(inst) = param.or_else(|| data.insts.get(slot - data.params.len()).copied()) else {
+            return self.evaluate_terminator(block, task);
+        };
+        let is_new = self.cells[inst].home.replace(block).is_none();
+        if !is_new && self.cells[inst].same.is_none() {
+            return;
+        }
+        let found = match param {
+            _ if self.body.function.insts[inst].flags.non_uniform => None,
+            Some(param) => self.evaluate_param(block, param, slot, task),
+            None => self.evaluate_inst(inst, task),
+        };
+        let cell = &mut self.cells[inst];
+        if found != cell.same {
+            cell.revisions += 1;
+            cell.same = found.filter(|_| cell.revisions <= MAX_REVISIONS);
+            let mut readers = self.readers.take(inst);
+            self.pending.extend(std::iter::from_fn(|| self.readers.next(&mut readers)).map(Reverse));
+        }
+    }
+
+    /// What `value` is known to be. `task` is run again if that changes.
+    fn read(&mut self, value: Value, task: Task) -> Value {
+        let Some((inst, same)) = value.inst().and_then(|inst| Some((inst, self.cells[inst].same?))) else {
+            return value;
+        };
+        if self.readers.latest(inst) != Some(task) {
+            self.readers.push(inst, task);
+        }
+        same
+    }
+
+    fn evaluate_param(&mut self, block: Block, param: Inst, index: usize, task: Task) -> Option<Value> {
+        let (mut defined, mut undefined) = (None, None);
+        let mut arrivals = self.arrivals.start(block);
+        while let Some((from, edge)) = self.arrivals.next(&mut arrivals) {
+            let arg = self.body.function.blocks[from].terminator.edges()[edge as usize].args[index];
+            if arg == param.into() {
+                continue;
+            }
+            let value = self.read(arg, task);
+            if self.body.decls.is_undef(value) {
+                undefined = Some(value);
+            } else if *defined.get_or_insert(value) != value {
+                return None;
+            }
+        }
+        // A value that arrives on every edge dominates the block. One that stands in for `undef` may not.
+        let dominates = |home| home != block && self.body.cfg.dominates(home, block);
+        match defined.and_then(Value::inst) {
+            Some(inst) if undefined.is_some() && !self.cells[inst].home.is_some_and(dominates) => None,
+            _ => defined.or(undefined),
+        }
+    }
+
+    fn evaluate_inst(&mut self, inst: Inst, task: Task) -> Option<Value> {
+        let InstData { op, ref args, imm, ty, .. } = self.body.function.insts[inst];
+        if !op.is_numeric() && op != Op::Copy {
+            return None;
+        }
+        // Most instructions have nothing to do with constants.
+        let is_known = |arg: &Value| arg.inst().is_none_or(|arg| self.cells[arg].same.is_some());
+        if !matches!(op, Op::Copy | Op::Extract | Op::Select) && !args.iter().any(is_known) {
+            return None;
+        }
+        let mut args = Args::from_slice(args);
+        args.iter_mut().for_each(|arg| *arg = self.read(*arg, task));
+        let Body { decls, function, modes, .. } = self.body;
+        let found = match op {
+            Op::Copy => Some(args[0]),
+            Op::Extract => {
+                let entry = function.entry;
+                let part = Builder::new(decls, function, entry).find_part(args[0], imm).ok()?;
+                return Some(self.read(part, task));
+            }
+            Op::Construct if decls.shape(ty).is_none() => {
+                let is_constant = |&part: &_| {
+                    matches!(
+                        decls.global_kind(part),
+                        GlobalKind::Scalar(_) | GlobalKind::Composite(_) | GlobalKind::Null
+                    )
+                };
+                let parts = args.iter().map(|arg| arg.global().filter(is_constant)).collect::<Option<_>>()?;
+                Some(decls.intern_global(ty, GlobalKind::Composite(parts)).into())
+            }
+            _ if args.iter().all(|arg| arg.global().is_some()) => fold_inst(decls, modes, &function.insts[inst], &args),
+            _ => None,
+        };
+        let found = found.or_else(|| self.chosen_operand(op, &args))?;
+        (self.body.function.type_of(self.body.decls, found) == ty).then_some(found)
+    }
+
+    /// The operand that an op gives because of what another one is.
+    fn chosen_operand(&self, op: Op, args: &Args) -> Option<Value> {
+        let lanes = |index: usize| {
+            self.body.decls.datum(args[index]).and_then(|datum| Some((datum.uniform()?, datum.shape.scalar)))
+        };
+        match op {
+            Op::Select if args[1] == args[2] => return Some(args[1]),
+            Op::Select => return lanes(0).map(|(taken, _)| args[if taken != 0 { 1 } else { 2 }]),
+            Op::And | Op::Or | Op::Xor | Op::IAdd | Op::ISub | Op::IMul | Op::Shl | Op::UShr | Op::SShr => {}
+            _ => return None,
+        }
+        let known = if op.is_commutative() && args[0].global().is_some() { 0 } else { 1 };
+        args[known].global()?;
+        let (bits, scalar) = lanes(known).filter(|(_, scalar)| scalar.kind != Kind::Float)?;
+        let (constant, other) = (args[known], args[1 - known]);
+        match op {
+            Op::And | Op::IMul if bits == 0 => Some(constant),
+            Op::Or if bits == scalar.mask() => Some(constant),
+            Op::And => (bits == scalar.mask()).then_some(other),
+            Op::IMul => (bits == 1).then_some(other),
+            _ => (bits == 0).then_some(other),
+        }
+    }
+
+    /// Whether the terminator of `block` can lose edges and leave the control flow structured.
+    fn can_fold(&self, block: Block) -> bool {
+        let (function, nesting) = (&*self.body.function, self.structure.nesting(block));
+        if structure::is_breakable(function, block) {
+            !nesting.continuing
+        } else {
+            !nesting.frozen && !self.structure.has_breaks(block)
+        }
+    }
+
+    fn evaluate_terminator(&mut self, block: Block, task: Task) {
+        let terminator = &self.body.function.blocks[block].terminator;
+        let count = terminator.edges().len();
+        let operand = terminator.operands().first().copied().filter(|_| count > 1 && self.can_fold(block));
+        let bits = operand.map(|operand| self.read(operand, task)).and_then(|value| self.body.decls.scalar_bits(value));
+        let found = match (&self.body.function.blocks[block].terminator, bits) {
+            (Terminator::Switch { cases, .. }, Some(bits)) => {
+                Ways::One(cases.iter().position(|&case| case == bits).map_or(0, |index| index + 1))
+            }
+            (_, Some(bits)) => Ways::One(usize::from(bits == 0)),
+            (_, None) => Ways::All,
+        };
+        let old = self.ways[block];
+        if old == Ways::All || old == found {
+            return;
+        }
+        let new = if old == Ways::Unseen { found } else { Ways::All };
+        self.ways[block] = new;
+        let is_new = |&edge: &usize| old != Ways::One(edge) && (new == Ways::All || new == Ways::One(edge));
+        (0..count).filter(is_new).for_each(|edge| self.take_edge(block, edge));
+    }
+
+    fn take_edge(&mut self, from: Block, edge: usize) {
+        let to = self.body.function.blocks[from].terminator.edges()[edge].block;
+        let position = self.body.cfg.position(to) as u32;
+        if self.arrivals.latest(to).is_none() {
+            self.pending.push(Reverse(Task { position, slot: None }));
+        } else if self.ways[to] != Ways::Unseen {
+            let params = 0..self.body.function.blocks[to].params.len() as u32;
+            self.pending.extend(params.map(|slot| Reverse(Task { position, slot: Some(slot) })));
+        }
+        self.arrivals.push(to, (from, edge as u32));
+    }
+
+    fn fold_branches(&mut self) -> bool {
+        let Body { function, cfg, .. } = self.body;
+        let mut changed = false;
+        for &block in cfg.order() {
+            let Ways::One(index) = self.ways[block] else { continue };
+            let data = &mut function.blocks[block];
+            let taken = data.terminator.edges()[index].clone();
+            // A loop keeps its back edge for as long as its continue target is reached.
+            let is_lost_back_edge =
+                |edge: &Edge| edge.block != taken.block && cfg.position(edge.block) <= cfg.position(block);
+            if data.terminator.edges().iter().any(is_lost_back_edge) {
+                continue;
+            }
+            match (&data.merge, &mut data.terminator) {
+                (Merge::Loop { .. }, terminator) => *terminator = Terminator::Jump(taken),
+                (_, Terminator::Switch { cases, edges, .. }) if self.structure.has_breaks(block) => {
+                    (*cases, *edges) = (Vec::new(), vec![taken]);
+                }
+                _ => edit::dissolve(function, block, taken),
+            }
+            changed = true;
+        }
+        if changed {
+            self.body.refresh();
+        }
+        changed
+    }
+
+    fn replace_values(&mut self) -> bool {
+        let mut substitution = Substitution::default();
+        let mut changed = false;
+        for (inst, same) in self.cells.iter().filter_map(|(inst, cell)| Some((inst, cell.same?))) {
+            substitution.set(inst, same);
+            changed = true;
+        }
+        if changed {
+            self.body.function.substitute(self.body.cfg.order(), &mut substitution);
+            edit::retain_params(self.body, |param| !substitution.replaces(param));
+        }
+        changed
+    }
+}

@@ -1,0 +1,4 @@
+//! What each op means.
+
+pub mod eval;
+pub mod interp;

@@ -1,0 +1,5 @@
+//! What every layer may use.
+
+pub mod error;
+pub mod hash;
+pub mod lists;
