@@ -12,6 +12,7 @@ mod cli {
     mod opt;
     mod report;
     mod scratch;
+    mod spirv;
     mod targets;
     mod transformations;
     #[cfg(feature = "wgsl")]

@@ -413,6 +413,11 @@ impl Decls {
         }
     }
 
+    /// Whether it is from a `NonSemantic.*` instruction set, and so may be removed.
+    pub fn is_nonsemantic(&self, raw: &Raw) -> bool {
+        raw.extended().and_then(|(set, _)| self.import_name(set)).is_some_and(|name| name.starts_with("NonSemantic."))
+    }
+
     /// Whether it only describes the program, so that its operands are not uses.
     pub fn is_debug_info(&self, raw: &Raw) -> bool {
         let set = raw.extended().and_then(|(set, _)| self.import_name(set));
@@ -424,6 +429,8 @@ impl Decls {
 impl Decls {
     /// The name of the extended instruction set that has most of the float ops.
     pub const GLSL: &str = "GLSL.std.450";
+    /// The name of the older set of debug instructions, which has literals among its operands.
+    pub const OPENCL_DEBUG_INFO: &str = "OpenCL.DebugInfo.100";
 
     pub fn intern_template(&mut self, raw: Raw) -> Template {
         if let Some(&template) = self.interned_templates.get(&raw) {

@@ -1,6 +1,6 @@
 //! How numbers, numeric types and SPIR-V's names are spelled, in both directions.
 
-use super::{Decls, Kind, Scalar, Shape, spv};
+use super::{Decls, Kind, Raw, Scalar, Shape, spv};
 use crate::support::hash::HashMap;
 use rspirv::grammar::{self, ExtendedInstruction};
 use std::sync::LazyLock;
@@ -77,12 +77,19 @@ pub fn parse_shape(name: &str) -> Option<(Shape, bool)> {
     (parts.next().is_none() && (scalar.is_float() || !shape.is_matrix())).then_some((shape, letter == "i"))
 }
 
-/// The opcode with a name such as `OpImageFetch`.
-pub fn parse_opcode(name: &str) -> Option<spv::Op> {
-    static OPCODES: LazyLock<HashMap<String, spv::Op>> = LazyLock::new(|| {
-        grammar::INSTRUCTION_TABLE.iter().map(|entry| (format!("Op{:?}", entry.opcode), entry.opcode)).collect()
+/// The instruction with a name such as `OpImageFetch`, as yet without operands.
+pub fn parse_instruction(name: &str) -> Option<Raw> {
+    static NUMBERS: LazyLock<HashMap<String, u32>> = LazyLock::new(|| {
+        let known =
+            grammar::INSTRUCTION_TABLE.iter().map(|entry| (format!("Op{:?}", entry.opcode), entry.opcode as u32));
+        known.chain(super::grammar::ROWS.iter().map(|row| (format!("Op{}", row.name), row.number))).collect()
     });
-    OPCODES.get(name).copied()
+    Raw::numbered(*NUMBERS.get(name)?)
+}
+
+/// The opcode with such a name, if rspirv knows it.
+pub fn parse_opcode(name: &str) -> Option<spv::Op> {
+    spv::Op::from_u32(parse_instruction(name)?.number())
 }
 
 /// The number and name of each instruction of an extended set. Those of other sets are written as numbers.
@@ -90,6 +97,7 @@ pub fn extended_names(set: &str) -> impl Iterator<Item = (u32, &'static str)> + 
     let table = match set {
         Decls::GLSL => Some(&grammar::GLSL_STD_450_INSTRUCTION_TABLE),
         "NonSemantic.Shader.DebugInfo.100" => Some(&grammar::NONSEMANTIC_SHADER_DEBUGINFO_100_INSTRUCTION_TABLE),
+        Decls::OPENCL_DEBUG_INFO => Some(&grammar::OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE),
         _ => None,
     };
     let entry = |entry: &'static ExtendedInstruction<'static>| (entry.opcode.into(), entry.opname);

@@ -19,6 +19,7 @@ mod decls;
 mod entities;
 mod flags;
 mod function;
+pub mod grammar;
 pub mod literal;
 mod loops;
 mod modes;

@@ -31,6 +31,8 @@ pub struct Module {
     pub(crate) generator: u32,
     /// The largest id bound that its SPIR-V may have, if one was asked for.
     pub(crate) max_id_bound: Option<u32>,
+    /// It was read from SPIR-V that had no 8- or 16-bit integer constant.
+    pub(crate) lacks_narrow_constants: bool,
     /// Each a [`spv::Capability`], or one newer than the grammar.
     pub(crate) capabilities: Vec<u32>,
     pub(crate) extensions: Vec<String>,
@@ -58,6 +60,7 @@ impl Module {
             version: 0x0001_0000,
             generator: 0,
             max_id_bound: None,
+            lacks_narrow_constants: false,
             capabilities: vec![spv::Capability::Shader as u32],
             extensions: Vec::new(),
             memory_model: [spv::AddressingModel::Logical as u32, spv::MemoryModel::GLSL450 as u32],

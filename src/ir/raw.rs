@@ -1,5 +1,6 @@
 //! What the IR carries without modelling: SPIR-V instructions, decorations, names and source positions.
 
+use super::grammar::{Role, Row};
 use super::{Effect, Func, Global, Type, spv};
 
 /// An operand of a [`Raw`] instruction or of a [`Decoration`].
@@ -17,7 +18,10 @@ pub enum Operand {
 /// A SPIR-V instruction, less its result and result type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Raw {
+    /// `Nop` if rspirv does not know the instruction.
     pub opcode: spv::Op,
+    /// Its grammar, if that is newer than rspirv's.
+    pub newer: Option<&'static Row>,
     pub operands: Vec<Operand>,
     /// In a template: decorations of the result that [`Flags`](super::Flags) has no place for.
     pub decorations: Vec<Decoration>,
@@ -25,7 +29,32 @@ pub struct Raw {
 
 impl Raw {
     pub fn new(opcode: spv::Op, operands: impl IntoIterator<Item = Operand>) -> Raw {
-        Raw { opcode, operands: operands.into_iter().collect(), decorations: Vec::new() }
+        Raw { opcode, newer: None, operands: operands.into_iter().collect(), decorations: Vec::new() }
+    }
+
+    /// The instruction with this opcode, as yet without operands.
+    pub fn numbered(number: u32) -> Option<Raw> {
+        let newer = Row::numbered(number);
+        let opcode = spv::Op::from_u32(number).or(newer.map(|_| spv::Op::Nop))?;
+        Some(Raw { newer, ..Raw::new(opcode, []) })
+    }
+
+    /// Its opcode in a binary.
+    pub fn number(&self) -> u32 {
+        self.newer.map_or(self.opcode as u32, |row| row.number)
+    }
+
+    /// The name of its opcode, without the `Op`.
+    pub fn name(&self) -> String {
+        self.newer.map_or_else(|| format!("{:?}", self.opcode), |row| row.name.into())
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.newer.map(|row| row.role)
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.opcode.is_constant() || self.role() == Some(Role::Constant)
     }
 
     pub fn literal(&self, index: usize) -> Option<u32> {
@@ -49,6 +78,9 @@ impl Raw {
     /// What a core instruction can do. Whatever is not listed is effectful.
     pub(super) fn core_effect(&self) -> Effect {
         use spv::Op::*;
+        if let Some(Role::Inst(effect)) = self.role() {
+            return effect;
+        }
         match self.opcode {
             CopyLogical | IAddCarry | ISubBorrow | UMulExtended | SMulExtended | QuantizeToF16 | FmaKHR => Effect::Pure,
             SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => Effect::Pure,

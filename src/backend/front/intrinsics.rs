@@ -137,6 +137,5 @@ impl Writer<'_> {
 fn name(decls: &Decls, data: &InstData) -> String {
     let Some(raw) = decls.template(data) else { return data.op.name().to_owned() };
     let glsl = raw.extended().filter(|&(set, _)| decls.import_name(set) == Some(Decls::GLSL));
-    glsl.and_then(|(_, number)| GlslStd450Op::from_u32(number))
-        .map_or_else(|| format!("{:?}", raw.opcode), |op| format!("{op:?}"))
+    glsl.and_then(|(_, number)| GlslStd450Op::from_u32(number)).map_or_else(|| raw.name(), |op| format!("{op:?}"))
 }

@@ -1,6 +1,7 @@
 //! The physical layout: byte order, the header, and the framing of instructions and strings.
 
-use crate::ir::spv;
+use crate::ir::grammar::{Role, Row};
+use crate::ir::{Raw, spv};
 use crate::support::error::Error;
 
 pub const MAGIC: u32 = spv::MAGIC_NUMBER;
@@ -63,15 +64,31 @@ pub fn header(words: &[u32]) -> Result<Header, Error> {
 /// One instruction, and a cursor over the operands that have not been taken yet.
 #[derive(Clone, Copy, Debug)]
 pub struct Instruction<'a> {
+    /// `Nop` if rspirv does not know the instruction.
     pub opcode: spv::Op,
+    /// Its grammar, if that is newer than rspirv's.
+    pub newer: Option<&'static Row>,
     /// The offset of its first word.
     pub at: usize,
     pub rest: &'a [u32],
 }
 
 impl Instruction<'_> {
+    /// The same instruction without operands.
+    pub fn head(&self) -> Raw {
+        Raw { newer: self.newer, ..Raw::new(self.opcode, []) }
+    }
+
+    pub fn number(&self) -> u32 {
+        self.head().number()
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.head().role()
+    }
+
     pub fn error(&self, cause: impl std::fmt::Display) -> Error {
-        malformed(self.at, format!("Op{:?}: {cause}", self.opcode))
+        malformed(self.at, format!("Op{}: {cause}", self.head().name()))
     }
 
     pub fn word(&mut self) -> Result<u32, Error> {
@@ -113,8 +130,11 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Instruction<'_>>, Error> {
         let Some(rest) = words.get(at + 1..at + length) else {
             return Err(malformed(at, format!("an instruction of {length} words runs past the end of the file")));
         };
-        match spv::Op::from_u32(number) {
-            Some(opcode) => list.push(Instruction { opcode, at, rest }),
+        match Raw::numbered(number) {
+            Some(raw) if raw.role() == Some(Role::Undefined) => {
+                list.push(Instruction { opcode: spv::Op::Undef, newer: None, at, rest })
+            }
+            Some(Raw { opcode, newer, .. }) => list.push(Instruction { opcode, newer, at, rest }),
             None => unknown = unknown.or(Some((number, at))),
         }
         at += length;

@@ -1,13 +1,13 @@
 //! Which words of an unmodelled instruction are ids, so that it can be carried along and renumbered.
 
 use super::binary::{Instruction, unsupported};
-use crate::ir::spv;
+use crate::ir::grammar::{FIRST_EXTENSION_OPCODE, MASK_BITS, Row};
+use crate::ir::{Raw, spv};
 use crate::support::error::Error;
 use rspirv::dr;
-use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OperandKind as Kind, OperandQuantifier};
-
-/// Opcodes from here on belong to extensions.
-pub const FIRST_EXTENSION_OPCODE: u32 = 4096;
+use rspirv::grammar::{
+    INSTRUCTION_TABLE, LogicalOperand, OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE, OperandKind as Kind, OperandQuantifier,
+};
 
 pub enum Word {
     Id(u32),
@@ -15,12 +15,13 @@ pub enum Word {
     Text(String),
 }
 
-fn grammar(opcode: spv::Op) -> &'static [LogicalOperand] {
-    INSTRUCTION_TABLE.lookup_opcode(opcode as u32).map_or(&[], |entry| entry.operands)
+fn grammar(opcode: u32) -> &'static [LogicalOperand] {
+    let known = || INSTRUCTION_TABLE.lookup_opcode(opcode).map(|entry| entry.operands);
+    Row::numbered(opcode).map(|row| row.operands).or_else(known).unwrap_or_default()
 }
 
 /// Whether the instruction starts with a result type, and whether it has a result.
-pub fn results(opcode: spv::Op) -> (bool, bool) {
+pub fn results(opcode: u32) -> (bool, bool) {
     let has = |kind| grammar(opcode).iter().take(2).any(|operand| operand.kind == kind);
     (has(Kind::IdResultType), has(Kind::IdResult))
 }
@@ -28,14 +29,24 @@ pub fn results(opcode: spv::Op) -> (bool, bool) {
 /// The operands of an instruction whose result type and result have been taken.
 pub fn operands(mut inst: Instruction) -> Result<Vec<Word>, Error> {
     let mut words = Vec::with_capacity(inst.rest.len());
-    take_all(grammar(inst.opcode), &mut inst, &mut words)?;
+    take_all(grammar(inst.number()), &mut inst, &mut words)?;
     // Extensions are revised, and their instructions gain operands.
-    if !inst.rest.is_empty() && inst.opcode as u32 >= FIRST_EXTENSION_OPCODE {
-        let (opcode, at) = (inst.opcode, inst.at);
-        return Err(unsupported(format!("Op{opcode:?} at word {at} has more operands than this build's grammar")));
+    if !inst.rest.is_empty() && inst.number() >= FIRST_EXTENSION_OPCODE {
+        let (name, at) = (inst.head().name(), inst.at);
+        return Err(unsupported(format!("Op{name} at word {at} has more operands than this build's grammar")));
     }
     inst.finish()?;
     Ok(words)
+}
+
+/// [`operands`], for an instruction of `OpenCL.DebugInfo.100`. In the other sets, every operand is an id.
+pub fn opencl_debug_operands(mut inst: Instruction) -> Result<Vec<Word>, Error> {
+    let (set, number, at) = (inst.word()?, inst.word()?, inst.at);
+    let newer = || unsupported(format!("the debug instruction at word {at} is newer than this build's grammar"));
+    let entry = OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE.lookup_opcode(number).ok_or_else(newer)?;
+    let mut words = vec![Word::Id(set), Word::Literal(number)];
+    take_all(entry.operands, &mut inst, &mut words)?;
+    if inst.rest.is_empty() { Ok(words) } else { Err(newer()) }
 }
 
 fn take_all(expected: &[LogicalOperand], inst: &mut Instruction, words: &mut Vec<Word>) -> Result<(), Error> {
@@ -64,7 +75,7 @@ fn take(kind: Kind, inst: &mut Instruction, words: &mut Vec<Word>) -> Result<(),
         }
         Kind::LiteralSpecConstantOpInteger => {
             let number = inst.word()?;
-            let inner = spv::Op::from_u32(number).filter(|&inner| inner != spv::Op::SpecConstantOp);
+            let inner = Raw::numbered(number).filter(|inner| inner.opcode != spv::Op::SpecConstantOp).map(|_| number);
             words.push(Word::Literal(number));
             take_all(grammar(inner.ok_or_else(|| inst.error(format!("{number} is not an operation")))?), inst, words)?;
         }
@@ -84,6 +95,9 @@ fn take(kind: Kind, inst: &mut Instruction, words: &mut Vec<Word>) -> Result<(),
 
 /// The operands that one bit of a mask calls for, or `None` if the bit is unknown.
 fn parameters(kind: Kind, mask: u32) -> Option<Vec<LogicalOperand>> {
+    if let Some(&(.., operands)) = MASK_BITS.iter().find(|&&(of, bit, _)| (of, bit) == (kind, mask)) {
+        return Some(operands.to_vec());
+    }
     let operand = match kind {
         Kind::ImageOperands => dr::Operand::ImageOperands(spv::ImageOperands::from_bits(mask)?),
         Kind::MemoryAccess => dr::Operand::MemoryAccess(spv::MemoryAccess::from_bits(mask)?),

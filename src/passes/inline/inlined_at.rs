@@ -65,16 +65,16 @@ impl InlinedAt {
         chain
     }
 
-    /// The call's own `DebugInlinedAt`, if it has a scope and a `DebugLine`.
+    /// The call's own `DebugInlinedAt`, if it has a scope and a line.
     fn call_site(&self, decls: &Decls) -> Option<Raw> {
-        let Location { scope: Some(scope), debug_line: Some(line), .. } = decls.location(self.call) else {
-            return None;
+        let Location { scope: Some(scope), debug_line, line } = decls.location(self.call) else { return None };
+        // `OpenCL.DebugInfo.100` has `OpLine` for its lines, and gives them as literals.
+        let line = if decls.is_nonsemantic(scope) {
+            debug_line.as_ref()?.operands.get(FIRST + 1)?.clone()
+        } else {
+            Operand::Literal(line.as_ref().and_then(|line| line.literal(1)).unwrap_or(0))
         };
-        let opening = [
-            scope.operands.first()?.clone(),
-            Operand::Literal(DEBUG_INLINED_AT),
-            line.operands.get(FIRST + 1)?.clone(),
-        ];
+        let opening = [scope.operands.first()?.clone(), Operand::Literal(DEBUG_INLINED_AT), line];
         let scopes = scope.operands.get(FIRST..).filter(|scopes| !scopes.is_empty())?;
         Some(Raw::new(spv::Op::ExtInst, opening.into_iter().chain(scopes.iter().cloned())))
     }

@@ -1,6 +1,6 @@
 //! Removes what describes a program without being part of it.
 
-use crate::ir::{Decls, GlobalKind, Module, Notes, Raw, spv};
+use crate::ir::{Decls, Global, GlobalKind, Module, Notes, Raw, spv};
 
 /// The extensions that exist only to carry non-semantic information. Drivers need not support them.
 const NONSEMANTIC_EXTENSIONS: [&str; 5] = [
@@ -25,8 +25,14 @@ pub fn debug(module: &mut Module) {
 pub fn nonsemantic(module: &mut Module) {
     use spv::Decoration::{CounterBuffer, UserSemantic, UserTypeGOOGLE};
     module.extensions.retain(|name| !NONSEMANTIC_EXTENSIONS.contains(&name.as_str()));
-    module.decls.edit_locations(|location| (location.debug_line, location.scope) = (None, None));
-    release_declarations(&mut module.decls, is_nonsemantic);
+    let decls = &mut module.decls;
+    let is_kept_set = |&set: &Global| decls.import_name(set) == Some(Decls::OPENCL_DEBUG_INFO);
+    let kept_set = decls.globals().find(is_kept_set);
+    decls.edit_locations(|location| {
+        location.debug_line = None;
+        location.scope.take_if(|scope| scope.extended().is_none_or(|(set, _)| Some(set) != kept_set));
+    });
+    release_declarations(decls, Decls::is_nonsemantic);
     edit_notes(module, |notes| {
         notes.debug = None;
         notes.decorations.retain(|decoration| {
@@ -35,13 +41,9 @@ pub fn nonsemantic(module: &mut Module) {
     });
     let decls = &module.decls;
     for function in module.functions.values_mut() {
-        let is_kept = |&inst: &_| decls.template(&function.insts[inst]).is_none_or(|raw| !is_nonsemantic(decls, raw));
+        let is_kept = |&inst: &_| decls.template(&function.insts[inst]).is_none_or(|raw| !decls.is_nonsemantic(raw));
         function.blocks.values_mut().for_each(|block| block.insts.retain(is_kept));
     }
-}
-
-fn is_nonsemantic(decls: &Decls, raw: &Raw) -> bool {
-    raw.extended().and_then(|(set, _)| decls.import_name(set)).is_some_and(|name| name.starts_with("NonSemantic."))
 }
 
 fn release_declarations(decls: &mut Decls, is_stripped: fn(&Decls, &Raw) -> bool) {

@@ -275,7 +275,7 @@ impl Compiler<'_, '_> {
             },
             _ => 0,
         };
-        let fingerprint = raw.operands.iter().map(of_operand).fold(0, mix) << 16 | raw.opcode as u64;
+        let fingerprint = raw.operands.iter().map(of_operand).fold(0, mix) << 16 | u64::from(raw.number());
         let glsl = raw.extended().filter(|&(set, _)| self.decls.import_name(set) == Some(Decls::GLSL));
         let glsl = glsl.and_then(|(_, number)| spv::GlslStd450Op::from_u32(number));
         let crew = tangled::crew(raw.opcode);

@@ -77,9 +77,8 @@ impl Program<'_> {
         if places.place(address.region()) != Place::Effects || !address.offset().is_multiple_of(1 << OPERAND_BITS) {
             return show(scalar, bits);
         }
-        spv::Op::from_u32(bits as u32 & 0xffff)
-            .filter(|_| bits != 0)
-            .map_or("nothing".into(), |opcode| format!("Op{opcode:?}"))
+        let raw = crate::ir::Raw::numbered(bits as u32 & 0xffff).filter(|_| bits != 0);
+        raw.map_or("nothing".into(), |raw| format!("Op{}", raw.name()))
     }
 
     pub(super) fn selector(&self, ty: Type, index: u64) -> String {

@@ -5,6 +5,7 @@
 
 use super::{Meaning, Reader};
 use crate::formats::spirv::binary::Instruction;
+use crate::ir::grammar::Role;
 use crate::ir::{
     Args, Block, Builder, Edge, Flags, Func, Function, Inst, Loc, Location, Merge, Op, Terminator, Type, Value, spv,
 };
@@ -148,7 +149,12 @@ impl<'a> Body<'_, 'a> {
         self.function_mut().blocks[block].insts.reserve(instructions.len());
         let mut rest = instructions[1..].iter();
         while let Some(&inst) = rest.next() {
-            if let Some(terminator) = self.terminator(inst)? {
+            let is_exit = inst.role() == Some(Role::Exit);
+            if is_exit {
+                self.instruction(inst)?;
+                self.offsets.insts.push(inst.at);
+            }
+            if let Some(terminator) = self.terminator(inst)?.or(is_exit.then_some(Terminator::Unreachable)) {
                 self.offsets.terminators[block] = inst.at;
                 let loc = self.loc;
                 let data = &mut self.function_mut().blocks[block];

@@ -2,7 +2,8 @@
 
 use super::{Meaning, Reader};
 use crate::formats::spirv::binary::{Instruction, unsupported};
-use crate::formats::spirv::grammar::{self, FIRST_EXTENSION_OPCODE};
+use crate::formats::spirv::grammar;
+use crate::ir::grammar::FIRST_EXTENSION_OPCODE;
 use crate::ir::{Decls, GlobalKind, Operand, Type, TypeKind, spv};
 use crate::support::error::Error;
 
@@ -17,7 +18,7 @@ impl<'a> Reader<'a> {
                 let ty = self.module.decls.declare_forward_pointer(storage_class(&mut inst)?);
                 self.define(&inst, id, Meaning::Type(ty))
             }
-            opcode if opcode.is_type() && grammar::results(opcode).1 => self.declare_type(inst),
+            opcode if opcode.is_type() && grammar::results(inst.number()).1 => self.declare_type(inst),
             ExtInstImport | String => {
                 let (id, text) = (inst.word()?, inst.string()?);
                 let kind = if inst.opcode == String { GlobalKind::Text(text) } else { import(text)? };
@@ -31,9 +32,12 @@ impl<'a> Reader<'a> {
                 self.define(&inst, id, Meaning::Global(global))
             }
             Variable | UntypedVariableKHR | Undef => self.declare_value(inst),
-            opcode if opcode.is_constant() && grammar::results(opcode) == (true, true) => self.declare_value(inst),
-            opcode if opcode as u32 >= FIRST_EXTENSION_OPCODE => {
-                Err(unsupported(format!("Op{opcode:?} at word {} is not supported outside a function", inst.at)))
+            _ if inst.head().is_constant() && grammar::results(inst.number()) == (true, true) => {
+                self.declare_value(inst)
+            }
+            _ if inst.number() >= FIRST_EXTENSION_OPCODE => {
+                let (name, at) = (inst.head().name(), inst.at);
+                Err(unsupported(format!("Op{name} at word {at} is not supported outside a function")))
             }
             _ => Err(inst.error("it does not belong outside a function")),
         }
@@ -189,9 +193,12 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Only for these sets is every operand known to be an id.
+/// Only for these sets is it known which operands are ids.
 fn import(name: String) -> Result<GlobalKind, Error> {
-    if name == Decls::GLSL || name.starts_with("NonSemantic.") || name.starts_with("SPV_AMD_") {
+    if [Decls::GLSL, Decls::OPENCL_DEBUG_INFO].contains(&name.as_str())
+        || name.starts_with("NonSemantic.")
+        || name.starts_with("SPV_AMD_")
+    {
         Ok(GlobalKind::Import(name))
     } else {
         Err(unsupported(format!("the extended instruction set {name:?} is not supported")))

@@ -4,8 +4,9 @@ use super::Meaning;
 use super::body::Body;
 use super::declarations::check_class;
 use crate::formats::spirv::binary::{Instruction, unsupported};
-use crate::formats::spirv::grammar::{self, FIRST_EXTENSION_OPCODE};
+use crate::formats::spirv::grammar;
 use crate::formats::spirv::{ALIGNED, debug_info};
+use crate::ir::grammar::FIRST_EXTENSION_OPCODE;
 use crate::ir::{
     Args, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Spelling, Type, TypeKind, Value, spv,
 };
@@ -61,6 +62,8 @@ impl<'a> Body<'_, 'a> {
         use spv::Op::*;
         let void = self.reader.module.decls.void();
         let has_result = match inst.opcode {
+            opcode if inst.newer.is_some() => self.has_result(&inst, opcode)?,
+            ExtInst if self.reader.names_any(inst, &[Meaning::Dropped]) => return self.reader.drop_nonsemantic(inst),
             Nop | LifetimeStart | LifetimeStop => return Ok(()),
             Undef => return self.reader.declare_value(inst),
             Variable => return self.variable(inst),
@@ -69,7 +72,7 @@ impl<'a> Body<'_, 'a> {
                 self.loc = self.reader.module.decls.intern_location(self.location.clone());
                 return Ok(());
             }
-            ExtInst | ExtInstWithForwardRefsKHR if self.set_name(inst.rest.get(2)).contains("DebugInfo") => {
+            ExtInst | ExtInstWithForwardRefsKHR if self.reader.set_name(inst.rest.get(2)).contains("DebugInfo") => {
                 return self.debug_info(inst);
             }
             Store => false,
@@ -105,15 +108,17 @@ impl<'a> Body<'_, 'a> {
 
     fn has_result(&self, inst: &Instruction, opcode: spv::Op) -> Result<bool, Error> {
         use spv::Op::*;
-        let is_declaration = opcode.is_type() || opcode.is_constant() || opcode.is_annotation() || opcode.is_debug();
+        let is_declaration =
+            opcode.is_type() || inst.head().is_constant() || opcode.is_annotation() || opcode.is_debug();
         let is_framing = (Extension as u32..=Capability as u32).contains(&(opcode as u32))
             || matches!(opcode, Function | FunctionParameter);
-        match grammar::results(opcode) {
+        match grammar::results(inst.number()) {
             (typed, named) if typed == named && !is_declaration && !is_framing && opcode != UntypedVariableKHR => {
                 Ok(named)
             }
-            _ if opcode as u32 >= FIRST_EXTENSION_OPCODE => {
-                Err(unsupported(format!("Op{opcode:?} at word {} is not supported inside a function", inst.at)))
+            _ if inst.number() >= FIRST_EXTENSION_OPCODE => {
+                let (name, at) = (inst.head().name(), inst.at);
+                Err(unsupported(format!("Op{name} at word {at} is not supported inside a function")))
             }
             _ => Err(inst.error("it does not belong inside a block")),
         }
@@ -121,13 +126,6 @@ impl<'a> Body<'_, 'a> {
 
     pub fn shape(&self, ty: Type) -> Option<Shape> {
         self.reader.module.decls.shape(ty)
-    }
-
-    fn set_name(&self, id: Option<&u32>) -> &str {
-        match id.map(|&id| self.reader.meaning(id)) {
-            Some(Meaning::Global(set)) => self.reader.module.decls.import_name(set).unwrap_or_default(),
-            _ => "",
-        }
     }
 
     fn is_typed_pointer(&self, value: Value) -> bool {
@@ -178,7 +176,7 @@ impl<'a> Body<'_, 'a> {
             CompositeExtract | CompositeInsert | CompositeConstruct | VectorShuffle | VectorTimesScalar | Select => {
                 return self.composite(inst, ty, flags);
             }
-            ExtInst if self.set_name(inst.rest.first()) == Decls::GLSL => {
+            ExtInst if self.reader.set_name(inst.rest.first()) == Decls::GLSL => {
                 let (_, number) = (inst.word()?, inst.word()?);
                 match SPELLED[1].get(number as usize) {
                     Some(&Some(op)) => self.numeric(op, ty, self.values(inst)?),

@@ -8,7 +8,8 @@ mod instruction;
 
 use super::binary::{self, Instruction, malformed, unsupported};
 use super::grammar::{self, Word};
-use crate::ir::{self, Block, EntryPoint, Func, Function, Global, Module, Operand, Raw, Type, Value, spv};
+use super::write::is_narrow_integer;
+use crate::ir::{self, Block, Decls, EntryPoint, Func, Function, Global, Module, Operand, Raw, Type, Value, spv};
 use crate::support::error::Error;
 use annotations::Annotations;
 use body::Offsets;
@@ -25,6 +26,8 @@ enum Meaning {
     Func(Func),
     Local(Func, Value),
     Label(Func, Block),
+    /// A non-semantic instruction that is not kept.
+    Dropped,
 }
 
 struct Reader<'a> {
@@ -77,7 +80,12 @@ impl<'a> Reader<'a> {
         while let Some(&(mut inst)) = rest.first() {
             let mut length = 1;
             match inst.opcode {
+                _ if inst.newer.is_some() => self.declare(inst)?,
                 Nop | Line | NoLine => {}
+                // The values and labels inside functions do not outlive optimization.
+                ExtInst if !bodies.is_empty() && self.names_any(inst, &[Meaning::Undefined, Meaning::Dropped]) => {
+                    self.drop_nonsemantic(inst)?
+                }
                 Capability => self.module.capabilities.push(inst.word()?),
                 Extension => self.module.extensions.push(inst.string()?),
                 MemoryModel => (self.module.memory_model, has_memory_model) = ([inst.word()?, inst.word()?], true),
@@ -105,7 +113,29 @@ impl<'a> Reader<'a> {
             return Err(malformed(end, "the file ends without an OpEntryPoint"));
         }
         self.finish_declarations()?;
+        let decls = &self.module.decls;
+        self.module.lacks_narrow_constants =
+            !decls.globals().any(|global| is_narrow_integer(decls, decls.global_type(global)));
         Ok(bodies)
+    }
+
+    /// The name of the extended instruction set with this id, or an empty one.
+    fn set_name(&self, id: Option<&u32>) -> &str {
+        match id.map(|&id| self.meaning(id)) {
+            Some(Meaning::Global(set)) => self.module.decls.import_name(set).unwrap_or_default(),
+            _ => "",
+        }
+    }
+
+    /// Whether a whole `OpExtInst` is non-semantic, and has an operand with one of these meanings.
+    fn names_any(&self, inst: Instruction, meanings: &[Meaning]) -> bool {
+        self.set_name(inst.rest.get(2)).starts_with("NonSemantic.")
+            && inst.rest.iter().skip(4).any(|&id| meanings.contains(&self.meaning(id)))
+    }
+
+    fn drop_nonsemantic(&mut self, mut inst: Instruction) -> Result<(), Error> {
+        let (_, id) = (inst.word()?, inst.word()?);
+        self.define(&inst, id, Meaning::Dropped)
     }
 
     fn declare_function(&mut self, mut inst: Instruction) -> Result<Func, Error> {
@@ -215,11 +245,13 @@ impl<'a> Reader<'a> {
         inst: Instruction,
         mut resolve: impl FnMut(u32) -> Result<Operand, Error>,
     ) -> Result<Raw, Error> {
-        let operands = grammar::operands(inst)?.into_iter().map(|word| match word {
+        let is_opencl = inst.opcode == spv::Op::ExtInst && self.set_name(inst.rest.first()) == Decls::OPENCL_DEBUG_INFO;
+        let words = if is_opencl { grammar::opencl_debug_operands(inst)? } else { grammar::operands(inst)? };
+        let operands = words.into_iter().map(|word| match word {
             Word::Id(id) => resolve(id),
             Word::Literal(word) => Ok(Operand::Literal(word)),
             Word::Text(text) => Ok(Operand::Text(text)),
         });
-        Ok(Raw { opcode: inst.opcode, operands: operands.collect::<Result<_, _>>()?, decorations: Vec::new() })
+        Ok(Raw { operands: operands.collect::<Result<_, _>>()?, ..inst.head() })
     }
 }

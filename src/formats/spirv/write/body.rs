@@ -3,9 +3,10 @@
 use super::declarations::literal;
 use super::{Writer, annotate, decorate};
 use crate::formats::spirv::{ALIGNED, debug_info, grammar};
+use crate::ir::grammar::Role;
 use crate::ir::{
-    Block, Cfg, Flags, Func, Function, Inst, InstData, Kind, Loc, Merge, Op, Operand, Raw, Spelling, Terminator, Value,
-    ValueKind, spv,
+    Block, Cfg, Flags, Func, Function, Inst, InstData, Kind, Loc, Merge, Op, Operand, Raw, Scalar, Shape, Spelling,
+    Terminator, TypeKind, Value, ValueKind, spv,
 };
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -123,8 +124,11 @@ impl Body<'_> {
             self.locate(self.function.insts[inst].loc);
             self.instruction(inst);
         }
-        self.locate(data.loc);
-        self.terminator(block);
+        let last = data.insts.last().and_then(|&inst| self.writer.decls.template(&self.function.insts[inst]));
+        if last.is_none_or(|raw| raw.role() != Some(Role::Exit)) {
+            self.locate(data.loc);
+            self.terminator(block);
+        }
     }
 
     /// The variables, then the debug information that describes them and the function.
@@ -195,13 +199,17 @@ impl Body<'_> {
         let data = &self.function.insts[inst];
         let mut args: SmallVec<[u32; 8]> = data.args.iter().map(|&arg| self.value(arg)).collect();
         let has_result = match self.writer.decls.template(data) {
-            Some(raw) => data.ty != self.writer.decls.void() || grammar::results(raw.opcode).1,
+            Some(raw) => data.ty != self.writer.decls.void() || grammar::results(raw.number()).1,
             None => data.op != Op::Store,
         };
         let result = has_result.then(|| self.result(inst));
+        if let Some((shape, signed)) = self.texel_position(data) {
+            let ty = self.writer.decls.numeric_type(shape, signed);
+            self.writer.ids.ty(ty);
+        }
         if let Some(raw) = self.writer.decls.template(data) {
             let Writer { code, annotations, ids, .. } = self.writer;
-            code.begin(raw.opcode).extend(result.into_iter().flatten()).operands(ids, &raw.operands, &args).end();
+            code.begin(raw.number()).extend(result.into_iter().flatten()).operands(ids, &raw.operands, &args).end();
             if let Some([_, id]) = result {
                 raw.decorations.iter().for_each(|decoration| decorate(annotations, ids, id, decoration));
             }
@@ -209,6 +217,24 @@ impl Body<'_> {
         }
         let opcode = self.spell(data, &mut args);
         self.writer.code.begin(opcode).extend(result.into_iter().flatten()).extend(args).end();
+    }
+
+    /// For an access to a texel, the shape and signedness of its coordinate without the layer. naga needs that
+    /// type to be declared, though nothing uses it.
+    fn texel_position(&self, data: &InstData) -> Option<(Shape, bool)> {
+        let decls = &self.writer.decls;
+        let opcode = decls.template(data)?.opcode;
+        if !matches!(opcode, spv::Op::ImageFetch | spv::Op::ImageRead | spv::Op::ImageWrite) {
+            return None;
+        }
+        let type_of = |index: usize| Some(self.function.type_of(decls, *data.args.get(index)?));
+        let TypeKind::Raw(image) = decls.type_kind(type_of(0)?) else { return None };
+        let rows = match spv::Dim::from_u32(image.literal(1)?)? {
+            spv::Dim::Dim2D => 2,
+            spv::Dim::Dim3D | spv::Dim::DimCube => 3,
+            _ => return None,
+        };
+        Some((Shape::vector(Scalar::I32, rows), decls.is_signed(type_of(1)?)))
     }
 
     /// The opcode, with `args` completed to its operands.

@@ -2,9 +2,16 @@
 
 use super::{Ids, Section, Writer, annotate};
 use crate::formats::spirv::debug_info;
-use crate::ir::{Declared, Decls, Global, GlobalKind, Operand, Raw, Scalar, Type, TypeKind, spv};
+use crate::ir::{Declared, Decls, Global, GlobalKind, Operand, Raw, Scalar, Type, TypeKind, Value, spv};
 
 impl Writer {
+    /// Writes the non-semantic instructions that must follow the function at this position.
+    pub(super) fn write_late_declarations(&mut self, position: usize) {
+        for global in self.placement.after(position).filter(|&global| !self.decls.is_released(global)) {
+            write_global(&self.decls, &mut self.ids, &mut self.code, global);
+        }
+    }
+
     pub(super) fn write_declarations(&mut self) {
         for global in self.decls.globals().filter(|&global| is_visible(&self.decls, global)) {
             self.ids.global(global);
@@ -25,7 +32,7 @@ impl Writer {
             let section = match declared {
                 Declared::Type(ty) | Declared::Forward(ty) if self.ids.types[ty] == 0 => continue,
                 Declared::Global(global) => match self.decls.global_kind(global) {
-                    _ if self.ids.globals[global] == 0 => continue,
+                    _ if self.ids.globals[global] == 0 || self.placement.is_late(global) => continue,
                     GlobalKind::Import(_) => &mut self.imports,
                     GlobalKind::Text(_) => &mut self.strings,
                     _ => &mut self.declarations,
@@ -53,7 +60,7 @@ fn is_visible(decls: &Decls, global: Global) -> bool {
                 decls.pointer(decls.global_type(global)),
                 Some((StorageClass::Private | StorageClass::Workgroup, _))
             ),
-            GlobalKind::Raw(raw) => !raw.opcode.is_constant(),
+            GlobalKind::Raw(raw) => !raw.is_constant(),
             _ => false,
         }
 }
@@ -91,14 +98,21 @@ fn write_type(decls: &Decls, ids: &mut Ids, out: &mut Section, ty: Type) {
             out.begin(TypeStruct).extend([id]).extend(members.iter().map(|&ty| ids.ty(ty))).end()
         }
         TypeKind::Pointer { class, pointee } => out.push(TypePointer, [id, class as u32, ids.ty(pointee)]),
-        TypeKind::Raw(ref raw) => out.begin(raw.opcode).extend([id]).operands(ids, &raw.operands, &[]).end(),
+        TypeKind::Raw(ref raw) => out.begin(raw.number()).extend([id]).operands(ids, &raw.operands, &[]).end(),
     }
 }
 
 fn write_global(decls: &Decls, ids: &mut Ids, out: &mut Section, global: Global) {
     use spv::Op::*;
     let (ty, id) = (decls.global_type(global), ids.global(global));
-    let mut start = |opcode| {
+    let null = zero_initializer(decls, global).map(|zero| {
+        if ids.nulls[global] == 0 {
+            ids.nulls[global] = ids.fresh();
+        }
+        out.push(ConstantNull, [ids.ty(decls.global_type(zero)), ids.nulls[global]]);
+        ids.nulls[global]
+    });
+    let mut start = |opcode: spv::Op| {
         out.begin(opcode).extend([ids.ty(ty), id]);
     };
     match decls.global_kind(global) {
@@ -120,14 +134,29 @@ fn write_global(decls: &Decls, ids: &mut Ids, out: &mut Section, global: Global)
         GlobalKind::Variable { initializer } => {
             start(Variable);
             out.extend(decls.pointer(ty).map(|(class, _)| class as u32))
-                .extend(initializer.map(|value| ids.global(value)));
+                .extend(null.or_else(|| initializer.map(|value| ids.global(value))));
         }
         GlobalKind::Raw(raw) => {
-            start(raw.opcode);
-            out.operands(ids, &raw.operands, &[]);
+            let operands = &raw.operands[..raw.operands.len() - usize::from(null.is_some())];
+            out.begin(raw.number()).extend([ids.ty(ty), id]).operands(ids, operands, &[]).extend(null);
         }
     }
     out.end();
+}
+
+/// The initializer of a Workgroup variable, if it is a zero that the IR spells out. Vulkan allows only
+/// `OpConstantNull` there. Other users of the same zero may need `OpConstant`, as the index of a member does.
+fn zero_initializer(decls: &Decls, variable: Global) -> Option<Global> {
+    let (class, initializer) = match decls.global_kind(variable) {
+        &GlobalKind::Variable { initializer } => (decls.pointer(decls.global_type(variable))?.0 as u32, initializer?),
+        GlobalKind::Raw(Raw { opcode: spv::Op::UntypedVariableKHR, operands, .. }) => match operands[..] {
+            [Operand::Literal(class), _, Operand::Global(initializer)] => (class, initializer),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let is_zero = decls.datum(Value::from(initializer))?.lanes.iter().all(|&bits| bits == 0);
+    (is_zero && class == spv::StorageClass::Workgroup as u32).then_some(initializer)
 }
 
 /// The one or two words of a number. A narrow signed integer is sign-extended.
@@ -136,7 +165,7 @@ pub fn literal(scalar: Scalar, signed: bool, bits: u64) -> impl Iterator<Item = 
     [bits as u32, (bits >> 32) as u32].into_iter().take(if scalar.bits == 64 { 2 } else { 1 })
 }
 
-/// Debug information keeps no variable alive: where it names a dead one, it gets `DebugInfoNone` instead.
+/// Debug information keeps no variable or function alive: where it names a dead one, it gets `DebugInfoNone` instead.
 fn write_debug_info(
     decls: &Decls,
     ids: &mut Ids,
@@ -148,10 +177,14 @@ fn write_debug_info(
     let head = [ids.ty(decls.global_type(global)), ids.global(global)];
     let mut operands = raw.operands.clone();
     for operand in &mut operands {
-        if let Operand::Global(named) = *operand
-            && matches!(decls.global_kind(named), GlobalKind::Variable { .. })
-            && ids.globals[named] == 0
-        {
+        let is_dead = match *operand {
+            Operand::Global(named) => {
+                matches!(decls.global_kind(named), GlobalKind::Variable { .. }) && ids.globals[named] == 0
+            }
+            Operand::Func(named) => ids.funcs[named] == 0,
+            _ => false,
+        };
+        if is_dead {
             if let Some(id @ &mut 0) = no_info.as_deref_mut() {
                 *id = ids.fresh();
                 out.begin(spv::Op::ExtInst)

@@ -1,8 +1,9 @@
 //! Restores the instructions that the IR spells with `extract`, `construct` and `splat`: shuffles, inserts, vectors
 //! times scalars, and extracts of several indices. They come out as `raw` instructions, for the fewest words.
 
+use super::uses::{self, Uses};
 use crate::ir::{Args, Cfg, Decls, Function, Inst, InstData, Op, Operand, Raw, Shape, Type, Value, spv};
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
 use smallvec::SmallVec;
 
 /// From this version on, `OpSelect` chooses between vectors by a scalar.
@@ -56,26 +57,12 @@ fn needed(decls: &Decls, function: &Function, cfg: &Cfg) -> EntitySet<Inst> {
 }
 
 /// Drops the moves that nothing uses, and counts the uses of the rest.
-fn sweep(function: &mut Function, cfg: &Cfg) -> SecondaryMap<Inst, u32> {
-    let mut uses = SecondaryMap::<Inst, u32>::with_capacity(function.insts.len());
-    for &block in cfg.order().iter().rev() {
-        let data = &mut function.blocks[block];
-        data.terminator.values().filter_map(Value::inst).for_each(|used| uses[used] += 1);
-        let is_dead = |uses: &SecondaryMap<Inst, u32>, inst| {
-            uses[inst] == 0 && matches!(function.insts[inst].op, Op::Extract | Op::Splat | Op::Construct)
-        };
-        for &inst in data.insts.iter().rev() {
-            if !is_dead(&uses, inst) {
-                function.insts[inst].args.iter().filter_map(|arg| arg.inst()).for_each(|used| uses[used] += 1);
-            }
-        }
-        data.insts.retain(|&inst| !is_dead(&uses, inst));
-    }
-    uses
+fn sweep(function: &mut Function, cfg: &Cfg) -> Uses {
+    uses::sweep(function, cfg, |_, data| matches!(data.op, Op::Extract | Op::Splat | Op::Construct))
 }
 
 /// Gives an extract the indices of those that feed it alone.
-fn join_extracts(decls: &mut Decls, function: &mut Function, cfg: &Cfg, uses: &SecondaryMap<Inst, u32>) -> bool {
+fn join_extracts(decls: &mut Decls, function: &mut Function, cfg: &Cfg, uses: &Uses) -> bool {
     let mut absorbed = EntitySet::new();
     for &inst in cfg.order().iter().rev().flat_map(|&block| function.blocks[block].insts.iter().rev()) {
         let data = &function.insts[inst];

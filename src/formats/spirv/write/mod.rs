@@ -7,13 +7,22 @@ mod body;
 mod declarations;
 mod handles;
 mod idioms;
+mod narrow_constants;
+mod nonsemantic;
+mod short_circuits;
 mod signs;
+mod uses;
 
 use super::binary::{self, MAGIC, MAX_BOUND, unsupported};
-use crate::ir::{Cfg, Declared, Decls, Decoration, Func, Global, GlobalKind, Module, Notes, Operand, Raw, Type, spv};
+use crate::ir::grammar::Role;
+use crate::ir::{
+    Cfg, Declared, Decls, Decoration, Func, Global, GlobalKind, Modes, Module, Notes, Operand, Raw, Terminator, Type,
+    spv,
+};
 use crate::support::error::Error;
 use cranelift_entity::SecondaryMap;
 pub use declarations::literal;
+pub(super) use narrow_constants::is_narrow_integer;
 
 /// The instructions of one section of the module.
 #[derive(Default)]
@@ -25,9 +34,9 @@ struct Section {
 }
 
 impl Section {
-    fn begin(&mut self, opcode: spv::Op) -> &mut Self {
+    fn begin(&mut self, opcode: impl Into<u32>) -> &mut Self {
         self.start = self.words.len();
-        self.words.push(opcode as u32);
+        self.words.push(opcode.into());
         self
     }
 
@@ -75,6 +84,8 @@ struct Ids {
     types: SecondaryMap<Type, u32>,
     globals: SecondaryMap<Global, u32>,
     funcs: SecondaryMap<Func, u32>,
+    /// For a Workgroup variable that starts as zero, the id of its own `OpConstantNull`.
+    nulls: SecondaryMap<Global, u32>,
     /// Declarations that have an id, and whose own operands may not.
     unvisited: Vec<Declared>,
 }
@@ -126,6 +137,7 @@ struct Writer {
     /// The id of each function type, by the ids of its result and parameters.
     signatures: crate::support::hash::HashMap<Vec<u32>, u32>,
     glsl: Option<Global>,
+    placement: nonsemantic::Placement,
 }
 
 pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
@@ -135,24 +147,43 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
     }
     let mut funcs = module.call_order();
     funcs.sort_by_key(|&func| (!body::is_import(&module.functions[func]), func));
-    let mut writer = Writer { decls: std::mem::take(&mut module.decls), ..Writer::default() };
+    let modes = Modes::new(&module);
+    let placement = nonsemantic::Placement::new(&mut module.decls, &funcs);
+    let mut writer = Writer { decls: std::mem::take(&mut module.decls), placement, ..Writer::default() };
     let count = funcs.len();
-    for func in funcs {
+    for (position, func) in funcs.into_iter().enumerate() {
         let function = &mut module.functions[func];
         let cfg = Cfg::new(function);
-        refuse_machine_ops(function, &cfg)?;
+        refuse_unwritable(&writer.decls, function, &cfg)?;
+        writer.placement.drop_forward_references(&writer.decls, function, &cfg, position);
         handles::localize(&writer.decls, function, &cfg);
-        signs::reconcile(&mut writer.decls, function, &cfg);
+        signs::reconcile(&mut writer.decls, function, &cfg, &modes);
         idioms::restore(&mut writer.decls, function, &cfg, module.version);
+        if module.lacks_narrow_constants {
+            narrow_constants::widen(&mut writer.decls, function, &cfg);
+        }
+        short_circuits::protect(&writer.decls, function, &cfg);
         body::write(&mut writer, func, function, &cfg);
+        writer.write_late_declarations(position);
     }
     writer.finish(&module, count)
 }
 
-/// The text IR can spell ops that only a GPU has.
-fn refuse_machine_ops(function: &crate::ir::Function, cfg: &Cfg) -> Result<(), Error> {
-    let mut ops = cfg.order().iter().flat_map(|&block| &function.blocks[block].insts).map(|&at| function.insts[at].op);
-    ops.find(|op| op.is_machine()).map_or(Ok(()), |op| Err(unsupported(format!("SPIR-V has no `{op}`"))))
+/// The text IR can spell ops that only a GPU has, and code that goes on after an abort.
+fn refuse_unwritable(decls: &Decls, function: &crate::ir::Function, cfg: &Cfg) -> Result<(), Error> {
+    for block in cfg.order().iter().map(|&block| &function.blocks[block]) {
+        for (count, data) in (1..).zip(block.insts.iter().map(|&inst| &function.insts[inst])) {
+            if data.op.is_machine() {
+                return Err(unsupported(format!("SPIR-V has no `{}`", data.op)));
+            }
+            if let Some(raw) = decls.template(data).filter(|raw| raw.role() == Some(Role::Exit))
+                && (count < block.insts.len() || block.terminator != Terminator::Unreachable)
+            {
+                return Err(unsupported(format!("Op{} must be followed by `unreachable`", raw.name())));
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Writer {
@@ -234,7 +265,7 @@ impl Writer {
     /// An extended instruction with no result of its own, as debug information is.
     fn debug_instruction(&mut self, raw: &Raw, args: &[u32]) {
         let head = [self.ids.ty(self.decls.void()), self.ids.fresh()];
-        self.code.begin(raw.opcode).extend(head).operands(&mut self.ids, &raw.operands, args).end();
+        self.code.begin(raw.number()).extend(head).operands(&mut self.ids, &raw.operands, args).end();
     }
 }
 

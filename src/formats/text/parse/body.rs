@@ -128,7 +128,7 @@ impl<'a> Parser<'a> {
     }
 
     fn raw_inst(&mut self, ty: Type) -> Parsed<InstData> {
-        let (opcode, mut args) = (self.opcode()?, Args::new());
+        let (named, mut args) = (self.raw_name()?, Args::new());
         let operands = self.operands(|parser| {
             if parser.is_at_local() {
                 args.push(parser.value(None)?.0);
@@ -143,7 +143,7 @@ impl<'a> Parser<'a> {
                 other => other,
             })
         })?;
-        let raw = Raw { opcode, operands, decorations: self.decorations(None)? };
+        let raw = Raw { operands, decorations: self.decorations(None)?, ..named };
         Ok(InstData::new(Op::Raw, ty, args).with_imm(self.module.decls.intern_template(raw).as_u32()))
     }
 

@@ -3,7 +3,7 @@
 use super::{Entity, Parser};
 use crate::formats::text::Parsed;
 use crate::formats::text::lexer::Token;
-use crate::ir::literal::{default_scalar, extended_names, parse_opcode, parse_scalar, parse_shape};
+use crate::ir::literal::{default_scalar, extended_names, parse_instruction, parse_opcode, parse_scalar, parse_shape};
 use crate::ir::{
     Decoration, Flags, Freedoms, Func, Global, GlobalKind, Loc, Location, Notes, Operand, Raw, Scalar, Shape, Type,
     TypeKind, spv,
@@ -218,9 +218,15 @@ impl Parser<'_> {
         self.cursor.word("the name of a SPIR-V instruction", parse_opcode)
     }
 
+    /// The name of a raw instruction, which the caller gives its operands.
+    pub fn raw_name(&mut self) -> Parsed<Raw> {
+        self.cursor.word("the name of a SPIR-V instruction", parse_instruction)
+    }
+
     /// A raw instruction that uses no local value.
     pub fn raw(&mut self) -> Parsed<Raw> {
-        Ok(Raw::new(self.opcode()?, self.operands(Self::operand)?))
+        let named = self.raw_name()?;
+        Ok(Raw { operands: self.operands(Self::operand)?, ..named })
     }
 
     /// Any number of operands. After an instruction set, its instruction may be given by name.

@@ -184,7 +184,7 @@ impl Body<'_> {
         });
         let decorations: String =
             template.decorations.iter().map(|decoration| printer.decoration(decoration)).collect();
-        format!("Op{:?} {operands}", template.opcode).trim_end().to_owned() + &decorations
+        format!("Op{} {operands}", template.name()).trim_end().to_owned() + &decorations
     }
 
     fn edge(&self, edge: &Edge) -> String {

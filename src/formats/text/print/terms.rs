@@ -129,7 +129,7 @@ impl Printer<'_> {
     }
 
     pub fn raw(&self, raw: &Raw) -> String {
-        format!("Op{:?} {}", raw.opcode, self.fixed_operands(raw)).trim_end().to_owned()
+        format!("Op{} {}", raw.name(), self.fixed_operands(raw)).trim_end().to_owned()
     }
 
     pub fn decoration(&self, decoration: &Decoration) -> String {
