@@ -124,7 +124,7 @@ pub fn open_with(function: &mut Function, insts: impl IntoIterator<Item = Inst>)
 }
 
 /// Drops the block parameters that are not wanted, with their arguments. Those of the function stay.
-pub fn retain_params(body: &mut Body, wanted: impl Fn(Inst) -> bool) -> bool {
+pub(super) fn retain_params(body: &mut Body, wanted: impl Fn(Inst) -> bool) -> bool {
     let blocks = &mut body.function.blocks;
     let joins = &body.cfg.order()[1..];
     if joins.iter().all(|&block| blocks[block].params.iter().all(|&param| wanted(param))) {
