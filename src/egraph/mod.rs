@@ -1,31 +1,22 @@
 //! Equality saturation of one function's arithmetic.
 //!
 //! [`import`] puts the values into an `egg::EGraph` and leaves effects and control flow behind as a skeleton.
-//! [`saturate`] alternates [`search`] and [`apply`], [`extract`] chooses the cheapest terms, and [`place`] writes them
+//! [`saturate`] applies the rules, and [`extract`] chooses the cheapest terms and writes them
 //! back. `docs/architecture.md` states the invariants that keep this sound.
 
 mod analysis;
-mod apply;
-mod bound;
 mod cost;
-mod drawing;
-mod edges;
+mod explain;
 mod extract;
 mod import;
-mod labels;
 mod node;
-mod noise;
-mod place;
 mod restrict;
 mod saturate;
-mod search;
-mod story;
-mod trace;
 mod variation;
 mod view;
 
+pub use explain::{Stage, Trace};
 pub use restrict::Restrictions;
-pub use trace::{Stage, Trace};
 
 use crate::FloatMode;
 use crate::ir::{Cfg, Decls, Freedoms, Function, Inst, Loops, Modes, Module, Op, Shape, Value};
@@ -166,13 +157,13 @@ fn rewrite(
     }
     let view = View::new(&egraph);
     let extraction = Extraction::new(&view, &skeleton, settings.costs).ok_or("a value had only cyclic forms")?;
-    let placed = place::place(decls, (function, cfg, loops), &view, &skeleton, &extraction);
+    let placed = extract::place(decls, (function, cfg, loops), &view, &skeleton, &extraction);
     let placed = placed.ok_or("a chosen form was not available where it was needed")?;
     let cost = |function: &Function| cost::estimate(settings.costs, decls, (function, cfg, loops), &|_| 0);
     let is_kept = !settings.costs.before_driver || cost(&placed) <= cost(function);
     if let Some(trace) = &mut tally.trace {
         let body = Body { decls, function, cfg, loops, denied };
-        story::Story::new(&body, settings, &view, &skeleton, &extraction).tell(trace, is_kept);
+        explain::Story::new(&body, settings, &view, &skeleton, &extraction).tell(trace, is_kept);
     }
     Ok(is_kept.then_some(placed))
 }

@@ -7,8 +7,10 @@
 mod choices;
 mod delay;
 mod order;
+mod place;
 
 pub use choices::{Choice, Path, price};
+pub use place::place;
 
 use super::import::Skeleton;
 use super::view::View;

@@ -4,7 +4,9 @@
 //! output or a test for NaN. So the marks are followed back through operands, block parameters, calls and the
 //! invocation's own memory.
 
-use super::{edges, noise};
+mod edges;
+mod noise;
+
 use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
 use crate::ir::{
     Cfg, Decls, Effect, Freedoms, Func, Function, Inst, InstData, Module, Notes, Op, Signature, Terminator, Type,

@@ -1,8 +1,8 @@
 //! A match, and how a rule's guard and constants see it.
 
-use super::analysis::{self, Class, EGraph};
-use super::node::{Head, Mode, Node, shape_code};
 use crate::analysis::facts::Facts;
+use crate::egraph::analysis::{self, Class, EGraph};
+use crate::egraph::node::{Head, Mode, Node, shape_code};
 use crate::ir::{Datum, Effect, Freedoms, Op, Shape};
 use crate::rules::expr::{Bindings, Expr};
 use crate::rules::plan::{Plan, Step, plan};
@@ -82,7 +82,7 @@ impl Match {
             _ => Some(self.context.pin).filter(|&pin| pin != 0)?,
         };
         let relaxed = self.context.relaxed && !self.context.mixed;
-        let mode = if super::computes_floats(op, operand, shape) {
+        let mode = if crate::egraph::computes_floats(op, operand, shape) {
             let mut mode = self.context.mode.unwrap_or(Mode::STRICT);
             mode.relaxed = relaxed;
             mode

@@ -4,10 +4,10 @@
 //! sensitive to register pressure. What does not change in a small loop moves in front of it. The graph knows no signs, so
 //! integer types are inferred again here, with casts where a type must be exact.
 
-use super::extract::{Extraction, Path};
-use super::import::{Point, Skeleton};
-use super::node::{Head, Node};
-use super::view::View;
+use crate::egraph::extract::{Extraction, Path};
+use crate::egraph::import::{Point, Skeleton};
+use crate::egraph::node::{Head, Node};
+use crate::egraph::view::View;
 use crate::ir::{Args, Block, Cfg, Decls, Function, Inst, InstData, Kind, Loc, Loops, Op, Type, Value};
 use crate::support::hash::HashMap;
 use cranelift_entity::{EntitySet, SecondaryMap};

@@ -4,11 +4,11 @@
 //! members of the left side first, so that its users get the right side and nobody gets the left: that is what a
 //! refinement needs, and an inexact rule whose right side has stricter users.
 
-use super::Settings;
-use super::analysis::{self, EGraph};
 use super::bound::{Bound, Match, Plans, operands};
-use super::node::Node;
 use crate::analysis::facts::Facts;
+use crate::egraph::Settings;
+use crate::egraph::analysis::{self, EGraph};
+use crate::egraph::node::Node;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
 use crate::rules::Rule;
 use crate::rules::plan::Step;

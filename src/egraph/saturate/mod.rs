@@ -3,17 +3,23 @@
 //! Exact rules go first. Only then do bounds on floats hold to the last bit, so only then may they remove a guard; and
 //! whatever such a bound rests on is kept from the inexact rules that follow.
 
-use super::analysis::{self, EGraph};
-use super::apply::Applier;
-use super::bound::{Match, Plans};
-use super::search::{Search, Wanted};
-use super::trace::Stage;
-use super::view::View;
-use super::{Settings, Tally};
+mod apply;
+mod bound;
+mod search;
+
+pub use bound::Match;
+
 use crate::analysis::facts::Facts;
+use crate::egraph::analysis::{self, EGraph};
+use crate::egraph::explain::Stage;
+use crate::egraph::view::View;
+use crate::egraph::{Settings, Tally};
 use crate::ir::Freedoms;
 use crate::rules::syntax::MAX_SLOTS;
+use apply::Applier;
+use bound::Plans;
 use egg::Id;
+use search::{Search, Wanted};
 
 /// How many iterations have exact rules alone, when inexact ones follow.
 const EXACT_ITERATIONS: u8 = 2;

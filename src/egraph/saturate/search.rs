@@ -3,11 +3,11 @@
 //! A rule is tried only on nodes with its root op whose operands hold the ops that it wants, and only where something
 //! within its reach has changed since the last iteration. Commutative ops are tried in both orders.
 
-use super::Settings;
 use super::bound::{Bound, Context, Match, Plans};
-use super::node::Node;
-use super::trace::{Stage, Trace};
-use super::view::{Index, Member, View};
+use crate::egraph::Settings;
+use crate::egraph::explain::{Stage, Trace};
+use crate::egraph::node::Node;
+use crate::egraph::view::{Index, Member, View};
 use crate::rules::program::{Instruction, Program, Scan};
 use crate::rules::syntax::{MAX_SLOTS, fits};
 use crate::rules::{OpSet, Rule, RuleId};

@@ -1,12 +1,13 @@
 //! Tells what a round of the e-graph did, in the terms of the rule language.
 
-use super::extract::Extraction;
-use super::import::Skeleton;
+use super::drawing;
 use super::labels::{self, Labels};
-use super::node::{Head, Node};
-use super::trace::{Stage, Trace};
-use super::view::View;
-use super::{Body, Settings, cost, drawing};
+use crate::egraph::explain::{Stage, Trace};
+use crate::egraph::extract::Extraction;
+use crate::egraph::import::Skeleton;
+use crate::egraph::node::{Head, Node};
+use crate::egraph::view::View;
+use crate::egraph::{Body, Settings, cost};
 use crate::ir::{Inst, Op, Value};
 use crate::rules::RuleId;
 use crate::support::hash::{HashMap, HashSet};
@@ -180,7 +181,7 @@ impl<'a> Story<'a> {
             .choice(id)
             .filter(|choice| std::ptr::eq(&self.view[id].nodes[choice.member as usize], node));
         if choice.is_some() && self.counted.1.insert(id) {
-            let price = super::extract::price(self.view, self.settings.costs, op, node).unwrap_or(UNIT);
+            let price = crate::egraph::extract::price(self.view, self.settings.costs, op, node).unwrap_or(UNIT);
             side.cost += self.weigh(Some(id), price.into());
         }
         side.ops += 1;

@@ -1,8 +1,8 @@
 //! Draws the part of an e-graph below one class, in Graphviz's language.
 
-use super::extract::Extraction;
-use super::node::Node;
-use super::view::View;
+use crate::egraph::extract::Extraction;
+use crate::egraph::node::Node;
+use crate::egraph::view::View;
 use crate::support::hash::HashSet;
 use egg::Id;
 use std::fmt::Write;

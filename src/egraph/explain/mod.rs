@@ -1,8 +1,14 @@
 //! What `explain` wants to know of a run.
 
-use super::bound::Match;
-use super::story::Change;
+mod changes;
+mod drawing;
+mod labels;
+
+pub(super) use changes::Story;
+
+use crate::egraph::saturate::Match;
 use crate::rules::RuleId;
+use changes::Change;
 use egg::Id;
 
 /// How far a match got. Later stages are further.
