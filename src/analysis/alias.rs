@@ -68,11 +68,6 @@ impl Place {
         self.object.is_constant()
     }
 
-    /// Whether it is not an array of descriptors.
-    pub fn is_within_a_descriptor(&self) -> bool {
-        self.path.len() >= self.object.descriptors
-    }
-
     /// Whether all of `other` lies within it.
     pub fn covers(&self, other: &Place) -> bool {
         self.root == other.root && other.path.starts_with(&self.path)

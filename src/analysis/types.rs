@@ -1,6 +1,6 @@
 //! Which types may be taken apart, and which may flow through block parameters.
 
-use crate::ir::{Decls, Modes, Type, TypeKind, spv};
+use crate::ir::{Decls, Function, Modes, Type, TypeKind, Value, spv};
 use smallvec::{SmallVec, smallvec};
 
 /// A struct or array with more parts than this, at all levels together, is not copied part by part.
@@ -49,4 +49,33 @@ pub fn parts(decls: &Decls, ty: Type) -> SmallVec<[(u32, Type); 8]> {
 /// Whether each part that is not a struct or an array is `wanted`, however many there are.
 pub fn is_made_of(decls: &Decls, ty: Type, wanted: impl Fn(Type) -> bool) -> bool {
     decls.types_within(ty).all(|ty| is_aggregate(decls, ty) || wanted(ty))
+}
+
+/// Whether `value` is a conversion with `FPRoundingMode`. Only stores to buffers and outputs may use one.
+pub fn is_only_for_stores(decls: &Decls, function: &Function, value: Value) -> bool {
+    let template = value.inst().and_then(|inst| decls.template(&function.insts[inst]));
+    template.is_some_and(|raw| raw.decorations.iter().any(|own| own.is(spv::Decoration::FPRoundingMode)))
+}
+
+/// `ty` without the offsets and strides that it has in a buffer, at every level.
+pub fn without_layout(decls: &mut Decls, ty: Type) -> Type {
+    let is_plain = |ty| !is_aggregate(decls, ty) || decls.type_notes(ty).decorations.is_empty();
+    if decls.types_within(ty).all(is_plain) {
+        return ty;
+    }
+    // A type is declared after its parts, so in this order they are all stripped before it.
+    let mut aggregates: Vec<Type> = decls.types_within(ty).filter(|&ty| is_aggregate(decls, ty)).collect();
+    aggregates.sort_unstable();
+    let mut stripped = crate::support::hash::HashMap::default();
+    for old in aggregates {
+        let mut kind = decls.type_kind(old).clone();
+        let parts = match &mut kind {
+            TypeKind::Struct { members } => members.as_mut_slice(),
+            TypeKind::Array { element, .. } => std::slice::from_mut(element),
+            _ => &mut [],
+        };
+        parts.iter_mut().for_each(|part| *part = stripped.get(part).copied().unwrap_or(*part));
+        stripped.insert(old, decls.intern_type(kind));
+    }
+    stripped[&ty]
 }

@@ -185,9 +185,7 @@ impl Optimizer {
             let restrictions = Restrictions::new(module, &[func], false);
             let (decls, function) = (&mut module.decls, &mut module.functions[func]);
             let settings = Settings { rules: &backend.rules, costs: &backend.costs, modes, freedoms, refines: true };
-            if self.runs(Stage::Fusion)
-                && egraph::optimize(decls, function, &|inst| restrictions.denied(func, inst), &settings, tally)
-            {
+            if self.runs(Stage::Fusion) && egraph::optimize(decls, function, restrictions.of(func), &settings, tally) {
                 passes::cleanup(decls, function, modes, self.idle_passes());
             }
             // Rules and the flow passes may make ops on vectors, or with narrow shift amounts.

@@ -91,10 +91,12 @@ impl Optimizer {
         if self.options.target.description().is_some_and(|gpu| gpu.flow.driver_unrolls) {
             disabled.insert(Pass::Unroll);
         }
+        let waived = passes::fast_math::waived(module);
         passes::prepare(module, &modes, disabled);
         if self.options.level >= Level::O2 {
             self.saturate(module, &modes, tally);
         }
+        passes::fast_math::restrict_moves(module, &modes, waived);
         ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
         let rules = tally.applied.iter().map(|(&id, &count)| (self.rules.rule(id).name.clone(), count)).collect();
         let cost_after = egraph::estimate(&self.costs, module);
@@ -120,7 +122,7 @@ impl Optimizer {
             let restrictions = Restrictions::new(module, &live, self.options.invariant_position);
             pending.retain(|&func| {
                 let (decls, function) = (&mut module.decls, &mut module.functions[func]);
-                egraph::optimize(decls, function, &|inst| restrictions.denied(func, inst), &settings, tally)
+                egraph::optimize(decls, function, restrictions.of(func), &settings, tally)
                     && self.cleans_up(decls, function, modes)
             });
             if pending.is_empty() {

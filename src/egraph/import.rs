@@ -76,7 +76,13 @@ pub fn import(body: &Body, settings: &Settings) -> (EGraph, Skeleton) {
 impl Importer<'_> {
     fn instruction(&mut self, inst: Inst, point: Point) {
         let data = &self.body.function.insts[inst];
-        if let Some(shapes) = self.shapes(data) {
+        // A driver compiles an invariant expression alike in every shader, provided that it is written alike.
+        let stays_as_written = |&(operand, result): &(Shape, Shape)| {
+            self.settings.costs.before_driver
+                && super::computes_floats(data.op, operand, result)
+                && self.body.restricted.is_invariant(inst)
+        };
+        if let Some(shapes) = self.shapes(data).filter(|shapes| !stays_as_written(shapes)) {
             self.skeleton.classes[inst] = Some(self.node(inst, data, shapes, point));
             self.skeleton.size += 1;
         } else {
@@ -113,7 +119,7 @@ impl Importer<'_> {
         if data.op == Op::Bitcast && operand == shape {
             return args[0];
         }
-        let denied = (self.body.denied)(inst);
+        let denied = self.body.restricted.denied(inst);
         let mode = if super::computes_floats(data.op, operand, shape) {
             let default = self.settings.modes.freedoms(operand.scalar) & self.settings.modes.freedoms(shape.scalar);
             Mode::of_floats(data.flags, default, denied | !self.settings.freedoms)

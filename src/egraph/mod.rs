@@ -19,13 +19,14 @@ pub use explain::{Stage, Trace};
 pub use restrict::Restrictions;
 
 use crate::FloatMode;
-use crate::ir::{Cfg, Decls, Freedoms, Function, Inst, Loops, Modes, Module, Op, Shape, Value};
+use crate::ir::{Cfg, Decls, Freedoms, Function, Loops, Modes, Module, Op, Shape, Value};
 use crate::rules::syntax::Claim;
 use crate::rules::{Rule, RuleId, RuleSet};
 use crate::support::hash::HashMap;
 use crate::target::{Costs, UNIT};
 use cranelift_entity::SecondaryMap;
 use extract::Extraction;
+use restrict::Restricted;
 use view::View;
 
 /// What stays the same for all functions of a module.
@@ -98,7 +99,7 @@ struct Body<'a> {
     function: &'a Function,
     cfg: &'a Cfg,
     loops: &'a Loops,
-    denied: &'a dyn Fn(Inst) -> Freedoms,
+    restricted: Restricted<'a>,
 }
 
 impl Body<'_> {
@@ -107,12 +108,11 @@ impl Body<'_> {
     }
 }
 
-/// Rewrites `function` with the cheapest equivalent arithmetic found. `denied` gives each instruction's
-/// [`Restrictions`]. Returns whether it may have changed.
+/// Rewrites `function` with the cheapest equivalent arithmetic found. Returns whether it may have changed.
 pub fn optimize(
     decls: &mut Decls,
     function: &mut Function,
-    denied: &dyn Fn(Inst) -> Freedoms,
+    restricted: Restricted,
     settings: &Settings,
     tally: &mut Tally,
 ) -> bool {
@@ -121,7 +121,7 @@ pub fn optimize(
     let cautious = Settings { freedoms: Freedoms::empty(), refines: false, ..*settings };
     for (settings, outcome) in [(settings, "only exact rules were used"), (&cautious, "no rules were used")] {
         let mut attempt = tally.clone();
-        match without_clock(|| rewrite(decls, (function, &cfg, &loops), denied, settings, &mut attempt)) {
+        match without_clock(|| rewrite(decls, (function, &cfg, &loops), restricted, settings, &mut attempt)) {
             Ok(rewritten) => {
                 *tally = attempt;
                 return rewritten.map(|rewritten| *function = rewritten).is_some();
@@ -141,11 +141,11 @@ fn without_clock<T>(work: impl FnOnce() -> T) -> T {
 fn rewrite(
     decls: &mut Decls,
     (function, cfg, loops): (&Function, &Cfg, &Loops),
-    denied: &dyn Fn(Inst) -> Freedoms,
+    restricted: Restricted,
     settings: &Settings,
     tally: &mut Tally,
 ) -> Result<Option<Function>, &'static str> {
-    let (mut egraph, skeleton) = import::import(&Body { decls, function, cfg, loops, denied }, settings);
+    let (mut egraph, skeleton) = import::import(&Body { decls, function, cfg, loops, restricted }, settings);
     let applied = saturate::saturate(&mut egraph, skeleton.size, settings, tally);
     if let Some(conflict) = egraph.analysis.conflict {
         return Err(conflict);
@@ -162,7 +162,7 @@ fn rewrite(
     let cost = |function: &Function| cost::estimate(settings.costs, decls, (function, cfg, loops), &|_| 0);
     let is_kept = !settings.costs.before_driver || cost(&placed) <= cost(function);
     if let Some(trace) = &mut tally.trace {
-        let body = Body { decls, function, cfg, loops, denied };
+        let body = Body { decls, function, cfg, loops, restricted };
         explain::Story::new(&body, settings, &view, &skeleton, &extraction).tell(trace, is_kept);
     }
     Ok(is_kept.then_some(placed))

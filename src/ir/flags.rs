@@ -67,7 +67,11 @@ pub struct Flags {
 impl Flags {
     /// The freedoms of an instruction with these flags, where the module's default is `default`.
     pub fn freedoms(self, default: Freedoms) -> Freedoms {
-        let granted = self.fast_math.unwrap_or(default);
+        let mut granted = self.fast_math.unwrap_or(default);
+        // `AllowReassoc` alone permits only associativity. Our `reassoc` also distributes, so it needs `AllowTransform`.
+        if !granted.contains(Freedoms::APPROX) {
+            granted -= Freedoms::REASSOC;
+        }
         if self.precise { granted - Freedoms::REARRANGE } else { granted }
     }
 }

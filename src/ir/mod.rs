@@ -15,6 +15,7 @@
 
 mod builder;
 mod cfg;
+mod constraints;
 mod decls;
 mod entities;
 mod flags;
@@ -32,6 +33,7 @@ mod verify;
 
 pub use builder::Builder;
 pub use cfg::Cfg;
+pub use constraints::Constraints;
 pub use decls::{Declared, Decls, GlobalKind, TypeKind};
 pub use entities::{Block, Func, Global, Inst, Loc, Template, Type, Value, ValueKind};
 pub use flags::{Flags, Freedoms};

@@ -9,12 +9,18 @@ pub struct Modes {
     /// For floats of 16, 32 and 64 bits.
     freedoms: [Freedoms; 3],
     opaque: Vec<Scalar>,
+    gathers_take_derivatives: bool,
 }
 
 impl Modes {
     pub fn new(module: &Module) -> Modes {
         use spv::{Capability, ExecutionMode};
-        let mut modes = Modes { version: module.version, freedoms: [Freedoms::all(); 3], opaque: Vec::new() };
+        let mut modes = Modes {
+            version: module.version,
+            freedoms: [Freedoms::all(); 3],
+            opaque: Vec::new(),
+            gathers_take_derivatives: module.has_capability(Capability::ImageGatherBiasLodAMD),
+        };
         for (capability, scalar) in [
             (Capability::Int8, Scalar::int(8)),
             (Capability::Int16, Scalar::int(16)),
@@ -61,6 +67,16 @@ impl Modes {
     /// for it; nor for floats that must flush denormals or round toward zero, which `eval` does not do.
     pub fn computes(&self, scalar: Scalar) -> bool {
         !self.opaque.contains(&scalar)
+    }
+
+    /// Whether a gather may choose its level of detail as an implicit-LOD sample does.
+    pub fn gathers_take_derivatives(&self) -> bool {
+        self.gathers_take_derivatives
+    }
+
+    /// Whether there is `OpCopyLogical`. From the same version on, local variables should have no explicit layout.
+    pub fn has_logical_copies(&self) -> bool {
+        self.version >= 0x0001_0400
     }
 
     /// Whether `select` takes matrices, arrays and structs.

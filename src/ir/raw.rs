@@ -81,7 +81,13 @@ impl Raw {
         if let Some(Role::Inst(effect)) = self.role() {
             return effect;
         }
+        let is_image_access = (ImageSampleImplicitLod as u32..=ImageRead as u32).contains(&(self.opcode as u32));
+        // The mask of the image operands is the only literal of an image instruction.
+        let literal = (0..self.operands.len()).find_map(|index| self.literal(index));
+        let image_operands = literal.filter(|_| is_image_access).unwrap_or(0);
         match self.opcode {
+            _ if image_operands & SYNCHRONIZED_TEXEL != 0 => Effect::Effectful,
+            _ if image_operands & spv::ImageOperands::BIAS.bits() != 0 => Effect::Derivative,
             CopyLogical | IAddCarry | ISubBorrow | UMulExtended | SMulExtended | QuantizeToF16 | FmaKHR => Effect::Pure,
             SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => Effect::Pure,
             Bitcast | ConvertUToPtr | ConvertPtrToU | ImageSparseTexelsResident => Effect::Pure,
@@ -97,7 +103,7 @@ impl Raw {
             DPdx | DPdy | Fwidth | DPdxFine | DPdyFine | FwidthFine | DPdxCoarse | DPdyCoarse | FwidthCoarse => {
                 Effect::Derivative
             }
-            ImageRead if self.literal(2).is_none_or(|mask| mask & SYNCHRONIZED_TEXEL == 0) => Effect::Reads,
+            ImageRead => Effect::Reads,
             other if (GroupNonUniformElect as u32..=GroupNonUniformQuadSwap as u32).contains(&(other as u32)) => {
                 Effect::Convergent
             }

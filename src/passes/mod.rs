@@ -20,8 +20,9 @@ use crate::ir::{Cfg, Decls, Function, Modes, Module};
 use crate::support::hash::HashSet;
 use cfg::{dissolve, hoist, if_convert, simplify, sink, speculate};
 use loops::{exits, unroll};
-use memory::{gvn, localize, mem2reg, narrow_loads, sroa, tables, workgroup};
+use memory::{copy_arrays, gvn, localize, mem2reg, narrow_loads, sroa, tables, workgroup};
 pub use pass::{Pass, PassSet};
+pub use scalar::fast_math;
 use scalar::{composites, dce, merge_params, sccp, value_ranges};
 
 /// One change can expose another without end; after this many rounds the rest is left.
@@ -62,7 +63,7 @@ pub fn cleanup(decls: &mut Decls, function: &mut Function, modes: &Modes, disabl
 }
 
 /// A function under work.
-struct Body<'a> {
+pub struct Body<'a> {
     decls: &'a mut Decls,
     function: &'a mut Function,
     modes: &'a Modes,
@@ -122,6 +123,7 @@ impl<'a> Body<'a> {
         for _ in 0..MAX_ROUNDS {
             revealed |= self.promote() | self.fold();
             self.run(Pass::Tables, tables::run);
+            revealed |= self.run(Pass::CopyArrays, copy_arrays::run);
             revealed |= self.run(Pass::Forward, gvn::run);
             revealed |= self.run(Pass::Paths, value_ranges::run);
             revealed |= self.run(Pass::Params, merge_params::run);

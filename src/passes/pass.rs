@@ -32,6 +32,8 @@ passes! {
     Sccp "sccp";
     /// Fills each constant local table once.
     Tables "tables";
+    /// Reads local copies of uniform arrays from their buffer.
+    CopyArrays "copy-arrays";
     /// Shares instructions, forwards loads and stores, and drops overwritten stores.
     Forward "forward";
     /// Uses what the branches on the way to a block have decided.
@@ -71,7 +73,7 @@ impl Pass {
     pub(super) fn wakes(self) -> PassSet {
         use Pass::*;
         let woken: &[Pass] = match self {
-            Dce => &[Split, Ssa, Tables, Narrow, Flatten, Tidy, Hoist, Sink, Select],
+            Dce => &[Split, Ssa, Tables, CopyArrays, Narrow, Flatten, Tidy, Hoist, Sink, Select],
             Tables | Narrow => &[Composites, Forward, Dce],
             Tidy => &[Composites, Sccp, Params, Dce, Flatten, Hoist, Sink, Select],
             Hoist | Lift => &[Sccp, Forward, Params, Dce, Tidy, Sink, Select],

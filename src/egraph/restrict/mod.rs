@@ -16,7 +16,27 @@ use crate::support::hash::HashMap;
 
 /// The freedoms denied to the instructions of a module.
 #[derive(Debug, Default)]
-pub struct Restrictions(HashMap<Source, Freedoms>);
+pub struct Restrictions {
+    denied: HashMap<Source, Freedoms>,
+    /// Has an entry for whatever feeds an invariant output.
+    invariant: HashMap<Source, Freedoms>,
+}
+
+/// The restrictions on one function.
+#[derive(Clone, Copy)]
+pub struct Restricted<'a>(&'a Restrictions, Func);
+
+impl Restricted<'_> {
+    pub fn denied(self, inst: Inst) -> Freedoms {
+        self.0.denied(self.1, inst)
+    }
+
+    /// Whether it feeds an invariant output. Its form must then not depend on the code around it, or another shader
+    /// with the same expression could get another form.
+    pub fn is_invariant(self, inst: Inst) -> bool {
+        self.0.invariant.contains_key(&Source::Inst(self.1, inst))
+    }
+}
 
 /// Something that a value can come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,33 +56,44 @@ impl Restrictions {
     /// `live` lists the functions that can run.
     pub fn new(module: &Module, live: &[Func], invariant_position: bool) -> Restrictions {
         let walk = Walk { module, invariant_position, has_calls: live.len() > 1 };
-        let mut pending = Vec::new();
-        live.iter().for_each(|&func| walk.seeds(func, &mut pending));
-        let mut denied = HashMap::<Source, Freedoms>::default();
+        let (mut seeds, mut outputs) = (Vec::new(), Vec::new());
+        live.iter().for_each(|&func| walk.seeds(func, &mut seeds, &mut outputs));
+        seeds.extend_from_slice(&outputs);
         let mut feeds = HashMap::<Source, Vec<Source>>::default();
-        let linked = if pending.is_empty() { &[] } else { live };
+        let linked = if seeds.is_empty() { &[] } else { live };
         linked.iter().for_each(|&func| walk.links(func, &mut |to, from| feeds.entry(to).or_default().push(from)));
-        while let Some((source, freedoms)) = pending.pop() {
-            // Which way a branch goes can change how a value was rounded, but does not make it a NaN.
-            let matters = !matches!(source, Source::Control(_)) || freedoms.contains(Freedoms::REARRANGE);
-            let known = denied.entry(source).or_default();
-            if matters && !known.contains(freedoms) {
-                *known |= freedoms;
-                pending.extend(feeds.get(&source).into_iter().flatten().map(|&from| (from, freedoms)));
-            }
-        }
+        let (mut denied, invariant) = (propagate(&feeds, seeds), propagate(&feeds, outputs));
         for &func in live {
             let function = &module.functions[func];
             for inst in noise::hashed(function).into_iter().chain(edges::fragile(&module.decls, function)) {
                 *denied.entry(Source::Inst(func, inst)).or_default() |= Freedoms::REASSOC;
             }
         }
-        Restrictions(denied)
+        Restrictions { denied, invariant }
+    }
+
+    pub fn of(&self, func: Func) -> Restricted<'_> {
+        Restricted(self, func)
     }
 
     pub fn denied(&self, func: Func, inst: Inst) -> Freedoms {
-        self.0.get(&Source::Inst(func, inst)).copied().unwrap_or_default()
+        self.denied.get(&Source::Inst(func, inst)).copied().unwrap_or_default()
     }
+}
+
+/// Denies the freedoms in `pending` to their sources, and to all that feeds those.
+fn propagate(feeds: &HashMap<Source, Vec<Source>>, mut pending: Vec<(Source, Freedoms)>) -> HashMap<Source, Freedoms> {
+    let mut denied = HashMap::<Source, Freedoms>::default();
+    while let Some((source, freedoms)) = pending.pop() {
+        // Which way a branch goes can change how a value was rounded, but does not make it a NaN.
+        let matters = !matches!(source, Source::Control(_)) || freedoms.contains(Freedoms::REARRANGE);
+        let known = denied.entry(source).or_default();
+        if matters && !known.contains(freedoms) {
+            *known |= freedoms;
+            pending.extend(feeds.get(&source).into_iter().flatten().map(|&from| (from, freedoms)));
+        }
+    }
+    denied
 }
 
 struct Walk<'a> {
@@ -72,23 +103,20 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn seeds(&self, func: Func, seeds: &mut Vec<(Source, Freedoms)>) {
+    /// Adds the writes to invariant outputs to `outputs`, and the instructions with demands of their own to `seeds`.
+    fn seeds(&self, func: Func, seeds: &mut Vec<(Source, Freedoms)>, outputs: &mut Vec<(Source, Freedoms)>) {
         let (decls, function) = (&self.module.decls, &self.module.functions[func]);
         for &inst in function.blocks.values().flat_map(|block| &block.insts) {
             let data = &function.insts[inst];
             let writes = if data.op == Op::Store { &data.args[..1] } else { &data.args[..] };
-            let denied = if decls.effect(data) != Effect::Effectful {
-                own_demands(decls, function, data)
+            if decls.effect(data) != Effect::Effectful {
+                let denied = own_demands(decls, function, data);
+                seeds.extend((!denied.is_empty()).then_some((Source::Inst(func, inst), denied)));
             } else if writes.iter().any(|&pointer| self.is_invariant(function, pointer)) {
                 if data.op != Op::Store {
-                    seeds.push((Source::Memory(StorageClass::Output), Freedoms::all()));
+                    outputs.push((Source::Memory(StorageClass::Output), Freedoms::all()));
                 }
-                Freedoms::all()
-            } else {
-                continue;
-            };
-            if !denied.is_empty() {
-                seeds.push((Source::Inst(func, inst), denied));
+                outputs.push((Source::Inst(func, inst), Freedoms::all()));
             }
         }
     }

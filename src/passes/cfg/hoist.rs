@@ -4,6 +4,7 @@
 //! right after a selection that every invocation gets through. It ran on every path already, so loads may move too.
 
 use crate::analysis::alias::Memory;
+use crate::analysis::descriptors;
 use crate::analysis::structure::{self, Structure};
 use crate::ir::{Block, Effect, Inst, InstData, Loc, Merge, Op, Substitution, Terminator, Value};
 use crate::passes::{Body, edit};
@@ -116,7 +117,7 @@ impl Hoister<'_, '_> {
 
     /// The instructions at the start of `block` that could as well run before it, if their operands did.
     fn movable(&mut self, block: Block) -> Vec<Inst> {
-        let Body { decls, function, .. } = &*self.body;
+        let Body { decls, function, modes, .. } = &*self.body;
         let (mut movable, mut has_stored) = (Vec::new(), false);
         for &inst in function.blocks[block].insts.iter().take(MAX_LEAD) {
             let data = &function.insts[inst];
@@ -135,6 +136,7 @@ impl Hoister<'_, '_> {
                 _ => {}
             }
         }
+        movable.retain(|&inst| !descriptors::is_tangled(decls, modes, function, inst));
         movable
     }
 

@@ -5,7 +5,7 @@
 //! is cheaper. Every path runs what it ran before, so loads and pinned instructions may move.
 
 use crate::analysis::alias::Memory;
-use crate::analysis::{structure, types};
+use crate::analysis::{descriptors, structure, types};
 use crate::ir::spv::{self, StorageClass};
 use crate::ir::{Args, Block, Effect, Inst, InstData, Op, Substitution, Terminator, TypeKind, Value};
 use crate::passes::{Body, edit, price};
@@ -105,7 +105,7 @@ impl Sinker<'_, '_> {
 
     /// Notes what may leave `arm`, and gives the stores that may, the last first.
     fn survey(&mut self, arm: Block) -> Args {
-        let Body { decls, function, .. } = &*self.body;
+        let Body { decls, function, modes, .. } = &*self.body;
         // Whether something has been met that no earlier store may pass.
         let (mut stores, mut is_shut) = (Args::new(), false);
         let mut effects = 0;
@@ -115,6 +115,12 @@ impl Sinker<'_, '_> {
                 matches!(data.op, Op::Load | Op::Store).then(|| self.memory.object(decls, function, data.args[0]));
             match (data.op, decls.effect(data), object) {
                 (.., Some(object)) if object.volatile => (is_shut, effects) = (true, usize::MAX),
+                (_, effect, object) if descriptors::is_tangled(decls, modes, function, inst) => {
+                    if effect == Effect::Effectful {
+                        effects = usize::MAX;
+                    }
+                    is_shut |= effect >= Effect::Reads && !object.is_some_and(|object| object.is_constant());
+                }
                 (Op::Load, _, Some(object)) => {
                     is_shut |= !object.is_constant();
                     self.movable.insert(inst, (!object.is_constant()).then_some(effects));
@@ -185,6 +191,7 @@ impl Sinker<'_, '_> {
         let fits = |&value: &Value| {
             function.type_of(decls, value) == ty
                 && value.inst().is_none_or(|inst| !function.insts[inst].flags.non_uniform)
+                && !types::is_only_for_stores(decls, function, value)
         };
         // A constant needs a register of its own, and a product can no longer be fused with its sum.
         let is_dearer = |&value: &Value| {

@@ -8,8 +8,8 @@ use super::returns;
 use crate::analysis::alias;
 use crate::analysis::structure::{MAX_NESTING, Structure};
 use crate::ir::{
-    Block, Builder, Cfg, Decls, Func, Function, Inst, InstData, Merge, Modes, Module, Op, Substitution, Terminator,
-    Value, spv,
+    Args, Block, Builder, Cfg, Decls, Flags, Func, Function, Inst, InstData, Merge, Modes, Module, Op, Substitution,
+    Terminator, Value, spv,
 };
 use crate::passes::{Body, PassSet, edit};
 use cranelift_entity::SecondaryMap;
@@ -137,6 +137,13 @@ fn inline_calls(body: &mut Body, callees: &Callees) {
 /// Appends the body of `callee` in place of `call`, and leaves the builder where it returns. Gives the result.
 fn copy_in(builder: &mut Builder, callee: &Callee, call_inst: Inst, vars: &mut Vec<Inst>) -> Value {
     let (source, call) = (&callee.function, builder.function.insts[call_inst].clone());
+    builder.loc = call.loc;
+    let pass = |(param, &arg)| {
+        let non_uniform = source.inst_notes.get(param).is_some_and(|notes| notes.has(spv::Decoration::NonUniform));
+        let non_uniform = non_uniform || source.insts[*param].flags.non_uniform;
+        edit::keep_non_uniform(builder, arg, Flags { non_uniform, ..Flags::default() })
+    };
+    let args: Args = source.params().iter().zip(&call.args).map(pass).collect();
     let (decls, function): (&mut Decls, &mut Function) = (builder.decls, builder.function);
     let mut inlined_at = InlinedAt::new(call.loc);
     // All of these are set before they are read.
@@ -144,7 +151,7 @@ fn copy_in(builder: &mut Builder, callee: &Callee, call_inst: Inst, vars: &mut V
     callee.cfg.layout()[1..].iter().for_each(|&block| blocks[block] = function.add_block());
     let mut values = SecondaryMap::with_default(Value::from(call_inst));
     values.resize(source.insts.len());
-    source.params().iter().zip(call.args).for_each(|(&param, arg)| values[param] = arg);
+    source.params().iter().zip(args).for_each(|(&param, arg)| values[param] = arg);
     let mut returned = None;
     for &block in callee.cfg.order() {
         let (data, copy) = (&source.blocks[block], blocks[block]);

@@ -5,7 +5,7 @@
 
 use crate::analysis::structure::{MAX_NESTING, Structure};
 use crate::analysis::types;
-use crate::ir::{Block, Builder, Edge, Inst, Merge, Op, Terminator, Value};
+use crate::ir::{Block, Builder, Edge, Inst, InstData, Merge, Op, Operand, Raw, Terminator, Type, Value, spv};
 use crate::passes::{Body, edit};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
@@ -23,9 +23,9 @@ pub fn is_single(body: &Body) -> bool {
 
 struct Wrapper {
     exit: Block,
-    result: Option<Inst>,
+    result: Option<Slot>,
     /// Whether the function is returning.
-    flag: Inst,
+    flag: Slot,
     /// For each loop with a return in it, its new merge block, which tests the flag.
     guards: HashMap<Block, Block>,
 }
@@ -40,8 +40,8 @@ pub fn merge(body: &mut Body) -> Option<()> {
     let (no, yes) = (body.decls.bool_constant(false), body.decls.bool_constant(true));
     let mut wrapper = Wrapper {
         exit: body.function.add_block(),
-        result: result.map(|ty| edit::new_var(body.decls, body.function, ty)),
-        flag: edit::new_var(body.decls, body.function, body.decls.global_type(no)),
+        result: result.map(|ty| Slot::new(body, ty)),
+        flag: Slot::new(body, body.decls.global_type(no)),
         guards: HashMap::default(),
     };
     for block in returning_blocks(body).collect::<Vec<_>>() {
@@ -49,12 +49,11 @@ pub fn merge(body: &mut Body) -> Option<()> {
         wrapper.guard_loops(body, &structure, in_loop);
         let edge = wrapper.way_out(body, in_loop);
         let returned = std::mem::replace(&mut body.function.blocks[block].terminator, Terminator::Jump(edge));
-        let mut builder = Builder::new(body.decls, body.function, block);
         if let (Terminator::Return(Some(value)), Some(result)) = (returned, wrapper.result) {
-            edit::store(&mut builder, result.into(), value);
+            result.store(body, block, value);
         }
         if in_loop.is_some() {
-            edit::store(&mut builder, wrapper.flag.into(), yes.into());
+            wrapper.flag.store(body, block, yes.into());
         }
     }
     wrapper.wrap(body, no.into());
@@ -86,7 +85,7 @@ impl Wrapper {
             }
             let stay = body.function.blocks[guard].terminator.edges()[0].clone();
             body.function.blocks[guard].terminator = if body.cfg.is_reachable(old) {
-                Terminator::Branch { condition: load(body, guard, self.flag), edges: [leave, stay] }
+                Terminator::Branch { condition: self.flag.load(body, guard), edges: [leave, stay] }
             } else {
                 Terminator::Jump(leave)
             };
@@ -115,25 +114,57 @@ impl Wrapper {
         let data = &mut body.function.blocks[header];
         (data.merge, data.terminator) = ending;
         body.function.blocks[self.exit].terminator =
-            Terminator::Return(self.result.map(|result| load(body, self.exit, result)));
-        edit::store(&mut Builder::new(body.decls, body.function, entry), self.flag.into(), no);
-        edit::open_with(body.function, self.result.into_iter().chain([self.flag]));
+            Terminator::Return(self.result.map(|result| result.load(body, self.exit)));
+        self.flag.store(body, entry, no);
+        edit::open_with(body.function, self.result.into_iter().chain([self.flag]).map(|slot| slot.var));
     }
 }
 
-fn load(body: &mut Body, block: Block, var: Inst) -> Value {
-    let (_, ty) = body.decls.pointer(body.function.insts[var].ty).expect("a variable is a pointer");
-    Builder::new(body.decls, body.function, block).op(Op::Load, ty, &[var.into()])
+/// A new local variable for values of one type.
+#[derive(Clone, Copy)]
+struct Slot {
+    var: Inst,
+    ty: Type,
+    /// The variable's own type. It has no explicit layout where SPIR-V forbids one.
+    stored: Type,
 }
 
-fn can_spill(body: &Body, ty: crate::ir::Type) -> bool {
+impl Slot {
+    fn new(body: &mut Body, ty: Type) -> Slot {
+        let stored = if body.modes.has_logical_copies() { types::without_layout(body.decls, ty) } else { ty };
+        Slot { var: edit::new_var(body.decls, body.function, stored), ty, stored }
+    }
+
+    fn store(self, body: &mut Body, block: Block, value: Value) {
+        let mut builder = Builder::new(body.decls, body.function, block);
+        let value = copy_as(&mut builder, value, self.stored);
+        edit::store(&mut builder, self.var.into(), value);
+    }
+
+    fn load(self, body: &mut Body, block: Block) -> Value {
+        let mut builder = Builder::new(body.decls, body.function, block);
+        let value = builder.op(Op::Load, self.stored, &[self.var.into()]);
+        copy_as(&mut builder, value, self.ty)
+    }
+}
+
+/// `value` as a type that differs from its own at most in layout.
+fn copy_as(builder: &mut Builder, value: Value, ty: Type) -> Value {
+    if builder.type_of(value) == ty {
+        return value;
+    }
+    let template = builder.decls.intern_template(Raw::new(spv::Op::CopyLogical, [Operand::Arg]));
+    builder.push(InstData::new(Op::Raw, ty, [value]).with_imm(template.as_u32()))
+}
+
+fn can_spill(body: &Body, ty: Type) -> bool {
     types::is_made_of(body.decls, ty, |leaf| types::is_register(body.decls, body.modes, leaf))
 }
 
 /// Passes through a variable each value that the new edges out of loops have cut off from a use.
 fn spill_undominated(body: &mut Body) -> Option<()> {
     let mut homes = SecondaryMap::<Inst, Option<Block>>::new();
-    let mut spills: HashMap<Inst, Inst> = HashMap::default();
+    let mut spills: HashMap<Inst, Slot> = HashMap::default();
     let mut vars = Vec::new();
     let mut is_possible = true;
     for block in body.cfg.order().to_vec() {
@@ -146,15 +177,17 @@ fn spill_undominated(body: &mut Body) -> Option<()> {
             if body.cfg.dominates(home, block) {
                 return value;
             }
-            let var = *spills.entry(inst).or_insert_with(|| {
+            let slot = *spills.entry(inst).or_insert_with(|| {
                 let ty = body.function.insts[inst].ty;
-                is_possible &= can_spill(body, ty) && !body.function.insts[inst].flags.non_uniform;
-                let var = edit::new_var(body.decls, body.function, ty);
-                edit::store(&mut Builder::new(body.decls, body.function, home), var.into(), value);
-                vars.push(var);
-                var
+                is_possible &= can_spill(body, ty)
+                    && !body.function.insts[inst].flags.non_uniform
+                    && !types::is_only_for_stores(body.decls, body.function, value);
+                let slot = Slot::new(body, ty);
+                slot.store(body, home, value);
+                vars.push(slot.var);
+                slot
             });
-            *reloaded.entry(var).or_insert_with(|| load(body, block, var))
+            *reloaded.entry(inst).or_insert_with(|| slot.load(body, block))
         };
         for inst in insts {
             let args = body.function.insts[inst].args.clone();

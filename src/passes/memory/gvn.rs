@@ -7,9 +7,7 @@
 
 use crate::analysis::alias::{Index, Memory, Path, Place, Region};
 use crate::analysis::{structure, types};
-use crate::ir::{
-    Args, Block, Builder, Cfg, Decls, Effect, Flags, Function, Inst, InstData, Loc, Loops, Modes, Op, Value, spv,
-};
+use crate::ir::{Block, Builder, Cfg, Decls, Effect, Function, Inst, InstData, Loc, Loops, Modes, Op, Value, spv};
 use crate::passes::edit::{self, Fate};
 use crate::passes::{Body, Pass};
 use crate::support::hash::HashMap;
@@ -199,7 +197,7 @@ impl Sweep<'_> {
             else {
                 continue;
             };
-            let Some(value) = self.part_of(builder, fact.value, &place.path[depth..], flags) else { continue };
+            let Some(value) = self.part_of(builder, fact.value, &place.path[depth..]) else { continue };
             let is_loaded = builder.function.defined_by(value, Op::Load).is_some();
             self.revealed |= !is_loaded || matches!(place.object.region, Region::Local(_));
             self.facts.insert(
@@ -220,50 +218,19 @@ impl Sweep<'_> {
     }
 
     /// The part of `whole` that `path` leads to, if it can be had without the memory that holds `whole`.
-    fn part_of(&mut self, builder: &mut Builder, whole: Value, path: &[Index], flags: Flags) -> Option<Value> {
+    fn part_of(&self, builder: &mut Builder, whole: Value, path: &[Index]) -> Option<Value> {
         if path.is_empty() {
             return Some(whole);
         }
         let (decls, mut ty) = (&*builder.decls, builder.type_of(whole));
         let mut constant = smallvec::SmallVec::<[u32; 4]>::new();
         for &index in path {
-            let bits = match index {
-                Index::Constant(bits) => u32::try_from(bits).ok().filter(|_| Some(bits) < decls.part_count(ty))?,
-                Index::Dynamic(_) => 0,
-            };
-            constant.push(bits);
-            ty = decls.part_type(ty, bits.into())?;
+            let Index::Constant(bits) = index else { return None };
+            constant.push(u32::try_from(bits).ok().filter(|_| Some(bits) < decls.part_count(ty))?);
+            ty = decls.part_type(ty, bits)?;
         }
-        if !types::is_made_of(decls, ty, |leaf| decls.shape(leaf).is_none_or(|shape| self.modes.computes(shape.scalar)))
-        {
-            return None;
-        }
-        if path.iter().all(|index| matches!(index, Index::Constant(_))) {
-            return Some(builder.extract_path(whole, &constant));
-        }
-        let (source, mut steps) = self.constant_source(builder, whole)?;
-        steps.extend(path.iter().zip(constant).map(|(&index, bits)| match index {
-            Index::Dynamic(value) => value,
-            Index::Constant(_) => builder.decls.u32_constant(bits).into(),
-        }));
-        let pointer = edit::access(builder, source, &steps);
-        builder.flags = Flags { non_uniform: false, ..flags };
-        Some(builder.op(Op::Load, ty, &[pointer]))
-    }
-
-    /// A pointer to read-only memory, and the path from there to where `value` was loaded from.
-    fn constant_source(&mut self, builder: &mut Builder, mut value: Value) -> Option<(Value, Args)> {
-        let mut steps = Args::new();
-        while let Some(extract) = builder.function.defined_by(value, Op::Extract) {
-            value = extract.args[0];
-            steps.insert(0, builder.decls.u32_constant(extract.imm).into());
-        }
-        let pointer = builder.function.defined_by(value, Op::Load)?.args[0];
-        // Indexing inputs, push constants or descriptors dynamically has rules and costs of its own.
-        let (class, _) = builder.decls.pointer(builder.type_of(pointer))?;
-        let place = self.memory.place(builder.decls, builder.function, pointer);
-        (class == spv::StorageClass::Uniform && place.is_constant() && place.is_within_a_descriptor())
-            .then_some((pointer, steps))
+        let computes = |leaf| decls.shape(leaf).is_none_or(|shape| self.modes.computes(shape.scalar));
+        types::is_made_of(decls, ty, computes).then(|| builder.extract_path(whole, &constant))
     }
 
     fn store(&mut self, builder: &mut Builder, inst: Inst) -> Fate {
@@ -286,6 +253,9 @@ impl Sweep<'_> {
         }
         self.unread.push((inst, place.clone()));
         self.history.write(place.clone());
+        if types::is_only_for_stores(builder.decls, builder.function, value) {
+            return Fate::Keep;
+        }
         self.facts.insert(
             (place.root, place.path),
             Fact { value, block: builder.block, time: self.history.now, relaxed: false },

@@ -1,5 +1,6 @@
 //! Passes over variables, loads and stores.
 
+pub mod copy_arrays;
 pub mod gvn;
 pub mod localize;
 pub mod mem2reg;

@@ -1,11 +1,15 @@
 //! Loads the parts of a read-only struct or array where they are used, when nothing uses the whole.
 
 use crate::analysis::alias::Memory;
-use crate::analysis::types;
-use crate::ir::{Flags, InstData, Op, Value};
+use crate::analysis::{descriptors, types};
+use crate::ir::{Flags, Inst, InstData, Op, TypeKind, Value};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
 use crate::support::hash::{HashMap, HashSet};
+
+/// An array is loaded whole if more elements than this are used, and they are most of it. A load for each element
+/// would only make the module larger.
+const MAX_ELEMENTS: u64 = 8;
 
 pub fn run(body: &mut Body) -> bool {
     let Body { decls, function, cfg, modes, .. } = body;
@@ -16,6 +20,7 @@ pub fn run(body: &mut Body) -> bool {
         if is_plain
             && types::is_made_of(decls, data.ty, |leaf| types::is_register(decls, modes, leaf))
             && memory.place(decls, function, data.args[0]).is_constant()
+            && !descriptors::needs_uniform_index(decls, function, data.args[0])
         {
             pointers.insert(inst, data.args[0]);
         }
@@ -26,7 +31,17 @@ pub fn run(body: &mut Body) -> bool {
     let operands =
         edit::insts(function, cfg).filter(|(.., data)| data.op != Op::Extract).flat_map(|(.., data)| &data.args);
     let passed = cfg.order().iter().flat_map(|&block| function.blocks[block].terminator.values());
-    let used_whole: HashSet<_> = operands.copied().chain(passed).filter_map(Value::inst).collect();
+    let mut used_whole: HashSet<_> = operands.copied().chain(passed).filter_map(Value::inst).collect();
+    let mut extracts = HashMap::<Inst, u64>::default();
+    for (.., data) in edit::insts(function, cfg).filter(|(.., data)| data.op == Op::Extract) {
+        let Some(whole) = data.args[0].inst() else { continue };
+        let (ty, count) = (function.insts[whole].ty, extracts.entry(whole).or_default());
+        *count += 1;
+        let is_array = matches!(decls.type_kind(ty), TypeKind::Array { .. });
+        if is_array && *count > MAX_ELEMENTS && Some(*count * 2) > decls.part_count(ty) {
+            used_whole.insert(whole);
+        }
+    }
     pointers.retain(|&load, _| !used_whole.contains(&load));
     edit::rewrite(decls, function, cfg, |builder, inst| {
         let InstData { op, ty, ref args, imm, flags, .. } = builder.function.insts[inst];

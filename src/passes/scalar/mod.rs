@@ -2,6 +2,7 @@
 
 pub mod composites;
 pub mod dce;
+pub mod fast_math;
 pub mod merge_params;
 pub mod range;
 pub mod sccp;

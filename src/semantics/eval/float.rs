@@ -56,7 +56,9 @@ fn arithmetic(op: Op, ty: Scalar, a: f64, b: f64, c: f64) -> f64 {
         Op::FMod => a - round(b * libm::floor(round(a / b))),
         Op::FFma if ty.bits == 32 => libm::fmaf(a as f32, b as f32, c as f32).into(),
         Op::FFma => libm::fma(a, b, c),
-        Op::FSign if a == 0.0 || a.is_nan() => a,
+        // A driver may give -1, 0 or 1 for a NaN.
+        Op::FSign if a.is_nan() => 0.0,
+        Op::FSign if a == 0.0 => a,
         Op::FSign => libm::copysign(1.0, a),
         Op::Floor => libm::floor(a),
         Op::Ceil => libm::ceil(a),

@@ -245,7 +245,7 @@ fn arithmetic<'t>(op: Op, a: Float<'t>, b: Float<'t>, c: Float<'t>) -> Float<'t>
         Op::FRem => a - b * (a / b).rounded("RTZ"),
         Op::FMod => a - b * (a / b).rounded("RTN"),
         Op::FFma => a.fused(b, c),
-        Op::FSign => one.or_else(zero.less(a), (-one).or_else(a.less(zero), a.quiet())),
+        Op::FSign => one.or_else(zero.less(a), (-one).or_else(a.less(zero), zero.or_else(a.is_nan(), a))),
         Op::Floor => a.rounded("RTN"),
         Op::Ceil => a.rounded("RTP"),
         Op::FTrunc => a.rounded("RTZ"),

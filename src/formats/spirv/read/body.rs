@@ -222,7 +222,7 @@ impl<'a> Body<'_, 'a> {
         }
         let (flags, _) = self.reader.flags(id)?;
         let param = self.function_mut().add_param(block, ty);
-        self.function_mut().insts[param].flags.relaxed = flags.relaxed;
+        self.function_mut().insts[param].flags = Flags { non_uniform: false, precise: false, ..flags };
         self.phis.push((block, inst));
         let value =
             if flags.non_uniform { self.builder(flags).op(Op::Copy, ty, &[param.into()]) } else { param.into() };

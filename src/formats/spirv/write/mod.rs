@@ -4,6 +4,7 @@
 //! compact ids and no unused declaration, apart from those that reflection can see.
 
 mod body;
+mod constants;
 mod declarations;
 mod handles;
 mod idioms;
@@ -16,8 +17,8 @@ mod uses;
 use super::binary::{self, MAGIC, MAX_BOUND, unsupported};
 use crate::ir::grammar::Role;
 use crate::ir::{
-    Cfg, Declared, Decls, Decoration, Func, Global, GlobalKind, Modes, Module, Notes, Operand, Raw, Terminator, Type,
-    spv,
+    Cfg, Constraints, Declared, Decls, Decoration, Func, Global, GlobalKind, Modes, Module, Notes, Operand, Raw,
+    Terminator, Type, spv,
 };
 use crate::support::error::Error;
 use cranelift_entity::SecondaryMap;
@@ -147,7 +148,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
     }
     let mut funcs = module.call_order();
     funcs.sort_by_key(|&func| (!body::is_import(&module.functions[func]), func));
-    let modes = Modes::new(&module);
+    let (modes, constraints) = (Modes::new(&module), Constraints::new(&module.entry_points));
     let placement = nonsemantic::Placement::new(&mut module.decls, &funcs);
     let mut writer = Writer { decls: std::mem::take(&mut module.decls), placement, ..Writer::default() };
     let count = funcs.len();
@@ -163,6 +164,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
             narrow_constants::widen(&mut writer.decls, function, &cfg);
         }
         short_circuits::protect(&writer.decls, function, &cfg);
+        constants::hide_forbidden(&mut writer.decls, function, &cfg, &constraints);
         body::write(&mut writer, func, function, &cfg);
         writer.write_late_declarations(position);
     }
