@@ -4,6 +4,7 @@
 mod cli {
     mod bad_input;
     mod check;
+    mod debug_info;
     #[cfg(feature = "wgsl")]
     mod docs;
     mod dropin;

@@ -1,6 +1,7 @@
 //! What can be known about a function without running it.
 
 pub mod alias;
+pub mod debug_values;
 pub mod descriptors;
 pub mod facts;
 pub mod locals;

@@ -1,6 +1,6 @@
 //! Functions, blocks and instructions.
 
-use super::{Block, Decls, Flags, Func, Inst, Loc, Notes, Op, Type, Value, ValueKind};
+use super::{Block, DebugValue, Decls, Flags, Func, Inst, Loc, Notes, Op, Type, Value, ValueKind};
 use crate::support::hash::HashMap;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
@@ -166,6 +166,8 @@ pub struct BlockData {
     pub terminator: Terminator,
     /// The terminator's source position.
     pub loc: Loc,
+    /// In order.
+    pub debug_values: Vec<DebugValue>,
 }
 
 impl Default for BlockData {
@@ -175,6 +177,7 @@ impl Default for BlockData {
             insts: Vec::new(),
             merge: Merge::None,
             terminator: Terminator::Unreachable,
+            debug_values: Vec::new(),
             loc: Loc::NONE,
         }
     }
@@ -262,6 +265,7 @@ impl Function {
             }
             data.terminator.map_values(|value| substitution.resolve(value));
         }
+        self.substitute_debug_values(blocks, substitution);
     }
 }
 

@@ -16,6 +16,7 @@
 mod builder;
 mod cfg;
 mod constraints;
+mod debug_values;
 mod decls;
 mod entities;
 mod flags;
@@ -34,6 +35,7 @@ mod verify;
 pub use builder::Builder;
 pub use cfg::Cfg;
 pub use constraints::Constraints;
+pub use debug_values::{DebugValue, Declarations};
 pub use decls::{Declared, Decls, GlobalKind, TypeKind};
 pub use entities::{Block, Func, Global, Inst, Loc, Template, Type, Value, ValueKind};
 pub use flags::{Flags, Freedoms};

@@ -165,7 +165,7 @@ pub struct Notes {
     pub name: Option<String>,
     pub member_names: Vec<(u32, String)>,
     pub decorations: Vec<Decoration>,
-    /// A function's `DebugFunctionDefinition` or a variable's `DebugDeclare`, with `Arg` for the entity itself.
+    /// A function's `DebugFunctionDefinition`, with `Arg` for the function itself.
     pub debug: Option<(Raw, super::Loc)>,
 }
 

@@ -31,7 +31,9 @@ pub fn rewrite(
     let mut insts = Vec::new();
     for &block in cfg.order() {
         builder.block = block;
+        let mut debug_values = builder.function.take_debug_values(block);
         insts.append(&mut builder.function.blocks[block].insts);
+        debug_values.pass(builder.function, block, None);
         for inst in insts.drain(..) {
             let data = &mut builder.function.insts[inst];
             if changed {
@@ -45,10 +47,15 @@ pub fn rewrite(
                 Fate::Replace(by) => substitution.set(inst, by),
             }
             changed |= fate != Fate::Keep;
+            debug_values.pass(builder.function, block, Some(inst));
         }
+        debug_values.finish(builder.function, block);
         if changed {
             builder.function.blocks[block].terminator.map_values(|value| substitution.resolve(value));
         }
+    }
+    if changed {
+        function.substitute_debug_values(cfg.order(), &mut substitution);
     }
     changed
 }
@@ -153,6 +160,16 @@ pub fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
     edges.iter_mut().filter(|edge| edge.block == old).for_each(|edge| edge.block = new);
 }
 
+/// Passes on the debug values of an empty block, whose predecessors now lead straight to its successor `next`.
+pub fn bypass(function: &mut Function, cfg: &Cfg, block: Block, next: Block) {
+    if cfg.predecessors(next) == [block] {
+        let records = take(&mut function.blocks[block].debug_values);
+        function.prepend_debug_values(next, records);
+    } else {
+        function.forget_debug_values(&[block], next);
+    }
+}
+
 /// A new block that only passes its parameters on to `target`.
 pub fn relay(function: &mut Function, target: Block) -> Block {
     let block = function.add_block();
@@ -184,7 +201,7 @@ pub fn move_ending(function: &mut Function, from: Block, to: Block) {
 pub fn split_loop_header(function: &mut Function, header: Block) -> Block {
     let rest = function.add_block();
     move_ending(function, header, rest);
-    function.blocks[rest].insts = take(&mut function.blocks[header].insts);
+    function.move_insts(header, rest);
     let mut merge = take(&mut function.blocks[rest].merge);
     if let Merge::Loop { continuing, .. } = &mut merge
         && *continuing == header

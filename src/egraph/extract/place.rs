@@ -142,7 +142,22 @@ impl Placer<'_> {
         let values: Args = data.terminator.values().map(|value| self.operand(value, false)).collect::<Option<_>>()?;
         let mut values = values.into_iter();
         self.function.blocks[block].terminator.map_values(|old| values.next().unwrap_or(old));
+        self.update_debug_values(block);
         Some(())
+    }
+
+    /// Makes each debug value name what now stands for its class. Nothing is computed for a debugger.
+    fn update_debug_values(&mut self, block: Block) {
+        for (index, record) in self.source.blocks[block].debug_values.iter().enumerate() {
+            let Some(id) = record.value.and_then(Value::inst).and_then(|inst| self.class(inst)) else { continue };
+            let signed = record.value.map(|old| self.decls.is_signed(self.source.type_of(self.decls, old)));
+            let is_atom = self.view[id].data.is_atom;
+            let placed =
+                if is_atom { self.value(id, Path::default(), signed, 0) } else { self.values[usize::from(id)] };
+            if let Some((value, _)) = placed {
+                self.function.blocks[block].debug_values[index].value = Some(value);
+            }
+        }
     }
 
     /// What the skeleton uses in place of `old`. An index of 32 bits means the same with either sign.

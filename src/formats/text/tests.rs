@@ -46,11 +46,15 @@ b3(%2: f16x2):
 }
 
 fn @main() {
-    %v = var $2 debug(@2, DebugDeclare, @4, self, @5) line(@0, 1, 0)
+    %v = var $2
+    at line(@0, 1, 0)
+    debug_declare @4, @5, %v
     at line(@0, 3, 1) scope(@2, DebugScope, @4)
     %0 = load @6
     %1 = extract %0, 1
+    debug_value @4, @5, %1 part(1, 0)
     %2 = insert %0, 2.0, 0
+    debug_value @4, @5
     %3 = access %v, u32 1
     store %3, nan
     at
@@ -192,4 +196,11 @@ fn a_module_with_nothing_to_print_reads_back() {
     let text = Module::from_text("type $Unused = struct(f32)").unwrap().to_text();
     assert_eq!(text, "spirv 1.0\n");
     assert_eq!(Module::from_text(&text).unwrap().to_text(), text);
+}
+
+#[test]
+fn a_variable_may_carry_its_debug_declare() {
+    let head = "import @0 = \"NonSemantic.Shader.DebugInfo.100\"\nconst @1 = OpExtInst @0, DebugExpression";
+    let text = reprint(&format!("{head}\nfn @f() {{\n%v = var f32 debug(@0, DebugDeclare, @1, self, @1)\nreturn\n}}"));
+    assert!(text.contains("    %v = var f32\n    debug_declare @1, @1, %v\n"), "{text}");
 }

@@ -176,6 +176,7 @@ impl Plan {
     }
 
     fn carry_out(&self, function: &mut Function) {
+        function.forget_debug_values(&self.shortcuts.iter().collect::<Vec<_>>(), self.exit);
         let header = &mut function.blocks[self.header];
         header.merge = Merge::None;
         if let Terminator::Switch { edges, .. } = &header.terminator {

@@ -62,6 +62,7 @@ fn convert(body: &mut Body, header: Block) -> Option<()> {
     // Cases may share blocks, or fall through to one another.
     let mut blocks: SmallVec<[Block; 4]> = arms.iter().flat_map(|arm| &arm.blocks).copied().collect();
     blocks.sort_unstable_by_key(|&block| body.cfg.position(block));
+    body.function.forget_debug_values(&blocks, merge);
     for block in blocks {
         let insts = take(&mut body.function.blocks[block].insts);
         body.function.blocks[header].insts.extend(insts);

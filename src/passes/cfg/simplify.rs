@@ -85,7 +85,8 @@ fn skip_empty_arms(body: &mut Body, structure: &Structure, header: Block, merge:
             !is_switch && structure.is_landmark(onward.block) && edges.iter().all(|edge| edge.block != onward.block)
         };
         if fits {
-            edges[index] = onward.clone();
+            let skipped = std::mem::replace(&mut edges[index], onward.clone()).block;
+            edit::bypass(body.function, &body.cfg, skipped, edges[index].block);
             changed = true;
         }
     }
@@ -138,8 +139,8 @@ fn join_blocks(body: &mut Body, structure: &Structure) -> bool {
                 substitution.set(param, arg);
                 had_params = true;
             }
-            let (own, insts) = (take(&mut function.blocks[block].merge), take(&mut function.blocks[next].insts));
-            function.blocks[block].insts.extend(insts);
+            let own = take(&mut function.blocks[block].merge);
+            function.move_insts(next, block);
             edit::move_ending(function, next, block);
             if own != Merge::None {
                 function.blocks[block].merge = own;

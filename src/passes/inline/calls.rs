@@ -117,15 +117,19 @@ fn inline_calls(body: &mut Body, callees: &Callees) {
             if data.merge.continuing().is_some() { edit::split_loop_header(body.function, block) } else { block };
         let ending = body.function.add_block();
         edit::move_ending(body.function, first, ending);
+        let mut debug_values = body.function.take_debug_values(first);
         let insts = take(&mut body.function.blocks[first].insts);
+        debug_values.pass(body.function, first, None);
         let mut builder = Builder::new(body.decls, body.function, first);
         for inst in insts {
             match callee_of(&builder.function.insts[inst]).filter(fits) {
                 Some(callee) => results.set(inst, copy_in(&mut builder, callee, inst, &mut vars)),
                 None => builder.function.blocks[builder.block].insts.push(inst),
             }
+            debug_values.pass(builder.function, builder.block, Some(inst));
         }
         let last = builder.block;
+        debug_values.finish(body.function, last);
         edit::move_ending(body.function, ending, last);
     }
     edit::open_with(body.function, vars);
@@ -156,6 +160,7 @@ fn copy_in(builder: &mut Builder, callee: &Callee, call_inst: Inst, vars: &mut V
     for &block in callee.cfg.order() {
         let (data, copy) = (&source.blocks[block], blocks[block]);
         let params = if block == source.entry { &[][..] } else { &data.params };
+        let start = if data.debug_values.is_empty() { None } else { function.anchor(copy) };
         for &inst in params.iter().chain(&data.insts) {
             let mut data = source.insts[inst].clone();
             data.args.iter_mut().for_each(|arg| *arg = arg.inst().map_or(*arg, |arg| values[arg]));
@@ -167,10 +172,17 @@ fn copy_in(builder: &mut Builder, callee: &Callee, call_inst: Inst, vars: &mut V
                 Op::Var => vars.push(new),
                 _ => function.blocks[copy].insts.push(new),
             }
-            if let Some(mut notes) = source.inst_notes.get(&inst).filter(|_| op == Op::Var).cloned() {
-                notes.debug.iter_mut().for_each(|(_, loc)| *loc = inlined_at.map(decls, *loc));
-                function.inst_notes.insert(new, notes);
+            if let Some(notes) = source.inst_notes.get(&inst).filter(|_| op == Op::Var) {
+                function.inst_notes.insert(new, notes.clone());
             }
+        }
+        for mut record in data.debug_values.iter().cloned() {
+            // A debug value may name an instruction that has been dropped, and so has no copy.
+            let copy_of = |inst: Inst| Some(values[inst]).filter(|&value| value != call_inst.into());
+            record.value = record.value.and_then(|value| value.inst().map_or(Some(value), copy_of));
+            record.after = record.after.and_then(copy_of).and_then(Value::inst).or(start);
+            record.loc = inlined_at.map(decls, record.loc);
+            function.blocks[copy].debug_values.push(record);
         }
         let mut terminator = data.terminator.clone();
         terminator.map_values(|value| value.inst().map_or(value, |inst| values[inst]));

@@ -16,6 +16,7 @@ pub fn debug(module: &mut Module) {
     module.sources.clear();
     module.decls.edit_locations(|location| *location = Default::default());
     release_declarations(&mut module.decls, Decls::is_debug_info);
+    drop_released_debug_values(module);
     edit_notes(module, |notes| {
         *notes = Notes { decorations: std::mem::take(&mut notes.decorations), ..Notes::default() };
     });
@@ -33,6 +34,7 @@ pub fn nonsemantic(module: &mut Module) {
         location.scope.take_if(|scope| scope.extended().is_none_or(|(set, _)| Some(set) != kept_set));
     });
     release_declarations(decls, Decls::is_nonsemantic);
+    drop_released_debug_values(module);
     edit_notes(module, |notes| {
         notes.debug = None;
         notes.decorations.retain(|decoration| {
@@ -43,6 +45,12 @@ pub fn nonsemantic(module: &mut Module) {
     for function in module.functions.values_mut() {
         let is_kept = |&inst: &_| decls.template(&function.insts[inst]).is_none_or(|raw| !decls.is_nonsemantic(raw));
         function.blocks.values_mut().for_each(|block| block.insts.retain(is_kept));
+    }
+}
+
+fn drop_released_debug_values(module: &mut Module) {
+    for block in module.functions.values_mut().flat_map(|function| function.blocks.values_mut()) {
+        block.debug_values.retain(|record| !module.decls.is_released(record.variable));
     }
 }
 

@@ -40,6 +40,13 @@ pub fn run(body: &mut Body, max_growth: usize, budget: &mut usize) -> bool {
     if plans.is_empty() {
         return false;
     }
+    // A dropped instruction gets no copies, so a debug value that names one would describe the wrong trip.
+    let homes = edit::homes(body.function, &body.cfg);
+    for &block in plans.iter().flat_map(|(_, blocks, _)| blocks) {
+        for record in &mut body.function.blocks[block].debug_values {
+            record.value.take_if(|value| value.inst().is_some_and(|inst| homes[inst].is_none()));
+        }
+    }
     plans.into_iter().for_each(|(of, blocks, trips)| unroll(body.function, &of, blocks, trips));
     body.refresh();
     true
@@ -103,6 +110,10 @@ fn copy(function: &mut Function, blocks: &[Block]) -> HashMap<Block, Block> {
             copy.args.iter_mut().for_each(|arg| *arg = values.get(arg).copied().unwrap_or(*arg));
             let copy: Inst = function.insts.push(copy);
             values.insert(std::mem::replace(inst, copy).into(), copy.into());
+        }
+        for record in &mut data.debug_values {
+            record.value = record.value.map(|value| values.get(&value).copied().unwrap_or(value));
+            record.after = record.after.and_then(|inst| values.get(&inst.into())?.inst());
         }
         data.terminator.map_values(|value| values.get(&value).copied().unwrap_or(value));
         data.terminator.edges_mut().iter_mut().for_each(|edge| edge.block = copy_of(edge.block));

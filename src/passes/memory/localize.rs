@@ -3,7 +3,7 @@
 //! A private variable keeps its value from call to call, so it stays if a function that can be called uses it.
 
 use crate::analysis::locals;
-use crate::ir::{Cfg, Decls, Func, Function, Global, GlobalKind, InstData, Module, Notes, Op, Value, spv};
+use crate::ir::{Cfg, Decls, Func, Function, Global, GlobalKind, InstData, Module, Op, Value, spv};
 use crate::passes::edit;
 use crate::support::hash::{HashMap, HashSet};
 use cranelift_entity::SecondaryMap;
@@ -77,7 +77,7 @@ fn localize(decls: &mut Decls, function: &mut Function, cfg: &Cfg, movable: &Has
 fn declare(decls: &mut Decls, function: &mut Function, global: Global, opening: &mut Vec<crate::ir::Inst>) -> Value {
     let (_, ty) = decls.pointer(decls.global_type(global)).expect("a variable is a pointer");
     let var = edit::new_var(decls, function, ty);
-    function.inst_notes.insert(var, Notes { debug: None, ..decls.global_notes(global).clone() });
+    function.inst_notes.insert(var, decls.global_notes(global).clone());
     opening.push(var);
     if let &GlobalKind::Variable { initializer: Some(value) } = decls.global_kind(global) {
         opening.push(function.insts.push(InstData::new(Op::Store, decls.void(), [var.into(), value.into()])));

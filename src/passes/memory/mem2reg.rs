@@ -5,7 +5,7 @@
 
 use crate::analysis::locals::{self, Locals};
 use crate::analysis::types;
-use crate::ir::{Block, Builder, Cfg, Decls, Function, Inst, InstData, Op, Type, Value, spv};
+use crate::ir::{Block, Builder, Cfg, Declarations, Decls, Function, Inst, InstData, Op, Type, Value, spv};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
 use crate::support::hash::HashMap;
@@ -23,6 +23,7 @@ struct Definition {
 }
 
 struct Variable {
+    var: Inst,
     ty: Type,
     relaxed: bool,
     promotable: bool,
@@ -38,8 +39,9 @@ struct Variable {
 struct Promotion<'a> {
     cfg: &'a Cfg,
     variables: Vec<Variable>,
-    /// The block and variable of each new parameter.
-    params: Vec<(Block, usize)>,
+    /// Each new parameter, with its block and variable.
+    params: Vec<(Inst, Block, usize)>,
+    declarations: Declarations,
 }
 
 pub fn run(body: &mut Body) -> bool {
@@ -58,7 +60,8 @@ pub fn run(body: &mut Body) -> bool {
     if !variables.iter().any(|variable| variable.promotable) {
         return false;
     }
-    let mut promotion = Promotion { cfg, variables, params: Vec::new() };
+    let mut promotion =
+        Promotion { cfg, variables, params: Vec::new(), declarations: function.declarations(cfg.order()) };
     promotion.find_joins();
     edit::rewrite(decls, function, cfg, |builder, inst| {
         match locals.var_of(builder.function, inst).and_then(|var| numbers.get(&var)) {
@@ -67,6 +70,7 @@ pub fn run(body: &mut Body) -> bool {
         }
     });
     promotion.pass_arguments(decls, function);
+    promotion.describe_params(function);
     true
 }
 
@@ -88,6 +92,7 @@ impl Variable {
         let data = &function.insts[var];
         let is_noted = function.inst_notes.get(&var).is_some_and(|notes| notes.has(spv::Decoration::RelaxedPrecision));
         Variable {
+            var,
             ty: decls.pointer(data.ty).expect("a variable is a pointer").1,
             relaxed: data.flags.relaxed || is_noted,
             promotable: true,
@@ -186,7 +191,7 @@ impl Promotion<'_> {
             if definition.value.is_none() && definition.is_join {
                 let param = function.add_param(definition.block, variable.ty);
                 function.insts[param].flags.relaxed = variable.relaxed;
-                self.params.push((definition.block, number));
+                self.params.push((param, definition.block, number));
                 definition.value = Some(param.into());
             }
             if let Some(value) = definition.value {
@@ -218,9 +223,24 @@ impl Promotion<'_> {
             value = builder.insert_path(whole, &constant, value);
         }
         let variable = &mut self.variables[number];
+        for declared in self.declarations.of(variable.var) {
+            let (path, value) = if lane.is_some() { (&[][..], value) } else { (&constant[..], stored) };
+            builder.function.append_debug_value(builder.block, declared.part(path, Some(value)));
+        }
         let own = variable.reaching(self.cfg, builder.block).expect("the block has a definition");
         variable.definitions[own].value = Some(value);
         Fate::Drop
+    }
+
+    /// Tells a debugger which source variables the new parameters hold.
+    fn describe_params(&self, function: &mut Function) {
+        let mut records = SecondaryMap::<Block, Vec<_>>::new();
+        for &(param, block, number) in &self.params {
+            for declared in self.declarations.of(self.variables[number].var) {
+                records[block].push(declared.part(&[], Some(param.into())));
+            }
+        }
+        records.iter_mut().for_each(|(block, records)| function.prepend_debug_values(block, std::mem::take(records)));
     }
 
     fn pass_arguments(&mut self, decls: &mut Decls, function: &mut Function) {
@@ -228,7 +248,7 @@ impl Promotion<'_> {
         let mut added = SecondaryMap::<Block, SmallVec<[usize; 2]>>::new();
         let mut next = 0;
         // An argument may be a parameter that nothing has needed so far.
-        while let Some(&(block, number)) = self.params.get(next) {
+        while let Some(&(_, block, number)) = self.params.get(next) {
             added[block].push(number);
             cfg.predecessors(block).iter().for_each(|&from| _ = self.read(decls, function, number, from));
             next += 1;

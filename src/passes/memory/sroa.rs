@@ -5,7 +5,7 @@
 
 use crate::analysis::locals::{self, Locals};
 use crate::analysis::types;
-use crate::ir::{Args, Builder, Decls, Inst, Notes, Op, Type, Value};
+use crate::ir::{Args, Builder, Cfg, DebugValue, Decls, Function, Inst, Notes, Op, Type, Value};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
 use crate::support::hash::HashMap;
@@ -15,6 +15,8 @@ struct Part {
     ty: Type,
     /// The variable that it belongs to.
     root: Inst,
+    /// The part that holds it, and its index there.
+    parent: Option<(usize, u32)>,
     whole: bool,
     var: Option<Inst>,
 }
@@ -54,12 +56,13 @@ pub fn run(body: &mut Body) -> bool {
         }
     });
     edit::open_with(function, forest.parts.iter().filter_map(|part| part.var));
+    forest.declare_parts(function, cfg);
     true
 }
 
 impl Forest {
     fn add(&mut self, decls: &Decls, ty: Type, root: Inst) -> usize {
-        self.parts.push(Part { ty, root, whole: !types::is_aggregate(decls, ty), var: None });
+        self.parts.push(Part { ty, root, parent: None, whole: !types::is_aggregate(decls, ty), var: None });
         self.parts.len() - 1
     }
 
@@ -73,6 +76,7 @@ impl Forest {
         }
         let Part { ty, root, .. } = self.parts[parent];
         let child = self.add(decls, decls.part_type(ty, index).expect("the index is in range"), root);
+        self.parts[child].parent = Some((parent, index as u32));
         self.children.insert((parent, index), child);
         child
     }
@@ -106,6 +110,21 @@ impl Forest {
             self.store(builder, at, data.args[1]);
             Fate::Drop
         }
+    }
+
+    /// Tells a debugger which part of a source variable each new variable holds.
+    fn declare_parts(&self, function: &mut Function, cfg: &Cfg) {
+        let declarations = function.declarations(cfg.order());
+        let mut records = Vec::new();
+        for (part, var) in self.parts.iter().filter_map(|part| Some((part, part.var?))) {
+            for declared in declarations.of(part.root) {
+                let steps = std::iter::successors(part.parent, |&(parent, _)| self.parts[parent].parent);
+                let mut path: Vec<u32> = steps.map(|(_, index)| index).collect();
+                path.reverse();
+                records.push(DebugValue { in_memory: true, ..declared.part(&path, Some(var.into())) });
+            }
+        }
+        function.prepend_debug_values(function.entry, records);
     }
 
     fn var(&mut self, builder: &mut Builder, at: usize) -> Value {

@@ -50,7 +50,8 @@ pub fn run(body: &mut Body) -> bool {
     marker.spread();
     let Marker { insts, endings, .. } = marker;
     let mut changed = edit::retain_params(body, |param| insts.contains(param));
-    let mut dissolved = false;
+    // The position after the last construct that was dissolved.
+    let mut dissolved = None;
     for &block in body.cfg.order() {
         let data = &mut body.function.blocks[block];
         let count = data.insts.len();
@@ -58,13 +59,18 @@ pub fn run(body: &mut Body) -> bool {
         changed |= data.insts.len() != count;
         if let Some(merge) = data.merge.block().filter(|_| !endings.contains(block)) {
             edit::dissolve(body.function, block, merge.into());
-            dissolved = true;
+            let start = body.cfg.position(block) + 1;
+            if dissolved < Some(start) {
+                let end = if body.cfg.is_reachable(merge) { body.cfg.position(merge).max(start) } else { start };
+                body.function.forget_debug_values(&body.cfg.order()[start..end], merge);
+                dissolved = Some(end);
+            }
         }
     }
-    if dissolved {
+    if dissolved.is_some() {
         body.refresh();
     }
-    changed | dissolved
+    changed | dissolved.is_some()
 }
 
 impl Marker<'_, '_> {

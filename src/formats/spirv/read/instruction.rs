@@ -8,7 +8,7 @@ use crate::formats::spirv::grammar;
 use crate::formats::spirv::{ALIGNED, debug_info};
 use crate::ir::grammar::FIRST_EXTENSION_OPCODE;
 use crate::ir::{
-    Args, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Spelling, Type, TypeKind, Value, spv,
+    Args, DebugValue, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Spelling, Type, TypeKind, Value, spv,
 };
 use crate::support::error::Error;
 use smallvec::SmallVec;
@@ -238,7 +238,7 @@ impl<'a> Body<'_, 'a> {
         Ok(self.builder(flags).push(InstData::new(Op::Raw, ty, args).with_imm(template.as_u32())))
     }
 
-    /// Moves debug information to the side tables. `DebugValue` is dropped, as the values that it names are not kept.
+    /// Moves debug information to the side tables.
     fn debug_info(&mut self, whole: Instruction<'a>) -> Result<(), Error> {
         let inst = Instruction { rest: &whole.rest[2..], ..whole };
         match inst.rest.get(1).copied() {
@@ -246,16 +246,31 @@ impl<'a> Body<'_, 'a> {
             Some(debug_info::NO_SCOPE) => self.location.scope = None,
             Some(debug_info::LINE) => self.location.debug_line = Some(self.reader.raw(inst)?),
             Some(debug_info::NO_LINE) => self.location.debug_line = None,
-            Some(debug_info::VALUE) => return Ok(()),
-            Some(debug_info::DECLARE | debug_info::FUNCTION_DEFINITION) => return self.debug_note(inst),
+            Some(debug_info::VALUE | debug_info::DECLARE) => return self.debug_value(inst),
+            Some(debug_info::FUNCTION_DEFINITION) => return self.function_definition(inst),
             _ => return self.reader.declare(whole).and_then(|()| self.reader.resolve_extended()),
         }
         self.loc = self.reader.module.decls.intern_location(self.location.clone());
         Ok(())
     }
 
-    /// Attaches a debug instruction to the function, parameter or variable that it describes.
-    fn debug_note(&mut self, inst: Instruction) -> Result<(), Error> {
+    fn debug_value(&mut self, mut inst: Instruction) -> Result<(), Error> {
+        let (_, in_memory) = (inst.word()?, inst.word()? == debug_info::DECLARE);
+        let (variable, id, expression) = (self.reader.global(&mut inst)?, inst.word()?, self.reader.global(&mut inst)?);
+        let decls = &self.reader.module.decls;
+        let index = |&id: &u32| u32::try_from(decls.scalar_bits(self.value_of(&inst, id).ok()?)?).ok();
+        let path: Option<_> = inst.rest.iter().map(index).collect();
+        // After a write to an unknown part, all of the variable is unknown. `DebugInfoNone` has no type.
+        let is_known = |&value: &Value| path.is_some() && self.type_of(value) != decls.void();
+        let value = self.value_of(&inst, id).ok().filter(is_known);
+        let (path, loc, block) = (path.unwrap_or_default(), self.loc, self.block);
+        let record = DebugValue { variable, expression, path, value, in_memory, loc, after: None };
+        self.function_mut().append_debug_value(block, record);
+        Ok(())
+    }
+
+    /// Attaches `DebugFunctionDefinition` to the function, if it names this one.
+    fn function_definition(&mut self, inst: Instruction) -> Result<(), Error> {
         let mut subjects = SmallVec::<[Meaning; 1]>::new();
         let raw = self.reader.raw_with(inst, |id| match self.reader.meaning(id) {
             subject @ (Meaning::Func(_) | Meaning::Local(..) | Meaning::Undefined) => {
@@ -264,17 +279,8 @@ impl<'a> Body<'_, 'a> {
             }
             _ => self.reader.operand(&inst, id),
         })?;
-        let (own, note) = (self.func, Some((raw, self.loc)));
-        let function = self.function_mut();
-        match subjects[..] {
-            [Meaning::Func(func)] if func == own => function.notes.debug = note,
-            [Meaning::Local(func, value)] if func == own => {
-                let is_variable = |inst: &_| function.insts[*inst].op == Op::Var || function.params().contains(inst);
-                if let Some(variable) = value.inst().filter(is_variable) {
-                    function.inst_notes.entry(variable).or_default().debug = note;
-                }
-            }
-            _ => {}
+        if subjects[..] == [Meaning::Func(self.func)] {
+            self.function_mut().notes.debug = Some((raw, self.loc));
         }
         Ok(())
     }

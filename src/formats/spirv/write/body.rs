@@ -2,11 +2,12 @@
 
 use super::declarations::literal;
 use super::{Writer, annotate, decorate};
+use crate::analysis::debug_values::{self, Placed};
 use crate::formats::spirv::{ALIGNED, debug_info, grammar};
 use crate::ir::grammar::Role;
 use crate::ir::{
-    Block, Cfg, Flags, Func, Function, Inst, InstData, Kind, Loc, Merge, Op, Operand, Raw, Scalar, Shape, Spelling,
-    Terminator, TypeKind, Value, ValueKind, spv,
+    Block, Cfg, DebugValue, Flags, Func, Function, Inst, InstData, Kind, Loc, Location, Merge, Modes, Op, Operand, Raw,
+    Scalar, Shape, Spelling, Terminator, TypeKind, Value, ValueKind, spv,
 };
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -15,6 +16,8 @@ struct Body<'a> {
     writer: &'a mut Writer,
     function: &'a Function,
     cfg: &'a Cfg,
+    modes: &'a Modes,
+    debug_values: Placed,
     values: SecondaryMap<Inst, u32>,
     labels: SecondaryMap<Block, u32>,
     /// The position in force.
@@ -29,9 +32,11 @@ pub(super) fn is_import(function: &Function) -> bool {
         && entry.terminator == Terminator::Unreachable
 }
 
-pub(super) fn write(writer: &mut Writer, func: Func, function: &Function, cfg: &Cfg) {
+pub(super) fn write(writer: &mut Writer, func: Func, function: &Function, cfg: &Cfg, modes: &Modes) {
+    let debug_values = debug_values::place(&writer.decls, function, cfg);
     let values = SecondaryMap::with_capacity(function.insts.len());
-    let mut body = Body { writer, function, cfg, values, labels: SecondaryMap::new(), loc: Loc::NONE };
+    let mut body =
+        Body { writer, function, cfg, modes, debug_values, values, labels: SecondaryMap::new(), loc: Loc::NONE };
     let id = body.header(func);
     let mut loop_of = SecondaryMap::<Block, Option<Block>>::new();
     for &block in cfg.layout().iter().filter(|_| !is_import(function)) {
@@ -120,34 +125,47 @@ impl Body<'_> {
         } else {
             self.phis(block);
         }
-        for &inst in data.insts.iter().filter(|&&inst| self.function.insts[inst].op != Op::Var) {
+        let mut records = std::mem::take(&mut self.debug_values[block]).into_iter().peekable();
+        for (index, &inst) in
+            data.insts.iter().enumerate().filter(|&(_, &inst)| self.function.insts[inst].op != Op::Var)
+        {
+            while let Some((_, record)) = records.next_if(|&(before, _)| before <= index) {
+                self.debug_value(&record);
+            }
             self.locate(self.function.insts[inst].loc);
             self.instruction(inst);
         }
         let last = data.insts.last().and_then(|&inst| self.writer.decls.template(&self.function.insts[inst]));
         if last.is_none_or(|raw| raw.role() != Some(Role::Exit)) {
+            records.for_each(|(_, record)| self.debug_value(&record));
             self.locate(data.loc);
             self.terminator(block);
         }
     }
 
-    /// The variables, then the debug information that describes them and the function.
+    /// The variables, then the debug information that describes the function.
     fn variables(&mut self, function_id: u32) {
         let function = self.function;
-        let entry = &function.blocks[function.entry];
-        let variables = || entry.insts.iter().copied().filter(|&inst| function.insts[inst].op == Op::Var);
-        for variable in variables() {
+        let insts = &function.blocks[function.entry].insts;
+        for &variable in insts.iter().filter(|&&inst| function.insts[inst].op == Op::Var) {
             let [ty, id] = self.result(variable);
             self.writer.code.push(spv::Op::Variable, [ty, id, spv::StorageClass::Function as u32]);
         }
-        let described = entry.params.iter().copied().chain(variables());
-        let described: Vec<_> = described
-            .filter_map(|inst| Some((function.inst_notes.get(&inst)?.debug.as_ref()?, self.values[inst])))
-            .collect();
-        for ((raw, loc), subject) in function.notes.debug.iter().map(|note| (note, function_id)).chain(described) {
+        if let Some((raw, loc)) = &function.notes.debug {
             self.locate(*loc);
-            self.writer.debug_instruction(raw, &[subject]);
+            self.writer.debug_instruction(raw, &[function_id]);
         }
+    }
+
+    /// A debug value takes its own scope. The source line stays, so that a debugger does not step to and fro.
+    fn debug_value(&mut self, record: &DebugValue) {
+        let Some((raw, value)) = self.writer.spell_debug_value(self.function, self.modes, record) else { return };
+        let decls = &mut self.writer.decls;
+        let location = Location { scope: decls.location(record.loc).scope.clone(), ..decls.location(self.loc).clone() };
+        let loc = decls.intern_location(location);
+        self.locate(loc);
+        let id = self.value(value);
+        self.writer.debug_instruction(&raw, &[id]);
     }
 
     fn phis(&mut self, block: Block) {

@@ -45,7 +45,7 @@ impl Writer {
 }
 
 /// Whether it stays although no code uses it: reflection, the pipeline or a debugger can see it.
-fn is_visible(decls: &Decls, global: Global) -> bool {
+pub(super) fn is_visible(decls: &Decls, global: Global) -> bool {
     use spv::{Decoration, StorageClass};
     if decls.is_released(global) {
         return false;

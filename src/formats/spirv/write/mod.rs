@@ -5,6 +5,7 @@
 
 mod body;
 mod constants;
+mod debug_values;
 mod declarations;
 mod handles;
 mod idioms;
@@ -165,7 +166,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
         }
         short_circuits::protect(&writer.decls, function, &cfg);
         constants::hide_forbidden(&mut writer.decls, function, &cfg, &constraints);
-        body::write(&mut writer, func, function, &cfg);
+        body::write(&mut writer, func, function, &cfg, &modes);
         writer.write_late_declarations(position);
     }
     writer.finish(&module, count)

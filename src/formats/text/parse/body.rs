@@ -6,7 +6,8 @@ use crate::formats::text::Parsed;
 use crate::formats::text::infer::{self, Inferred};
 use crate::formats::text::lexer::{Cursor, Label, Token};
 use crate::ir::{
-    Args, Block, Edge, Func, Inst, InstData, Loc, Merge, Notes, Op, Operand, Raw, Scalar, Terminator, Type, Value, spv,
+    Args, Block, DebugValue, Edge, Func, Inst, InstData, Loc, Merge, Notes, Op, Operand, Raw, Scalar, Terminator, Type,
+    Value, spv,
 };
 use crate::support::hash::HashMap;
 
@@ -53,6 +54,14 @@ impl<'a> Parser<'a> {
         if has_notes {
             let mut notes = Notes { name: label.and_then(|label| label.name.clone()), ..Notes::default() };
             self.notes(&mut notes)?;
+            // The older spelling of `debug_declare`.
+            if let Some((raw, loc)) = notes.debug.take()
+                && let [_, _, Operand::Global(variable), _, Operand::Global(expression), ..] = raw.operands[..]
+            {
+                let (function, value, path) = (&mut self.module.functions[func], Some(inst.into()), Default::default());
+                let record = DebugValue { variable, expression, path, value, in_memory: true, loc, after: None };
+                function.append_debug_value(function.entry, record);
+            }
             self.module.functions[func].inst_notes.extend((notes != Notes::default()).then_some((inst, notes)));
         }
         self.places.insts.insert((func, inst), at.offset());
@@ -232,6 +241,8 @@ impl<'a> Body<'a, '_> {
         let offset = self.parser.cursor.offset();
         if self.parser.cursor.eat("at") {
             self.loc = self.parser.location()?;
+        } else if self.parser.cursor.is_at("debug_value") || self.parser.cursor.is_at("debug_declare") {
+            self.debug_value(block)?;
         } else if let Some(terminator) = self.terminator()? {
             let merge = self.merge()?;
             let data = &mut self.parser.module.functions[self.func].blocks[block];
@@ -242,6 +253,21 @@ impl<'a> Body<'a, '_> {
             self.inst(block)?;
         }
         Ok(Some(block))
+    }
+
+    fn debug_value(&mut self, block: Block) -> Parsed<()> {
+        let parser = &mut *self.parser;
+        let in_memory = parser.cursor.is_at("debug_declare");
+        parser.cursor.advance();
+        let variable = parser.global()?;
+        parser.cursor.expect(",")?;
+        let expression = parser.global()?;
+        let value = if parser.cursor.eat(",") { Some(parser.value(None)?.0) } else { None };
+        let path =
+            if parser.cursor.eat("part") { parser.bracketed(Parser::number)?.into() } else { Default::default() };
+        let record = DebugValue { variable, expression, path, value, in_memory, loc: self.loc, after: None };
+        parser.module.functions[self.func].append_debug_value(block, record);
+        Ok(())
     }
 
     fn inst(&mut self, block: Block) -> Parsed<()> {

@@ -3,11 +3,12 @@
 use super::Printer;
 use super::names::Labels;
 use super::terms::{flags, join};
+use crate::analysis::debug_values::{self, Placed};
 use crate::formats::text::infer::{self, Inferred};
 use crate::ir::literal::print_scalar;
 use crate::ir::{
-    Block, Cfg, Edge, Func, Function, Inst, InstData, Loc, Merge, Op, Operand, Raw, Scalar, Terminator, Type, Value,
-    ValueKind, spv,
+    Block, Cfg, DebugValue, Edge, Func, Function, Inst, InstData, Loc, Merge, Op, Operand, Raw, Scalar, Terminator,
+    Type, Value, ValueKind, spv,
 };
 use cranelift_entity::SecondaryMap;
 
@@ -16,6 +17,7 @@ struct Body<'a> {
     function: &'a Function,
     blocks: SecondaryMap<Block, usize>,
     values: SecondaryMap<Inst, Option<String>>,
+    debug_values: Placed,
     lines: Vec<String>,
     /// The position that the last `at` statement set.
     loc: Loc,
@@ -25,7 +27,8 @@ pub fn print(printer: &Printer, func: Func) -> Vec<String> {
     let function = &printer.module.functions[func];
     let cfg = Cfg::new(function);
     let (blocks, values) = (SecondaryMap::new(), SecondaryMap::new());
-    let mut body = Body { printer, function, blocks, values, lines: Vec::new(), loc: Loc::NONE };
+    let debug_values = debug_values::place(printer.decls, function, &cfg);
+    let mut body = Body { printer, function, blocks, values, debug_values, lines: Vec::new(), loc: Loc::NONE };
     body.number(&cfg);
     body.lines.push(body.signature(func));
     for &block in cfg.layout() {
@@ -111,10 +114,25 @@ impl Body<'_> {
             let params = if data.params.is_empty() { String::new() } else { format!("({})", self.params(block)) };
             self.lines.push(format!("{}{params}:", self.block_label(block)));
         }
-        for &inst in &data.insts {
+        let mut records = std::mem::take(&mut self.debug_values[block]).into_iter().peekable();
+        for (index, &inst) in data.insts.iter().enumerate() {
+            while let Some((_, record)) = records.next_if(|&(before, _)| before <= index) {
+                self.debug_value(&record);
+            }
             self.statement(self.function.insts[inst].loc, self.inst(inst));
         }
+        records.for_each(|(_, record)| self.debug_value(&record));
         self.statement(data.loc, self.terminator(&data.terminator) + &self.merge(&data.merge));
+    }
+
+    fn debug_value(&mut self, record: &DebugValue) {
+        let word = if record.in_memory { "debug_declare" } else { "debug_value" };
+        let operands = [record.variable.into(), record.expression.into()].into_iter().chain(record.value);
+        let mut text = format!("{word} {}", join(operands.map(|operand| self.value(operand, None))));
+        if !record.path.is_empty() {
+            text += &format!(" part({})", join(record.path.iter().map(u32::to_string)));
+        }
+        self.statement(record.loc, text);
     }
 
     fn statement(&mut self, loc: Loc, text: String) {

@@ -3,6 +3,7 @@
 //! Those that live code names, and those that can be seen from outside: resources, interface variables,
 //! specialization constants, decorated constants and debug information.
 
+use crate::analysis::debug_values;
 use crate::ir::{Cfg, Func, Global, GlobalKind, Loc, Module, Notes, Operand, Raw, Type, TypeKind, Value, spv};
 use cranelift_entity::EntitySet;
 
@@ -92,7 +93,12 @@ impl Search<'_> {
         let function = &self.module.functions[func];
         self.notes(&function.notes);
         self.pending.push(Item::Type(function.result));
-        for &block in Cfg::new(function).order() {
+        let cfg = Cfg::new(function);
+        for (_, record) in debug_values::place(&self.module.decls, function, &cfg).values().flatten() {
+            self.values([record.variable.into(), record.expression.into()].into_iter().chain(record.value));
+            self.location(record.loc);
+        }
+        for &block in cfg.order() {
             let block = &function.blocks[block];
             for inst in block.params.iter().chain(&block.insts) {
                 let data = &function.insts[*inst];
