@@ -7,3 +7,4 @@ pub mod facts;
 pub mod locals;
 pub mod structure;
 pub mod types;
+pub mod variation;

@@ -1,7 +1,7 @@
 //! The way a module takes to a GPU's listing.
 
 use crate::backend::{Expander, Listing, Reach, Stage, Unit, scalarize};
-use crate::egraph::{self, Restrictions, Settings, Tally};
+use crate::egraph::{self, Budget, Output, Restrictions, Settings, Tally};
 use crate::ir::{self, Flags, Freedoms, Func, Inst, Modes, Module, Scalar, spv};
 use crate::passes::{self, Pass, PassSet};
 use crate::rules::{LISTING, RuleFile, RuleSet};
@@ -85,10 +85,10 @@ impl Optimizer {
         let (target, mut module) = (self.options.target.gpu()?, module.clone());
         let backend = self.backend.as_ref().expect("a GPU has one");
         self.options.edits.apply(&mut module)?;
-        let (cost_before, modes) = (egraph::estimate(&self.costs, &module), Modes::new(&module));
+        let (cost_before, modes) = (self.costs.estimate(&module), Modes::new(&module));
         let (mut tally, mut expander) = (Tally::new(self.options.max_rewrites), Expander::new(target, &backend.rules));
         self.scalarize(&mut module, &modes, &mut expander, &mut tally)?;
-        let cost_after = egraph::estimate(&self.costs, &module);
+        let cost_after = self.costs.estimate(&module);
 
         let restrictions = Restrictions::new(&module, &module.call_order(), self.options.invariant_position);
         let mut unit = Unit::new(module, &|func, inst| restrictions.denied(func, inst))?;
@@ -184,7 +184,16 @@ impl Optimizer {
         for is_last in [false, true] {
             let restrictions = Restrictions::new(module, &[func], false);
             let (decls, function) = (&mut module.decls, &mut module.functions[func]);
-            let settings = Settings { rules: &backend.rules, costs: &backend.costs, modes, freedoms, refines: true };
+            let settings = Settings {
+                rules: &backend.rules,
+                costs: &backend.costs,
+                modes,
+                freedoms,
+                refines: true,
+                output: Output::Listing,
+                budget: Budget::SELECTION,
+                rejects_dearer: false,
+            };
             if self.runs(Stage::Fusion) && egraph::optimize(decls, function, restrictions.of(func), &settings, tally) {
                 passes::cleanup(decls, function, modes, self.idle_passes());
             }

@@ -2,7 +2,7 @@
 
 use super::compile::Backend;
 use crate::backend::Stage;
-use crate::egraph::{self, Restrictions, Settings, Tally};
+use crate::egraph::{self, Budget, Output, Restrictions, Settings, Tally};
 use crate::formats::spirv;
 use crate::ir::{self, Cfg, Decls, Function, Modes, Module};
 use crate::passes::{self, Pass, PassSet};
@@ -39,8 +39,7 @@ impl Optimizer {
             rules.settle_names()?;
             backend.as_mut().map_or(Ok(()), |backend| backend.rules.settle_names())?;
         }
-        let costs =
-            gpu.zip(backend.as_ref()).map_or_else(Costs::generic, |(gpu, with)| gpu.portable_costs(&with.rules));
+        let costs = options.target.data().portable_costs(backend.as_ref().map_or(&rules, |backend| &backend.rules));
         let mut disable = |name: &str| {
             let is_rule = rules.disable(name) | backend.as_mut().is_some_and(|backend| backend.rules.disable(name));
             is_rule || Pass::named(name).is_some() || Stage::named(name).is_some()
@@ -83,12 +82,12 @@ impl Optimizer {
 
     pub(crate) fn run(&self, module: &mut Module, tally: &mut Tally) -> Result<Report, Error> {
         self.options.edits.apply(module)?;
-        let (cost_before, modes) = (egraph::estimate(&self.costs, module), Modes::new(module));
+        let (cost_before, modes) = (self.costs.estimate(module), Modes::new(module));
         if self.options.level == Level::O0 {
             return Ok(Report { cost_before, cost_after: cost_before, ..Report::default() });
         }
         let mut disabled = self.disabled;
-        if self.options.target.description().is_some_and(|gpu| gpu.flow.driver_unrolls) {
+        if self.options.target.data().flow.driver_unrolls {
             disabled.insert(Pass::Unroll);
         }
         let waived = passes::fast_math::waived(module);
@@ -99,7 +98,7 @@ impl Optimizer {
         passes::fast_math::restrict_moves(module, &modes, waived);
         ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
         let rules = tally.applied.iter().map(|(&id, &count)| (self.rules.rule(id).name.clone(), count)).collect();
-        let cost_after = egraph::estimate(&self.costs, module);
+        let cost_after = self.costs.estimate(module);
         Ok(Report { status: Status::Optimized, reason: tally.hindrance(), cost_before, cost_after, rules })
     }
 
@@ -118,7 +117,16 @@ impl Optimizer {
         let mut pending = live.clone();
         for _ in 0..MAX_ROUNDS {
             let freedoms = tally.freedoms(self.options.float);
-            let settings = Settings { rules: &self.rules, costs: &self.costs, modes, freedoms, refines: true };
+            let settings = Settings {
+                rules: &self.rules,
+                costs: &self.costs,
+                modes,
+                freedoms,
+                refines: true,
+                output: Output::Spirv,
+                budget: Budget::PORTABLE,
+                rejects_dearer: true,
+            };
             let restrictions = Restrictions::new(module, &live, self.options.invariant_position);
             pending.retain(|&func| {
                 let (decls, function) = (&mut module.decls, &mut module.functions[func]);

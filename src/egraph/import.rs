@@ -2,8 +2,8 @@
 
 use super::analysis::{self, Analysis, EGraph};
 use super::node::{Head, Mode, Node};
-use super::variation::{self, Variation};
 use super::{Body, Settings};
+use crate::analysis::variation::{self, Variation};
 use crate::ir::{Block, Effect, Freedoms, Global, Inst, InstData, Op, Shape, Value, ValueKind};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
@@ -78,7 +78,7 @@ impl Importer<'_> {
         let data = &self.body.function.insts[inst];
         // A driver compiles an invariant expression alike in every shader, provided that it is written alike.
         let stays_as_written = |&(operand, result): &(Shape, Shape)| {
-            self.settings.costs.before_driver
+            self.settings.output == super::Output::Spirv
                 && super::computes_floats(data.op, operand, result)
                 && self.body.restricted.is_invariant(inst)
         };

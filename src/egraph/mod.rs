@@ -5,29 +5,36 @@
 //! back. `docs/architecture.md` states the invariants that keep this sound.
 
 mod analysis;
-mod cost;
 mod explain;
 mod extract;
 mod import;
 mod node;
 mod restrict;
 mod saturate;
-mod variation;
 mod view;
 
 pub use explain::{Stage, Trace};
 pub use restrict::Restrictions;
+pub use saturate::Budget;
 
 use crate::FloatMode;
-use crate::ir::{Cfg, Decls, Freedoms, Function, Loops, Modes, Module, Op, Shape, Value};
+use crate::ir::{Cfg, Decls, Freedoms, Function, Loops, Modes, Op, Shape, Value};
 use crate::rules::syntax::Claim;
 use crate::rules::{Rule, RuleId, RuleSet};
 use crate::support::hash::HashMap;
-use crate::target::{Costs, UNIT};
-use cranelift_entity::SecondaryMap;
+use crate::target::Costs;
 use extract::Extraction;
 use restrict::Restricted;
 use view::View;
+
+/// The form that the optimized function will be written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// Only the ops and widths that SPIR-V has.
+    Spirv,
+    /// Any op, since the back end expands those that the GPU lacks.
+    Listing,
+}
 
 /// What stays the same for all functions of a module.
 #[derive(Clone, Copy)]
@@ -39,6 +46,12 @@ pub struct Settings<'a> {
     pub freedoms: Freedoms,
     /// Whether rules marked `:refines` apply.
     pub refines: bool,
+    /// Which ops the rules may make.
+    pub output: Output,
+    pub budget: Budget,
+    /// Whether a function stays as it was if the rewritten one costs more. Instruction selection has to take what it
+    /// finds, since the function may have ops that the GPU lacks.
+    pub rejects_dearer: bool,
 }
 
 impl Settings<'_> {
@@ -157,26 +170,15 @@ fn rewrite(
     }
     let view = View::new(&egraph);
     let extraction = Extraction::new(&view, &skeleton, settings.costs).ok_or("a value had only cyclic forms")?;
-    let placed = extract::place(decls, (function, cfg, loops), &view, &skeleton, &extraction);
+    let placed = extract::place(decls, (function, cfg, loops), &view, &skeleton, &extraction, settings.costs);
     let placed = placed.ok_or("a chosen form was not available where it was needed")?;
-    let cost = |function: &Function| cost::estimate(settings.costs, decls, (function, cfg, loops), &|_| 0);
-    let is_kept = !settings.costs.before_driver || cost(&placed) <= cost(function);
+    let cost = |function: &Function| settings.costs.function(decls, (function, cfg, loops), &|_| 0);
+    let is_kept = !settings.rejects_dearer || cost(&placed) <= cost(function);
     if let Some(trace) = &mut tally.trace {
         let body = Body { decls, function, cfg, loops, restricted };
         explain::Story::new(&body, settings, &view, &skeleton, &extraction).tell(trace, is_kept);
     }
     Ok(is_kept.then_some(placed))
-}
-
-/// The estimated cost of running each entry point once, in simple scalar instructions.
-pub fn estimate(costs: &Costs, module: &Module) -> f64 {
-    let mut totals = SecondaryMap::new();
-    for func in module.call_order() {
-        let (function, cfg) = (&module.functions[func], Cfg::new(&module.functions[func]));
-        let loops = Loops::new(function, &cfg);
-        totals[func] = cost::estimate(costs, &module.decls, (function, &cfg, &loops), &|callee| totals[callee]);
-    }
-    module.roots().into_iter().map(|func| totals[func] as f64).sum::<f64>() / f64::from(UNIT)
 }
 
 /// Whether an op with this first operand and result depends on a float mode.

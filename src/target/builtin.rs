@@ -6,7 +6,11 @@ macro_rules! embed {
     };
 }
 
-pub static TARGETS: [(&str, &str); 8] = embed!("nv50" "nvc0" "adreno6" "gen7" "gen8" "gen12" "gen12.5" "rdna2");
+/// The default target. It also gives the others their default prices and thresholds.
+pub const GENERIC: &str = "generic";
+
+pub static TARGETS: [(&str, &str); 9] =
+    embed!("generic" "nv50" "nvc0" "adreno6" "gen7" "gen8" "gen12" "gen12.5" "rdna2");
 
 pub fn target(name: &str) -> Option<&'static str> {
     TARGETS.iter().find(|&&(known, _)| known == name).map(|&(_, text)| text)

@@ -2,6 +2,7 @@
 
 use super::data::{Class, Flow, Memory, Operands, Row, Space, Work};
 use super::limits::{Predication, Promotion};
+use super::tuning::{Overheads, Price, Thresholds};
 use crate::ir::Op;
 use crate::rules::RuleSet;
 use crate::support::error::Error;
@@ -27,14 +28,23 @@ pub struct Description {
     pub flow: Flow,
     pub predication: Predication,
     pub promotion: Promotion,
+    pub overheads: Overheads,
+    pub thresholds: Thresholds,
     /// The rules that expand what it lacks, once `Target::expand` has needed them.
     pub lowering: OnceLock<Result<RuleSet, Error>>,
+    /// Indexed by op: the price of one lane in SPIR-V output, where `rows` gives none.
+    pub(super) prices: Vec<Price>,
     pub(super) rows: Vec<[Option<Row>; 5]>,
     pub(super) memory: Vec<Memory>,
     pub(super) work: Vec<Work>,
 }
 
 impl Description {
+    /// Whether the file describes the GPU's instructions, which a listing needs. `generic` does not.
+    pub fn has_instructions(&self) -> bool {
+        self.row(Op::Copy, 32).is_some()
+    }
+
     /// The instruction for `op`, if the GPU has one. `bits` is the width of its data: of the operands of a compare,
     /// and of the wider side of a conversion. An op that only moves bits can use its 32-bit form for fewer.
     pub fn row(&self, op: Op, bits: u8) -> Option<&Row> {

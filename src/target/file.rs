@@ -1,15 +1,18 @@
 //! Reading a target file, and those that it extends.
 //!
-//! The files are merged as TOML, a table key by key, and read as one. Each is parsed behind as much padding as the
-//! others before it take, so that any span says which file it is in.
+//! The files are merged as TOML, each table key by key, on top of the defaults that `generic.toml` gives, and are then
+//! read as one. Each file is padded with as many spaces as the files before it are long, so that a span also tells
+//! which file it is in.
 
 use super::data::{Class, Cycles, Flow, Form, Memory, Operands, Row, Slots, Space, Work};
 use super::description::width_index;
 use super::limits::{Predication, Promotion};
+use super::tuning::{Overheads, Price, Thresholds, UNIT};
 use super::{Description, builtin};
 use crate::ir::Op;
 use crate::support::error::Error;
 use serde::Deserialize;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use toml::Spanned;
@@ -17,7 +20,9 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 /// The version of the format, which every file states.
 const FORMAT: i64 = 1;
-/// No honest chain of `extends` is longer, and a circular one is.
+/// The tables that every target takes from `generic.toml`, whether or not it extends it.
+const DEFAULTED: [&str; 3] = ["prices", "overheads", "thresholds"];
+/// A longer chain of `extends` is taken to be circular.
 const MAX_CHAIN: usize = 16;
 const MAX_BYTES: usize = 1 << 20;
 
@@ -61,6 +66,9 @@ struct File {
     predication: Predication,
     #[serde(default)]
     promotion: Promotion,
+    prices: BTreeMap<Spanned<String>, Price>,
+    overheads: Overheads,
+    thresholds: Thresholds,
 }
 
 /// An `[[op]]`. It changes the fields that it gives, for each of its names and widths.
@@ -96,26 +104,28 @@ struct Source {
     padded: String,
 }
 
-/// The files read so far, the extending one first.
 struct Chain<'a> {
-    sources: Vec<Source>,
+    /// The files read so far, the extending one first. Parsed tables borrow from them while more are added.
+    sources: [OnceCell<Source>; MAX_CHAIN + 2],
     resolve: Resolver<'a>,
 }
 
 pub fn read(name: &str, text: &str, resolve: Resolver) -> Result<Description, Error> {
-    let mut chain = Chain { sources: Vec::new(), resolve };
+    let chain = Chain { sources: Default::default(), resolve };
     chain.describe(name, text).map_err(|fault| chain.locate(fault))
 }
 
 impl Chain<'_> {
-    fn describe(&mut self, name: &str, text: &str) -> Result<Description, Fault> {
-        self.gather(name, text)?;
-        let mut merged = DeTable::new();
-        for source in self.sources.iter().rev() {
-            merge(&mut merged, DeTable::parse(&source.padded)?.into_inner());
+    fn describe(&self, name: &str, text: &str) -> Result<Description, Fault> {
+        let mut tables = self.gather(name, text)?;
+        let generic = builtin::target(builtin::GENERIC).unwrap_or_default();
+        let extends_generic = self.sources().last().is_some_and(|base| base.padded[base.start..] == *generic);
+        if !extends_generic {
+            let defaults = self.parse(builtin::GENERIC.to_owned(), generic)?.into_iter();
+            tables.push(defaults.filter(|(key, _)| DEFAULTED.contains(&&**key.get_ref())).collect());
         }
-        merged.remove("format");
-        merged.remove("extends");
+        let mut merged = tables.pop().unwrap_or_default();
+        tables.into_iter().rev().for_each(|table| merge(&mut merged, table));
         let file = File::deserialize(Deserializer::from(Spanned::new(0..0, merged)))?;
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
         if file.name.get_ref().is_empty() || !file.name.get_ref().chars().all(is_plain) {
@@ -123,8 +133,12 @@ impl Chain<'_> {
         }
         let mut rows = vec![[const { None }; 5]; Op::ALL.len()];
         file.op.iter().try_for_each(|entry| entry.apply(&file.immediates, &mut rows))?;
-        if rows[Op::Copy as usize][width_index(32)].is_none() {
-            return Err(Fault(0..0, "every target needs a 32-bit `mov`".into()));
+        if !file.op.is_empty() && rows[Op::Copy as usize][width_index(32)].is_none() {
+            return Err(Fault(0..0, "a target that lists instructions needs a 32-bit `mov`".into()));
+        }
+        let mut prices = vec![Price(UNIT); Op::ALL.len()];
+        for (name, &price) in &file.prices {
+            prices[op_named(name)? as usize] = price;
         }
         Ok(Description {
             rules: file.rules.iter().map(|name| self.open(name, |_| None)).collect::<Result<_, _>>()?,
@@ -141,34 +155,42 @@ impl Chain<'_> {
             flow: file.flow,
             predication: file.predication,
             promotion: file.promotion,
+            prices,
+            overheads: file.overheads,
+            thresholds: file.thresholds,
         })
     }
 
-    /// Reads each file of the chain.
-    fn gather(&mut self, name: &str, text: &str) -> Result<(), Fault> {
-        let mut next = Some((name.to_owned(), text.to_owned()));
-        while let Some((name, text)) = next.take() {
-            let start = self.sources.last().map_or(0, |last| last.padded.len() + 1);
-            self.sources.push(Source { name, start, padded: " ".repeat(start) + text.trim_start_matches('\u{feff}') });
-            if text.len() > MAX_BYTES {
-                return Err(Fault(start..start, "a target file may have at most 1 MiB".into()));
-            }
-            let mut table = DeTable::parse(&self.sources[self.sources.len() - 1].padded)?.into_inner();
-            check_format(table.remove("format"), start)?;
-            if start == 0 && !table.contains_key("name") {
-                return Err(Fault(0..0, "the target needs a `name`".into()));
-            }
-            if let Some(base) = table.remove("extends") {
-                let DeValue::String(text) = base.get_ref() else {
-                    return Err(Fault(base.span(), "`extends` takes the name of a target or of a file".into()));
-                };
-                if self.sources.len() > MAX_CHAIN {
-                    return Err(Fault(base.span(), "the files extend one another in a circle".into()));
-                }
-                next = Some(self.open(&Spanned::new(base.span(), text.to_string()), builtin::target)?);
-            }
+    /// Parses a file and those that it extends, in that order.
+    fn gather(&self, name: &str, text: &str) -> Result<Vec<DeTable<'_>>, Fault> {
+        let mut tables = vec![self.parse(name.to_owned(), text)?];
+        if !tables[0].contains_key("name") {
+            return Err(Fault(0..0, "the target needs a `name`".into()));
         }
-        Ok(())
+        while let Some(base) = tables.last_mut().and_then(|table| table.remove("extends")) {
+            let DeValue::String(text) = base.get_ref() else {
+                return Err(Fault(base.span(), "`extends` takes the name of a target or of a file".into()));
+            };
+            if tables.len() > MAX_CHAIN {
+                return Err(Fault(base.span(), "the files extend one another in a circle".into()));
+            }
+            let (name, text) = self.open(&Spanned::new(base.span(), text.to_string()), builtin::target)?;
+            tables.push(self.parse(name, &text)?);
+        }
+        Ok(tables)
+    }
+
+    /// Adds a file to the chain and parses it.
+    fn parse(&self, name: String, text: &str) -> Result<DeTable<'_>, Fault> {
+        let start = self.sources().last().map_or(0, |last| last.padded.len() + 1);
+        let padded = " ".repeat(start) + text.trim_start_matches('\u{feff}');
+        let source = self.sources[self.sources().count()].get_or_init(|| Source { name, start, padded });
+        if text.len() > MAX_BYTES {
+            return Err(Fault(start..start, "a target file may have at most 1 MiB".into()));
+        }
+        let mut table = DeTable::parse(&source.padded)?.into_inner();
+        check_format(table.remove("format"), start)?;
+        Ok(table)
     }
 
     /// The file that `name` refers to: a built-in one, or else one beside the file that names it.
@@ -181,13 +203,22 @@ impl Chain<'_> {
     }
 
     fn source(&self, offset: usize) -> &Source {
-        self.sources.iter().rfind(|source| source.start <= offset).unwrap_or(&self.sources[0])
+        self.sources().take_while(|source| source.start <= offset).last().expect("the first file starts at 0")
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().map_while(OnceCell::get)
     }
 
     fn locate(&self, Fault(span, cause): Fault) -> Error {
         let Source { name, start, padded } = self.source(span.start);
         Error::text(Some(name), &padded[*start..], span.start - start..span.end - start, cause)
     }
+}
+
+fn op_named(name: &Spanned<String>) -> Result<Op, Fault> {
+    super::op_named(name.get_ref())
+        .ok_or_else(|| Fault(name.span(), format!("`{}` is not an op on single lanes", name.get_ref())))
 }
 
 fn check_format(format: Option<Spanned<DeValue>>, start: usize) -> Result<(), Fault> {
@@ -226,8 +257,7 @@ impl Entry {
         let immediate: Option<Vec<_>> =
             self.immediate.as_ref().map(|forms| forms.iter().map(form).collect()).transpose()?;
         for name in &self.names {
-            let op = super::op_named(name.get_ref())
-                .ok_or_else(|| Fault(name.span(), format!("`{}` is not an op on single lanes", name.get_ref())))?;
+            let op = op_named(name)?;
             for &bits in self.bits.as_ref().map_or(&[32][..], |bits| bits.get_ref()) {
                 let row = &mut rows[op as usize][width_index(bits)];
                 if self.absent {

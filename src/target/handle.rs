@@ -8,13 +8,19 @@ use std::sync::{Arc, OnceLock};
 /// A GPU: what its instructions cost and which operands they take. Clones share the data.
 ///
 /// The default is `generic`, which has costs for SPIR-V output but no linear IR.
-#[derive(Clone, Debug, Default)]
-pub struct Target(Option<Arc<Description>>);
+#[derive(Clone, Debug)]
+pub struct Target(Arc<Description>);
+
+impl Default for Target {
+    fn default() -> Target {
+        Target::named(builtin::GENERIC).expect("the built-in target files are valid")
+    }
+}
 
 impl Target {
     /// The names of the built-in targets, `generic` first.
     pub fn names() -> impl Iterator<Item = &'static str> {
-        std::iter::once("generic").chain(builtin::TARGETS.iter().map(|&(name, _)| name))
+        builtin::TARGETS.iter().map(|&(name, _)| name)
     }
 
     /// A built-in target.
@@ -22,7 +28,6 @@ impl Target {
         static READ: [OnceLock<Result<Target, Error>>; builtin::TARGETS.len()] = [const { OnceLock::new() }; _];
         match builtin::TARGETS.iter().position(|&(known, _)| known == name) {
             Some(index) => READ[index].get_or_init(|| Target::from_text(name, builtin::TARGETS[index].1)).clone(),
-            None if name == "generic" => Ok(Target::default()),
             None => {
                 let names = Target::names().collect::<Vec<_>>().join(", ");
                 Err(Error::Option { cause: format!("there is no target `{name}`; the built-in ones are {names}") })
@@ -49,21 +54,26 @@ impl Target {
     }
 
     fn read(name: &str, text: &str, resolve: file::Resolver) -> Result<Target, Error> {
-        Ok(Target(Some(Arc::new(file::read(name, text, resolve)?))))
+        Ok(Target(Arc::new(file::read(name, text, resolve)?)))
     }
 
     /// Its name, as a listing states it.
     pub fn name(&self) -> &str {
-        self.description().map_or("generic", |description| &description.name)
+        &self.0.name
     }
 
     /// One line about the GPU.
     pub fn about(&self) -> &str {
-        self.description().map_or("Any desktop GPU; SPIR-V output only", |description| &description.about)
+        &self.0.about
     }
 
+    pub(crate) fn data(&self) -> &Description {
+        &self.0
+    }
+
+    /// The target's data, if it has the instructions that a listing needs.
     pub(crate) fn description(&self) -> Option<&Description> {
-        self.0.as_deref()
+        Some(self.data()).filter(|data| data.has_instructions())
     }
 }
 

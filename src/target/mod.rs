@@ -1,7 +1,7 @@
 //! What is known of each GPU.
 //!
-//! A [`Description`] is read from a file under `rules/targets/`, or from a user's own. Extraction sees it as
-//! [`Costs`], and the stages of linear IR ask it what is legal. No code names a GPU.
+//! A [`Description`] is read from a file under `rules/targets/`, or from a user's own. The passes and the
+//! e-graph see it as [`Costs`], and the back end asks it what is legal. No code names a GPU.
 
 mod builtin;
 mod costs;
@@ -10,11 +10,12 @@ mod description;
 mod file;
 mod handle;
 mod limits;
-mod prices;
 mod table;
+mod tuning;
 
-pub use costs::{Absorbs, Costs, OpCosts, UNIT};
+pub use costs::{Absorbs, Costs, LACKING};
 pub use data::{Class, Row, Space};
 pub use description::{Description, WIDTHS, op_name, op_named};
 pub use handle::Target;
 pub use limits::Named;
+pub use tuning::UNIT;

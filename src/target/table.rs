@@ -1,7 +1,8 @@
 //! A target's data as a table for people.
 
 use super::data::{Form, Slots};
-use super::{Class, Description, Row, Space, Target, WIDTHS, op_name};
+use super::tuning::Price;
+use super::{Class, Description, Row, Space, Target, UNIT, WIDTHS, op_name};
 use crate::ir::Op;
 use std::fmt;
 
@@ -12,8 +13,39 @@ impl fmt::Display for Target {
             return f.write_str(self.name());
         }
         writeln!(f, "{}: {}", self.name(), self.about())?;
-        self.description().map_or(Ok(()), |description| table(description, f))
+        if self.data().has_instructions() {
+            table(self.data(), f)?
+        } else {
+            prices(self.data(), f)?
+        }
+        thresholds(self.data(), f)
     }
+}
+
+fn instructions(Price(price): Price) -> f64 {
+    f64::from(price) / f64::from(UNIT)
+}
+
+fn prices(target: &Description, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    writeln!(f, "\n{:<22}{:>6}", "op", "price")?;
+    for (op, &price) in Op::ALL.iter().zip(&target.prices).filter(|(_, price)| price.0 != UNIT) {
+        writeln!(f, "{:<22}{:>6}", op.name(), instructions(price))?;
+    }
+    writeln!(f, "{:<22}{:>6}", "any other", 1)
+}
+
+fn thresholds(target: &Description, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let thresholds = target.thresholds;
+    let rows = [
+        ("if_convert", instructions(thresholds.if_convert)),
+        ("if_convert_on_request", instructions(thresholds.if_convert_on_request)),
+        ("speculate", instructions(thresholds.speculate)),
+        ("sink_gain", instructions(thresholds.sink_gain)),
+        ("unroll_growth", thresholds.unroll_growth.into()),
+        ("hoist_loop_size", thresholds.hoist_loop_size.into()),
+    ];
+    writeln!(f, "\n{:<22}{:>6}", "threshold", "value")?;
+    rows.iter().try_for_each(|(name, value)| writeln!(f, "{name:<22}{value:>6}"))
 }
 
 fn line(f: &mut fmt::Formatter<'_>, name: &str, count: u8, cycles: f64, is_estimate: bool, rest: &str) -> fmt::Result {

@@ -44,6 +44,8 @@ fn mistakes_have_a_file_a_line_and_a_cause() {
         ("\n[memory.texture]\ncycles = 1", 5, "unknown variant `texture`"),
         ("[memory.shared]\nwidths = [[8, 0]]", 5, "a power of two"),
         ("[operands]\ntotal = \"two\"", 5, "invalid type"),
+        ("[prices]\nsine = 2", 5, "`sine` is not an op"),
+        ("[thresholds]\nspeculate = -1", 5, "must be from 0"),
         ("[operands", 4, "]"),
         ("rules = [\"other.rules\"]", 4, "cannot name files"),
     ] {
@@ -55,7 +57,7 @@ fn mistakes_have_a_file_a_line_and_a_cause() {
         ("format = 2\nname = \"my\"", "reads format 1 only"),
         ("format = 1\nextends = \"nv50\"", "needs a `name`"),
         ("format = 1\nname = \"a b\"\nextends = \"nv50\"", "a name is made of"),
-        ("format = 1\nname = \"my\"", "needs a 32-bit `mov`"),
+        ("format = 1\nname = \"my\"\n[[op]]\nnames = [\"fadd\"]", "needs a 32-bit `mov`"),
     ] {
         assert!(Target::from_text("my.toml", text).unwrap_err().to_string().contains(cause), "{text}");
     }
@@ -114,6 +116,16 @@ fn costs_guide_the_portable_round() {
         module.to_text().contains("imul")
     };
     assert_eq!(["generic", "gen8", "nv50"].map(choice), [true, true, false]);
+}
+
+#[test]
+fn a_target_takes_the_prices_and_thresholds_that_it_leaves_out_from_generic() {
+    let own = Target::from_text("my.toml", "format = 1\nname = \"my\"\n[prices]\nsin = 7\n[thresholds]\nspeculate = 3");
+    let table = format!("{:#}", own.unwrap()).split_whitespace().collect::<Vec<_>>().join(" ");
+    for row in [" sin 7 ", " cos 2.5 ", " speculate 3 ", " if_convert 12 "] {
+        assert!(table.contains(row), "{row}: {table}");
+    }
+    assert!(code(extending("generic", "").unwrap(), MULTIPLY_ADD).unwrap_err().to_string().contains("needs a GPU"));
 }
 
 #[test]

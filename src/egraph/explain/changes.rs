@@ -7,7 +7,7 @@ use crate::egraph::extract::Extraction;
 use crate::egraph::import::Skeleton;
 use crate::egraph::node::{Head, Node};
 use crate::egraph::view::View;
-use crate::egraph::{Body, Settings, cost};
+use crate::egraph::{Body, Settings};
 use crate::ir::{Inst, Op, Value};
 use crate::rules::RuleId;
 use crate::support::hash::{HashMap, HashSet};
@@ -147,7 +147,7 @@ impl<'a> Story<'a> {
 
     /// Uniform work counts at the target's price for it. Loops are left out.
     fn weigh(&self, id: Option<Id>, price: u64) -> u64 {
-        id.map_or(price, |id| cost::weigh(self.settings.costs, price, self.view[id].data.variation, 0))
+        id.map_or(price, |id| self.settings.costs.weigh(price, self.view[id].data.variation, 0))
     }
 
     /// An instruction, with those of its operands that the result no longer computes.
@@ -155,16 +155,16 @@ impl<'a> Story<'a> {
         let Body { decls, function, .. } = *self.body;
         let data = &function.insts[inst];
         if self.counted.0.insert(inst) && !is_fused {
-            side.cost += self.weigh(self.class(inst), cost::instruction(self.settings.costs, decls, function, data));
+            side.cost += self.weigh(self.class(inst), self.settings.costs.instruction(decls, function, data).into());
         }
         side.ops += 1;
         side.classes.extend(self.class(inst));
-        let mut fuses = matches!(data.op, Op::FAdd | Op::FSub) && !data.flags.precise;
+        let mut product = self.settings.costs.fused_into(data.op, data.flags);
         let operands = data.args.iter().map(|&arg| {
             let is_gone = |&arg: &Inst| self.class(arg).is_some_and(|id| self.extraction.choice(id).is_none());
             match arg.inst().filter(|arg| side.ops < MAX_OPS && is_gone(arg)) {
                 Some(arg) => {
-                    let is_fused = function.insts[arg].op == Op::FMul && std::mem::take(&mut fuses);
+                    let is_fused = product.take_if(|op| *op == function.insts[arg].op).is_some();
                     self.before(arg, side, is_fused)
                 }
                 None => self.context(arg),

@@ -4,11 +4,10 @@
 //! source modifiers, and the product of a multiply-add that a driver will fuse.
 
 use crate::egraph::analysis::Class;
-use crate::egraph::cost::{self, LACKING};
 use crate::egraph::node::{Head, Node};
 use crate::egraph::view::View;
 use crate::ir::{Datum, Op};
-use crate::target::{Absorbs, Costs};
+use crate::target::{Absorbs, Costs, LACKING};
 use egg::Id;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
@@ -66,10 +65,10 @@ impl Choices {
     fn add(&mut self, view: &View, costs: &Costs, class: &Class, member: u32, node: &Node) {
         let cost = match node.head {
             Head::Leaf => 0,
-            Head::Constant => cost::constant(costs, &view.egraph.analysis.constants[node.imm as usize]),
+            Head::Constant => costs.constant(&view.egraph.analysis.constants[node.imm as usize]),
             Head::Op(op) => {
                 let price = price(view, costs, op, node).map_or(LACKING, u64::from);
-                cost::weigh(costs, price, class.variation, class.depth) + overhead(node)
+                costs.weigh(price, class.variation, class.depth) + overhead(node)
             }
         };
         let operands = SmallVec::from_slice(node.args());
@@ -79,8 +78,8 @@ impl Choices {
         let Some(op) = node.op() else { return };
         if let Some(product) = costs.fused_into(op, node.mode.flags()) {
             self.fuse(view, costs, node, product, first);
-        } else if !costs.before_driver {
-            for slot in 0..node.args().len() {
+        } else {
+            for slot in (0..node.args().len()).filter(|&slot| !costs.op(op).absorbs[slot].is_empty()) {
                 self.absorb(view, costs.op(op).absorbs[slot], slot, first);
             }
         }
@@ -94,7 +93,7 @@ impl Choices {
                 fused.paths[slot] = [step, 0];
                 fused.operands = smallvec![product.args()[0], product.args()[1], sum.args()[1 - slot]];
                 fused.cost += overhead(product)
-                    + cost::fused_constants(costs, fused.operands.iter().filter_map(|&arg| datum(view, arg)));
+                    + costs.fused_constants(fused.operands.iter().filter_map(|&arg| datum(view, arg)));
                 fused.is_original &= product.rule.is_none();
                 self.all.push(fused);
             }
@@ -144,5 +143,5 @@ pub fn price(view: &View, costs: &Costs, op: Op, node: &Node) -> Option<u32> {
     let args: [_; 4] = std::array::from_fn(|at| datum(view, *node.args().get(at)?));
     let source = &view[node.args()[0]];
     let saturates = || source.nodes.iter().filter_map(Node::op).any(|op| costs.op(op).saturates);
-    cost::price(costs, op, (source.data.shape, node.shape), &args, saturates)
+    costs.price(op, (source.data.shape, node.shape), &args, saturates)
 }

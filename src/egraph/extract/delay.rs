@@ -3,9 +3,8 @@
 //! `v * (rsqrt(x) * 0.5)` has fewer instructions than `(v * 0.5) * rsqrt(x)`, but all of them wait for the root.
 
 use super::choices::{self, Choice, Choices};
-use crate::egraph::cost;
+use crate::analysis::variation::UNIFORM;
 use crate::egraph::node::Node;
-use crate::egraph::variation::UNIFORM;
 use crate::egraph::view::View;
 use crate::ir::Op;
 use crate::target::{Costs, UNIT};
@@ -26,7 +25,7 @@ pub fn charge(view: &View, costs: &Costs, order: &[Id], usable: &[bool], choices
         ready[usize::from(id)] = due;
         for (_, time, index) in times {
             let waiting = u64::from(time.saturating_sub(due)) * u64::from(costs.delay);
-            choices.all[index].cost += cost::weigh(costs, waiting, view[id].data.variation, view[id].data.depth);
+            choices.all[index].cost += costs.weigh(waiting, view[id].data.variation, view[id].data.depth);
         }
     }
 }

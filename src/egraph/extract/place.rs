@@ -10,14 +10,12 @@ use crate::egraph::node::{Head, Node};
 use crate::egraph::view::View;
 use crate::ir::{Args, Block, Cfg, Decls, Function, Inst, InstData, Kind, Loc, Loops, Op, Type, Value};
 use crate::support::hash::HashMap;
+use crate::target::Costs;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use egg::Id;
 
 /// How long a chain of values may be that the original did not compute.
 const MAX_DEPTH: usize = 200;
-/// Nothing leaves a loop of more instructions than this. It would hold a register all through it, and in so large a
-/// loop that makes Intel's compiler spill.
-const MAX_LOOP: usize = 100;
 
 /// A value, and the block that computes it.
 type Placed = (Value, Block);
@@ -42,6 +40,8 @@ pub struct Placer<'a> {
     /// The instructions that stand for nodes.
     written: EntitySet<Inst>,
     loop_sizes: SecondaryMap<Block, usize>,
+    /// Nothing is hoisted out of a larger loop.
+    max_loop_size: usize,
     here: Point,
     loc: Loc,
     /// The class being computed in place of an instruction, whose handle it may take.
@@ -55,6 +55,7 @@ pub fn place(
     view: &View,
     skeleton: &Skeleton,
     extraction: &Extraction,
+    costs: &Costs,
 ) -> Option<Function> {
     let mut placer = Placer {
         decls,
@@ -71,6 +72,7 @@ pub fn place(
         casts: HashMap::default(),
         written: EntitySet::with_capacity(source.insts.len()),
         loop_sizes: loop_sizes(source, cfg, loops),
+        max_loop_size: costs.thresholds.hoist_loop_size.into(),
         here: Point { position: 0, block: source.entry },
         loc: Loc::NONE,
         replacing: None,
@@ -257,7 +259,8 @@ impl Placer<'_> {
     /// The block for a value that can be computed from block `earliest` on.
     fn hoist(&self, earliest: Block) -> Block {
         let mut block = self.here.block;
-        while let Some(header) = self.loops.header(block).filter(|&header| self.loop_sizes[header] <= MAX_LOOP)
+        while let Some(header) =
+            self.loops.header(block).filter(|&header| self.loop_sizes[header] <= self.max_loop_size)
             && let Some(before) = self.cfg.idom(header)
             && self.cfg.dominates(earliest, before)
         {

@@ -3,7 +3,7 @@
 //! In `pow((clamp(x, 0.1, 0.7) - 0.1) / 0.6, 2.2)` the base is exactly 0 for every small `x`. Multiplied out and fused
 //! it is a little below 0, and the power is a NaN. Vulkan allows that, but no author expects it.
 
-use crate::egraph::variation::{UNIFORM, Variation};
+use crate::analysis::variation::{UNIFORM, Variation};
 use crate::ir::{Cfg, Decls, Function, Inst, InstData, Loops, Op, Value};
 use crate::support::hash::{HashMap, HashSet};
 

@@ -79,7 +79,7 @@ impl<'r> Applier<'_, 'r> {
     fn can_write(&self, op: Op, shape: Shape) -> bool {
         use Op::*;
         match op {
-            _ if !self.settings.costs.before_driver => true,
+            _ if self.settings.output == crate::egraph::Output::Listing => true,
             Select => !shape.is_matrix() || self.settings.modes.selects_aggregates(),
             Popcount | BitRev | FindLsb | FindUMsb | FindSMsb | UBfe | SBfe | Bfi => shape.scalar.bits == 32,
             Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 => shape.scalar.bits < 64,

@@ -25,19 +25,29 @@ use search::{Search, Wanted};
 const EXACT_ITERATIONS: u8 = 2;
 /// How many iterations have the inexact rules that do not shrink. Each further one costs as much as all before it, and gains next to nothing.
 const INEXACT_ITERATIONS: u8 = 3;
-/// The other rules are left to finish. A GPU's own rules nest more deeply.
-const ITERATIONS: u8 = 7;
-const LOWERING_ITERATIONS: u8 = 16;
-/// The budgets, for each instruction. Small functions count as somewhat larger.
-const NODES: usize = 6;
-const LOWERING_NODES: usize = 48;
 const STEPS_PER_NODE: usize = 100;
+/// Small functions get the budget of this many more instructions.
 const HEAD_START: usize = 128;
+
+/// How much work saturation may do.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    iterations: u8,
+    /// How many nodes may be added for each instruction.
+    nodes: usize,
+    /// Multiplies the search's limits on the members of a class and the matches of a rule.
+    breadth: usize,
+}
+
+impl Budget {
+    pub const PORTABLE: Budget = Budget { iterations: 7, nodes: 6, breadth: 1 };
+    /// The rules for a GPU's own instructions nest more deeply, and offer more choices.
+    pub const SELECTION: Budget = Budget { iterations: 16, nodes: 48, breadth: 3 };
+}
 
 /// Returns whether any rule applied.
 pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &mut Tally) -> bool {
-    let (iterations, nodes) =
-        if settings.costs.before_driver { (ITERATIONS, NODES) } else { (LOWERING_ITERATIONS, LOWERING_NODES) };
+    let Budget { iterations, nodes, .. } = settings.budget;
     let max_nodes = egraph.nodes().len() + (size + HEAD_START) * nodes;
     let mut steps = max_nodes * STEPS_PER_NODE;
     let plans = &Plans::default();

@@ -21,11 +21,6 @@ const MAX_MEMBERS: usize = 4;
 const VISITS: usize = 6;
 const MAX_MATCHES: usize = 2;
 
-/// What those limits are multiplied by: a GPU's own ops give each value more forms.
-fn scale(settings: &Settings) -> usize {
-    if settings.costs.before_driver { 1 } else { 3 }
-}
-
 /// Which matches an iteration wants: those with something that iteration `n` or a later one first sees.
 #[derive(Clone, Copy)]
 pub struct Wanted {
@@ -95,7 +90,7 @@ impl<'a, 'r> Matcher<'a, 'r, '_> {
         if newest[3] < earliest || *self.search.steps == 0 {
             return;
         }
-        let scale = scale(settings);
+        let scale = settings.budget.breadth;
         let is_full = view[id].nodes.len() > scale * MAX_MEMBERS;
         for (rule_id, outline) in settings.rules.starting_with(root.op) {
             let newest = newest[usize::from(outline.depth - 1).min(3)];
@@ -211,7 +206,7 @@ impl<'a, 'r> Matcher<'a, 'r, '_> {
         }) {
             if !self.search.matches[attempt.first..].iter().any(|seen| seen.slots == slots) {
                 self.search.matches.push(found);
-                if self.search.matches.len() - attempt.first == scale(self.search.settings) * MAX_MATCHES {
+                if self.search.matches.len() - attempt.first == self.search.settings.budget.breadth * MAX_MATCHES {
                     self.visits = 0;
                 }
             }

@@ -1,15 +1,20 @@
-//! A target's data as the [`Costs`] that extraction works with.
+//! Makes [`Costs`] from the data of a target file.
 
-use super::{Absorbs, Costs, Description, OpCosts, Row, UNIT};
+use super::{Absorbs, Costs, OpCosts};
 use crate::ir::{Op, Scalar, Shape};
 use crate::rules::plan::{Step, plan};
 use crate::rules::syntax::{Claim, Pattern, Sort};
 use crate::rules::{Rule, RuleSet, typing};
 use crate::support::hash::HashMap;
+use crate::target::data::{Row, Slots};
+use crate::target::{Description, UNIT};
 use std::ops::ControlFlow;
 
+/// No lane costs more, so that the price of a whole matrix product cannot overflow.
+const MAX_PRICE: u32 = 10_000 * UNIT;
+
 impl Description {
-    /// The costs for choosing its instructions. An integer op that it lacks costs what its expansion does.
+    /// The costs for choosing this GPU's instructions. An integer op that it lacks costs what its expansion does.
     /// A float op that it lacks has no price, as those are expanded before any choice is made.
     pub fn machine_costs(&self, rules: &RuleSet) -> Costs {
         let mut pricer = Pricer { target: self, rules, known: HashMap::default() };
@@ -26,19 +31,49 @@ impl Description {
         let native = Op::ALL.iter().filter(|&&op| self.row(op, 32).is_some()).map(|op| op.name());
         let features =
             self.features.iter().map(String::as_str).chain(native).chain(IMPLIED).map(str::to_owned).collect();
-        Costs { ops, before_driver: false, uniform_share: self.uniform_share(), features, ..Costs::generic() }
+        Costs {
+            ops,
+            expands_vector_ops: false,
+            reduces_strength: false,
+            fuses_floats: false,
+            fuses_integers: false,
+            uniform_share: self.uniform_share(),
+            overheads: self.overheads,
+            features,
+            delay: 0,
+            thresholds: self.thresholds,
+        }
     }
 
-    /// The costs for SPIR-V that this GPU's driver will compile: each 32-bit op at the price of its expansion.
+    /// The costs for SPIR-V that this GPU's driver will compile. A 32-bit op costs what its instruction or its
+    /// expansion by `rules` does, and any other what `[prices]` says.
     pub fn portable_costs(&self, rules: &RuleSet) -> Costs {
-        let mut pricer = Pricer { target: self, rules, known: HashMap::default() };
-        let mut costs = Costs {
-            uniform_share: self.uniform_share(),
-            fuses_integers: self.row(Op::IMad, 32).is_some(),
-            delay: u32::from(self.delay_slots) * UNIT,
-            features: self.features.clone(),
-            ..Costs::generic()
+        let listed = |&op: &Op| {
+            let price = self.prices[op as usize].0;
+            let is_product = op == Op::IMul || op.is_division();
+            let wide = if is_product { self.overheads.wide_multiply } else { self.overheads.wide };
+            OpCosts {
+                prices: [price, price, price, price * u32::from(wide)].map(|price| Some(price.min(MAX_PRICE))),
+                absorbs: Default::default(),
+                saturates: !op.is_move() && op != Op::Select,
+            }
         };
+        let mut costs = Costs {
+            ops: Op::ALL.iter().map(listed).collect(),
+            expands_vector_ops: true,
+            reduces_strength: true,
+            fuses_floats: true,
+            fuses_integers: self.row(Op::IMad, 32).is_some(),
+            uniform_share: self.uniform_share(),
+            overheads: self.overheads,
+            features: self.features.clone(),
+            delay: u32::from(self.delay_slots) * UNIT,
+            thresholds: self.thresholds,
+        };
+        if !self.has_instructions() {
+            return costs;
+        }
+        let mut pricer = Pricer { target: self, rules, known: HashMap::default() };
         let is_priced = |op: &&Op| op.signature().is_lanewise() && !op.is_machine() && Absorbs::of(**op).is_empty();
         for &op in Op::ALL.iter().filter(is_priced) {
             let listed = &mut costs.ops[op as usize];
@@ -67,7 +102,7 @@ impl Description {
     }
 
     fn price(&self, op: Op, bits: u8) -> Option<u32> {
-        // Half goes by the length of the code and half by its time, where a move has 1 of each.
+        // The price is the mean of the instruction count and the cycles, both relative to a move.
         let mov = self.row(Op::Copy, 32).map_or(1.0, |mov| mov.cycles.max(1e-3));
         let price =
             |row: &Row| ((f64::from(row.instructions) + row.cycles / mov).min(1e4) * f64::from(UNIT / 2)) as u32;
@@ -104,8 +139,7 @@ fn absorbs(op: Op, row: Option<&Row>, slot: usize) -> Absorbs {
     // The arms of a `select` can always change places.
     let mut absorbs = if op == Op::Select && slot == 0 { Absorbs::NOT } else { Absorbs::empty() };
     let Some(row) = row else { return absorbs };
-    let either =
-        |slots: super::data::Slots| slots.contains(slot) || op.is_commutative() && slot < 2 && slots.contains(1 - slot);
+    let either = |slots: Slots| slots.contains(slot) || op.is_commutative() && slot < 2 && slots.contains(1 - slot);
     let (floats, integers) =
         (is_on_floats(op) && op != Op::SToF || op == Op::Select, !is_on_floats(op) || op == Op::SToF);
     for (modifier, slots, applies) in [
@@ -165,7 +199,7 @@ impl Pricer<'_> {
         steps?.iter().try_fold(0u32, |sum, (step, _)| match *step {
             // A negation is nearly always absorbed. It keeps a small price, so that a native form wins a tie.
             Step::Op(op, ..) if !Absorbs::of(op).is_empty() => Some(sum + 1),
-            Step::Op(op, ..) => Some((sum + self.price(op)?).min(10_000 * UNIT)),
+            Step::Op(op, ..) => Some((sum + self.price(op)?).min(MAX_PRICE)),
             _ => Some(sum),
         })
     }

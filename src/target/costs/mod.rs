@@ -1,0 +1,90 @@
+//! The cost model: what the passes, extraction, placement, `explain` and the report know about a GPU.
+//!
+//! [`derive`] makes a [`Costs`] from a target file. [`price`] prices one instruction, [`fusion`] decides which
+//! products come free with a sum, and [`function`] adds up a function.
+
+mod derive;
+mod function;
+mod fusion;
+mod price;
+
+pub use price::LACKING;
+
+use super::tuning::{Overheads, Thresholds};
+use crate::ir::{Op, Scalar};
+use bitflags::bitflags;
+
+bitflags! {
+    /// One-operand ops that an instruction can apply to a source at no cost.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Absorbs: u8 {
+        const FNEG = 1;
+        const FABS = 1 << 1;
+        const INEG = 1 << 2;
+        const IABS = 1 << 3;
+        const NOT = 1 << 4;
+    }
+}
+
+impl Absorbs {
+    /// The member that stands for `op`, or none.
+    pub fn of(op: Op) -> Absorbs {
+        match op {
+            Op::FNeg => Absorbs::FNEG,
+            Op::FAbs => Absorbs::FABS,
+            Op::INeg => Absorbs::INEG,
+            Op::IAbs => Absorbs::IABS,
+            Op::Not => Absorbs::NOT,
+            _ => Absorbs::empty(),
+        }
+    }
+}
+
+/// The costs of one op.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OpCosts {
+    /// The price of one lane, by [`Costs::width`]. `None` where the GPU lacks the op.
+    pub prices: [Option<u32>; 4],
+    /// What each source takes for free.
+    pub absorbs: [Absorbs; 4],
+    /// Whether clamping the result to [0, 1] is free.
+    pub saturates: bool,
+}
+
+/// A target's costs, either for SPIR-V that its driver will compile or for its own instructions.
+#[derive(Clone, Debug)]
+pub struct Costs {
+    /// Indexed by op.
+    ops: Vec<OpCosts>,
+    /// Whether an op on whole vectors or matrices costs what its expansion does. Otherwise it has no price.
+    expands_vector_ops: bool,
+    /// Whether a constant operand can make an op cheaper, as when a driver turns a division into a multiplication.
+    reduces_strength: bool,
+    /// Whether a float product is fused into the sum that uses it, without a rule having to ask for that.
+    fuses_floats: bool,
+    /// The same for integers.
+    fuses_integers: bool,
+    /// What is paid, out of [`UNIT`](super::UNIT), for work that is the same in every invocation.
+    uniform_share: u32,
+    overheads: Overheads,
+    /// What `:target (has …)` asks about.
+    features: Vec<String>,
+    /// The price of making a chain of instructions one longer.
+    pub delay: u32,
+    pub thresholds: Thresholds,
+}
+
+impl Costs {
+    /// The index into [`OpCosts::prices`]: booleans and bytes, then 16, 32 and 64 bits.
+    fn width(scalar: Scalar) -> usize {
+        (scalar.bits.max(8).ilog2() - 3) as usize
+    }
+
+    pub fn op(&self, op: Op) -> &OpCosts {
+        &self.ops[op as usize]
+    }
+
+    pub fn has(&self, feature: &str) -> bool {
+        self.features.iter().any(|known| known == feature)
+    }
+}
