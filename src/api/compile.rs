@@ -4,10 +4,11 @@ use crate::backend::{Expander, Listing, Reach, Stage, Unit, scalarize};
 use crate::egraph::{self, Budget, Output, Restrictions, Settings, Tally};
 use crate::ir::{self, Flags, Freedoms, Func, Inst, Modes, Module, Scalar, spv};
 use crate::passes::{self, Pass, PassSet};
-use crate::rules::{LISTING, RuleFile, RuleSet};
+use crate::rules::{RuleFile, RuleSet, built_in};
 use crate::support::error::Error;
 use crate::target::{Costs, Description};
 use crate::{FloatMode, Level, Optimizer, Report, Target};
+use std::sync::Arc;
 
 /// The result of [`Optimizer::compile`].
 #[derive(Clone, Debug)]
@@ -29,7 +30,7 @@ pub struct Backend {
 
 impl Backend {
     /// `files` are the portable ones.
-    pub fn new(target: &Description, files: Vec<RuleFile>, has_built_in: bool) -> Result<Backend, Error> {
+    pub fn new(target: &Description, files: Vec<Arc<RuleFile>>, has_built_in: bool) -> Result<Backend, Error> {
         let rules = rules_for(target, files, has_built_in)?;
         Ok(Backend { costs: target.machine_costs(&rules), rules })
     }
@@ -37,12 +38,14 @@ impl Backend {
 
 /// The first rule that lowers an op is the one used, so the target's own come before those that it inherits, and all
 /// of them before the built-in ones.
-fn rules_for(target: &Description, mut files: Vec<RuleFile>, has_built_in: bool) -> Result<RuleSet, Error> {
+fn rules_for(target: &Description, mut files: Vec<Arc<RuleFile>>, has_built_in: bool) -> Result<RuleSet, Error> {
     for (name, text) in target.rules.iter().rev() {
         files.push(RuleFile::checked(name, text)?);
     }
-    let wanted = LISTING.iter().filter(|(name, _)| has_built_in || name.ends_with("lower.rules"));
-    files.extend(wanted.map(|&(name, text)| RuleFile::built_in(name, text)));
+    if has_built_in {
+        files.extend_from_slice(&built_in::SELECT);
+    }
+    files.extend_from_slice(&built_in::LOWER);
     Ok(RuleSet::new(files))
 }
 

@@ -40,8 +40,7 @@ impl Optimizer {
             return Err(Error::Option { cause: format!("no rule for SPIR-V output is called `{name}`{help}") });
         };
         let (_, mut trace) = self.traced(module, Trace::following(id))?;
-        let (file, entry) = self.rules.place(id);
-        let mut text = format!("{}:{}: {}\n", file.name, file.line(entry), file.source(entry));
+        let mut text = format!("{}:{}: {}\n", self.rules.file(id).name, self.rules.line(id), self.rules.source(id));
         if self.options.disabled.iter().any(|disabled| disabled == name) {
             return Ok(text + "disabled: it was turned off\n");
         }

@@ -28,13 +28,12 @@ pub struct Optimizer {
 impl Optimizer {
     /// Reads the rules and checks the names in `options`.
     pub fn new(options: Options) -> Result<Optimizer, Error> {
-        let files = || {
-            let built_in = if options.builtin_rules { RuleSet::built_in_files() } else { Vec::new() };
-            let own = options.rule_files.iter().map(|(name, text)| RuleFile::checked(name, text));
-            built_in.into_iter().map(Ok).chain(own).collect::<Result<Vec<_>, _>>()
-        };
-        let (mut rules, gpu) = (RuleSet::new(files()?), options.target.description());
-        let mut backend = gpu.map(|gpu| Backend::new(gpu, files()?, options.builtin_rules)).transpose()?;
+        let mut files = if options.builtin_rules { rules::built_in::PORTABLE.clone() } else { Vec::new() };
+        for (name, text) in &options.rule_files {
+            files.push(RuleFile::checked(name, text)?);
+        }
+        let (mut rules, gpu) = (RuleSet::new(files.clone()), options.target.description());
+        let mut backend = gpu.map(|gpu| Backend::new(gpu, files, options.builtin_rules)).transpose()?;
         if !options.rule_files.is_empty() || gpu.is_some_and(|gpu| !gpu.rules.is_empty()) {
             rules.settle_names()?;
             backend.as_mut().map_or(Ok(()), |backend| backend.rules.settle_names())?;
@@ -46,7 +45,7 @@ impl Optimizer {
         };
         if let Some(name) = options.disabled.iter().find(|name| !disable(name)) {
             let rules = backend.as_ref().map_or(&rules, |backend| &backend.rules);
-            let known = rules.ids().map(|id| rules.rule(id).name.as_str()).chain(Stage::ALL.map(Stage::name));
+            let known = rules.ids().map(|id| rules.name(id)).chain(Stage::ALL.map(Stage::name));
             let nearest = rules::nearest(name, known.chain(Pass::ALL.iter().map(|pass| pass.name())));
             let help = nearest
                 .map_or("`eggshade rules list` shows the rules".into(), |near| format!("did you mean `{near}`?"));

@@ -89,16 +89,6 @@ macro_rules! ops {
             }
         }
 
-        impl Op {
-            /// [`Op::named`], for constants. It fails the build if there is no such op.
-            pub const fn spelled(name: &str) -> Op {
-                $(if name.len() == $name.len() && name.as_bytes().eq_ignore_ascii_case($name.as_bytes()) {
-                    return Op::$op;
-                })*
-                panic!("a built-in rule has an unknown op: `eggshade rules test FILE` shows where")
-            }
-        }
-
         static TABLE: &[Row] = &[$(Row {
             name: $name,
             signature: $signature,

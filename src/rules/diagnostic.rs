@@ -1,25 +1,34 @@
-//! How mistakes in rule files are shown.
+//! Mistakes in rule files, and suggestions for misspelt names.
 
-use super::reader::Fault;
-use crate::support::error::Error;
+use std::ops::Range;
 
-impl Fault {
-    /// Suggests the one of `known` that `given` looks most like, or else says `otherwise`.
-    pub fn suggest<'a>(self, given: &str, known: impl IntoIterator<Item = &'a str>, otherwise: &str) -> Fault {
-        self.help(nearest(given, known).map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{name}`?")))
+/// A range of bytes in a rule file.
+pub type Span = Range<usize>;
+
+/// A mistake in a rule file.
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub span: Span,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { span, message: message.into(), help: None }
     }
 
-    /// The error for this fault in `text`, which messages call `file`.
-    pub fn in_file(self, file: &str, text: &str) -> Error {
-        let mut error = Error::text(Some(file), text, self.span, self.message);
-        if let (Error::Text { excerpt, .. }, Some(help)) = (&mut error, self.help) {
-            excerpt.extend(["\nhelp: ", &help]);
-        }
-        error
+    pub fn help(self, help: impl Into<String>) -> Diagnostic {
+        Diagnostic { help: Some(help.into()), ..self }
+    }
+
+    /// Suggests the name in `known` that is closest to `given`. If none is close, the help is `otherwise`.
+    pub fn suggest<'a>(self, given: &str, known: impl IntoIterator<Item = &'a str>, otherwise: &str) -> Diagnostic {
+        self.help(nearest(given, known).map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{name}`?")))
     }
 }
 
-/// The one of `known` that is at most a few edits from `given`.
+/// The name in `known` that is closest to `given`, if it is only a few edits away.
 pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let limit = (given.len() / 3).clamp(1, 8);
     let close = known.into_iter().filter(|name| name.len().abs_diff(given.len()) <= limit);

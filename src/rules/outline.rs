@@ -1,24 +1,18 @@
-//! What the matcher needs to know of a rule before it is worth parsing.
-//!
-//! Parsing every built-in rule would take longer than optimizing a typical shader, and few of them can match one.
-//! Even outlining them would show, so the build script does that.
+//! A summary of a rule's left side, with which the matcher rejects most rules without decoding them.
 
-use super::sketch::{CONSTANT, Sketch};
+use super::syntax::{Pattern, Rule};
 use crate::ir::Op;
 
-/// A set of ops, and of "a constant". It may hold more than was put in, never less.
+/// A set of ops, with one more member that stands for any constant. Ops share bits, so it can give false positives
+/// but no false negatives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct OpSet(u128);
+pub struct OpSet(pub(super) u128);
 
 impl OpSet {
     pub const CONSTANT: OpSet = OpSet(1 << 127);
 
     pub const fn of(op: Op) -> OpSet {
         OpSet(1 << (op as u32 % 127))
-    }
-
-    const fn with(self, other: OpSet) -> OpSet {
-        OpSet(self.0 | other.0)
     }
 
     pub fn covers(self, other: OpSet) -> bool {
@@ -28,36 +22,45 @@ impl OpSet {
 
 impl std::ops::BitOrAssign for OpSet {
     fn bitor_assign(&mut self, other: OpSet) {
-        *self = self.with(other);
+        self.0 |= other.0;
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Outline {
     pub root: Op,
-    /// What the root's operands must hold between them.
+    /// The ops and constants among the root's operands.
     pub operands: OpSet,
-    /// What their operands must hold.
+    /// The ops and constants one level below those.
     pub below: OpSet,
-    /// How many ops lie on the longest path from the root.
+    /// The number of ops on the longest path from the root.
     pub depth: u8,
 }
 
 impl Outline {
-    pub fn of(sketch: &Sketch) -> Option<Outline> {
-        let one = |name: &str| if name == CONSTANT { Some(OpSet::CONSTANT) } else { Op::named(name).map(OpSet::of) };
-        let set = |names: &[&str]| names.iter().try_fold(OpSet::default(), |set, name| Some(set.with(one(name)?)));
-        let [operands, below] = &sketch.levels;
-        Some(Outline {
-            root: Op::named(sketch.root)?,
-            operands: set(operands)?,
-            below: set(below)?,
-            depth: sketch.depth,
-        })
+    pub fn of(rule: &Rule) -> Outline {
+        let root = rule.left.root().expect("the parser has checked that the left side is an op");
+        let mut outline = Outline { root, operands: OpSet::default(), below: OpSet::default(), depth: 0 };
+        outline.add(rule, &rule.left, 0);
+        outline
     }
-}
 
-/// For each rule of a built-in file: where its form starts, which of the form's rules it is, and its outline.
-pub fn of_built_in(file: &str) -> &'static [(usize, usize, Outline)] {
-    include!(concat!(env!("OUT_DIR"), "/outlines.rs"))
+    /// Adds a part of the left side that has `level` ops above it.
+    fn add(&mut self, rule: &Rule, pattern: &Pattern, level: u8) {
+        let member = match *pattern {
+            Pattern::Typed(_, ref inner) | Pattern::Named(_, ref inner) => return self.add(rule, inner, level),
+            Pattern::Variable(slot) if !rule.is_constant(slot) => return,
+            Pattern::Variable(_) | Pattern::Literal(_) => OpSet::CONSTANT,
+            Pattern::Op(op, _, ref args) => {
+                self.depth = self.depth.max(level + 1);
+                args.iter().for_each(|arg| self.add(rule, arg, level + 1));
+                OpSet::of(op)
+            }
+        };
+        match level {
+            1 => self.operands |= member,
+            2 => self.below |= member,
+            _ => {}
+        }
+    }
 }

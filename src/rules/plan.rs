@@ -1,7 +1,7 @@
-//! Types a right side for one match, and lays it out as steps.
+//! Types a right side for one match, and flattens it into a list of steps.
 //!
 //! Variables have their shapes from the match. Constants, splats and conversions take theirs from the other
-//! operands, or from what the op above expects.
+//! operands, or from the op that uses them.
 
 use super::expr::{Expr, Query};
 use super::syntax::{Index, Slot, Term, TypeSpec, fits};
@@ -32,7 +32,7 @@ struct Planner<'a, 's> {
 }
 
 impl<'a> Planner<'a, '_> {
-    /// The shape that `term` has wherever it stands.
+    /// The shape of `term`, if that does not depend on where it is used.
     fn own(&self, term: &Term) -> Option<Shape> {
         match term {
             &Term::Variable(slot) | &Term::Typed(TypeSpec::Of(slot), _) => Some((self.shapes)(slot)),
@@ -43,7 +43,7 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// [`Self::own`], or else the shape that it has if constants keep theirs.
+    /// Like [`Self::own`], but falls back on the shapes of the matched constants in `term`.
     fn hint(&self, term: &Term) -> Option<Shape> {
         self.own(term).or_else(|| match term {
             Term::Constant(expr) => {
@@ -88,7 +88,7 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// The shape of a shift amount or an index. A bare `#c` keeps its width, as a narrower one could wrap it into range.
+    /// The shape of a shift amount or an index. A bare `#c` keeps its width: narrowing could wrap it into range.
     fn amount(&self, term: &Term, rows: u8) -> Option<Shape> {
         match *term {
             Term::Constant(Expr::Constant(slot)) => Some(Shape::vector((self.shapes)(slot).scalar, rows)),
@@ -137,7 +137,7 @@ impl<'a> Planner<'a, '_> {
                 op.signature().admits(&shapes, least, shape).then_some(Step::Op(op, index, steps))?
             }
         };
-        // A term that `let` has named comes up once for each mention.
+        // The parser copies a `let` term to each of its uses, so equal steps are shared here.
         let planned = self.plan.iter().position(|(known, of)| *of == shape && *known == step);
         let index = planned.unwrap_or_else(|| {
             self.plan.push((step, shape));

@@ -1,7 +1,8 @@
-//! A rule, parsed.
+//! The syntax tree of a rule.
 
 use super::expr::{Expr, Number};
 use crate::ir::{Freedoms, Op, Shape};
+use serde::{Deserialize, Serialize};
 
 /// The index of a variable in [`Rule::variables`].
 pub type Slot = usize;
@@ -9,7 +10,7 @@ pub type Slot = usize;
 /// How many variables a rule may have.
 pub const MAX_SLOTS: usize = 12;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Sort {
     /// `?x`.
     Value,
@@ -20,14 +21,14 @@ pub enum Sort {
 }
 
 /// The part that an `extract` takes. Other ops have `Fixed(0)`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Index {
     Fixed(u32),
     Bound(Slot),
 }
 
-/// What `as` asks for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The type in an `as`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TypeSpec {
     /// `f32` is any number of lanes of that scalar, and `f32x3` exactly that shape.
     Named(Shape),
@@ -36,7 +37,7 @@ pub enum TypeSpec {
 }
 
 /// The left side.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Pattern {
     /// `?x` or `#c`. All mentions of a variable are the same value.
     Variable(Slot),
@@ -50,20 +51,20 @@ pub enum Pattern {
 }
 
 /// The right side.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Term {
     /// `?x`.
     Variable(Slot),
-    /// A constant of the type that its place calls for.
+    /// A constant, whose type is inferred from where it is used.
     Constant(Expr),
     Op(Op, Index, Vec<Term>),
     Typed(TypeSpec, Box<Term>),
 }
 
 /// What a rule claims.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Claim {
-    /// Either side may stand for the other: they agree, and are undefined on the same inputs.
+    /// The sides are interchangeable: they have the same value, and are undefined on the same inputs.
     Equals,
     /// The right side agrees wherever the left is defined. It replaces the left, whatever it costs.
     Refines,
@@ -71,10 +72,10 @@ pub enum Claim {
     Lowers,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
     pub name: String,
-    /// Their names, with the sigil.
+    /// The name of each variable, with its `?`, `#` or `$`.
     pub variables: Vec<(String, Sort)>,
     pub left: Pattern,
     pub right: Term,
@@ -83,11 +84,11 @@ pub struct Rule {
     /// Each feature, and whether the target must have it or lack it.
     pub target: Vec<(String, bool)>,
     pub claim: Claim,
-    /// The right side is never the worse one, so the left need not stay a choice.
+    /// The right side is never more expensive, so it replaces the left instead of being an alternative to it.
     pub simplifies: bool,
 }
 
-/// Whether `shape` is what `as` means by `named`.
+/// Whether a value of this `shape` matches `(as named …)`.
 pub fn fits(named: Shape, shape: Shape) -> bool {
     named == shape || named.is_scalar() && named.scalar == shape.scalar
 }
@@ -96,6 +97,17 @@ impl Rule {
     /// Whether the variable is a `#c`.
     pub fn is_constant(&self, slot: Slot) -> bool {
         self.variables[slot].1 == Sort::Constant
+    }
+}
+
+impl Pattern {
+    /// The op at the top, looking through `as` and `is`.
+    pub fn root(&self) -> Option<Op> {
+        match self {
+            Pattern::Op(op, ..) => Some(*op),
+            Pattern::Typed(_, inner) | Pattern::Named(_, inner) => inner.root(),
+            Pattern::Variable(_) | Pattern::Literal(_) => None,
+        }
     }
 }
 

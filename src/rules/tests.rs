@@ -1,24 +1,52 @@
+use super::outline::Outline;
 use super::*;
+use crate::ir::Op;
 
-fn fault(text: &str) -> String {
+fn error_of(text: &str) -> String {
     RuleFile::checked("my.rules", text)
         .and_then(|file| RuleSet::new(vec![file]).settle_names())
         .unwrap_err()
         .to_string()
 }
 
-#[test]
-fn the_built_in_rules_are_well_typed_and_have_distinct_names() {
-    let all = BUILT_IN.iter().chain(LISTING);
-    let files = all.map(|(name, text)| RuleFile::checked(name, text).unwrap_or_else(|e| panic!("{e}")));
-    RuleSet::new(files.collect()).settle_names().unwrap_or_else(|error| panic!("{error}"));
+fn compiled(text: &str) -> RuleSet {
+    RuleSet::new(vec![RuleFile::checked("my.rules", text).unwrap_or_else(|error| panic!("{error}"))])
 }
 
 #[test]
-fn the_build_outlines_the_built_in_rules_as_reading_them_does() {
-    let outlines = |file: RuleFile| file.entries.iter().map(|entry| (entry.start, entry.outline)).collect::<Vec<_>>();
-    for (name, text) in BUILT_IN {
-        assert_eq!(outlines(RuleFile::built_in(name, text)), outlines(RuleFile::checked(name, text).unwrap()));
+fn the_built_in_rules_are_what_their_files_compile_to() {
+    for file in built_in::all() {
+        let text = std::fs::read_to_string(format!("{}/{}", env!("CARGO_MANIFEST_DIR"), file.name)).unwrap();
+        assert_eq!(format!("{:?}", file.tables), format!("{:?}", compile::compile(&text).unwrap()));
+    }
+}
+
+#[test]
+fn encoding_keeps_every_built_in_rule() {
+    let rules = RuleSet::new(built_in::all());
+    for id in rules.ids() {
+        let tokens = lexer::Lexer::new(rules.source(id)).next_form().unwrap().unwrap();
+        let sexp = sexp::Sexp::parse(tokens.iter().map(|token| (token.text, token.span()))).unwrap();
+        let parsed = parse::rule(&sexp, rules.name(id).to_owned()).unwrap();
+        // Unlike `==`, this tells -0.0 from 0.0.
+        assert_eq!(format!("{:?}", rules.rule(id)), format!("{parsed:?}"));
+    }
+}
+
+#[test]
+fn disable_accepts_every_released_name() {
+    let mut rules = RuleSet::new(built_in::PORTABLE.clone());
+    let released = include_str!("../../tests/proofs/released-names.txt").lines().filter(|line| !line.starts_with(';'));
+    let refused: Vec<&str> = released.flat_map(str::split_whitespace).filter(|name| !rules.disable(name)).collect();
+    assert!(refused.is_empty(), "add these to rules/retired.txt: {refused:?}");
+    assert!(!rules.disable("no-such-rule"));
+}
+
+#[test]
+fn the_successors_of_retired_rules_exist() {
+    let rules = RuleSet::new(built_in::all());
+    for name in built_in::retired().flat_map(|(_, successors)| successors) {
+        assert!(rules.ids().any(|id| rules.name(id) == name), "rules/retired.txt names `{name}`");
     }
 }
 
@@ -40,10 +68,11 @@ fn mistakes_are_shown_with_their_place_and_a_suggestion() {
         ("(rule a (OP ?x ?x) => ?x :for (OP and or))", "already a rule called `a`", "my.rules:2"),
         ("(rule a (iadd ?x 0 :for (A b)) => ?x)", "placeholder", "comes last"),
         ("(version 2)", "format 2", "newer"),
+        ("(rule a (iadd ?x \"0\") => ?x)", "unexpected character", "without quotes"),
         ("(rule)", "name", "add-zero"),
         ("()", "expected `rule`", "(rule …)"),
     ] {
-        let shown = fault(&format!("; é\n{text}"));
+        let shown = error_of(&format!("; é\n{text}"));
         let parts = [message, help, "my.rules:2:", "^"];
         assert!(parts.iter().all(|part| shown.contains(part)), "{text}:\n{shown}");
     }
@@ -52,23 +81,26 @@ fn mistakes_are_shown_with_their_place_and_a_suggestion() {
 #[test]
 fn files_may_be_saved_in_any_editor() {
     let text = "\u{feff}; größer\r\n(version 1)\r\n(rule\tadd-zero\r\n\t(iadd ?x 0) => ?x) ; fin";
-    let file = RuleFile::checked("my.rules", text).unwrap();
-    assert_eq!(file.rule(&file.entries[0]).name, "add-zero");
+    let rules = compiled(text);
+    assert_eq!(rules.ids().map(|id| (rules.name(id), rules.line(id))).collect::<Vec<_>>(), [("add-zero", 3)]);
 }
 
 #[test]
 fn a_family_has_one_rule_for_each_value() {
     let text = "(rule MIN-of-MAX (MIN ?x (MAX ?x #c)) => ?x :for (MIN umin smin) (MAX umax smax))";
-    let file = RuleFile::checked("my.rules", text).unwrap();
-    let names: Vec<&str> = file.entries.iter().map(|entry| file.rule(entry).name.as_str()).collect();
+    let rules = compiled(text);
+    let names: Vec<&str> = rules.ids().map(|id| rules.name(id)).collect();
     assert_eq!(names, ["umin-of-umax", "smin-of-smax"]);
     let operands = OpSet::of(Op::SMax);
-    assert_eq!(file.entries[1].outline, Outline { root: Op::SMin, operands, below: OpSet::CONSTANT, depth: 2 });
+    assert_eq!(
+        rules.starting_with(Op::SMin)[0].1,
+        Outline { root: Op::SMin, operands, below: OpSet::CONSTANT, depth: 2 }
+    );
 }
 
 #[test]
 fn deep_nesting_is_refused() {
-    assert!(fault(&"(".repeat(100_000)).contains("nest only 32 deep"));
+    assert!(error_of(&"(".repeat(100_000)).contains("nest only 32 deep"));
 }
 
 #[test]

@@ -1,15 +1,15 @@
-//! Lists the ways in which a left side can be typed, and checks that a rule has one that suits its right side.
+//! The type checker. It enumerates the typings of a left side, and checks that the rest of the rule fits one of them.
 
+use super::diagnostic::Diagnostic;
 use super::expr::{Expr, Function, Number, Query};
-use super::form::Form;
 use super::plan::{Step, plan};
-use super::reader::Fault;
+use super::sexp::Sexp;
 use super::syntax::{Index, Pattern, Rule, fits};
 use crate::ir::{Kind, Op, Scalar, Shape, Signature};
 use smallvec::{SmallVec, smallvec};
 use std::ops::ControlFlow;
 
-/// How many shapes are tried in listing the typings of one rule.
+/// The most shapes that are tried while enumerating the typings of one rule.
 const MAX_TRIALS: usize = 200_000;
 
 const INTEGERS: [Scalar; 4] = [Scalar::I32, Scalar::int(8), Scalar::int(16), Scalar::int(64)];
@@ -26,31 +26,32 @@ pub fn shapes() -> impl Iterator<Item = Shape> {
 /// One way to type a left side.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Typing {
-    /// The shape of each pattern, in preorder. The first is the rule's own.
+    /// The shape of each pattern, in preorder. The first is that of the whole left side.
     pub patterns: Vec<Shape>,
-    /// The shape of each variable. That of a `$i` is the shape that it is a part of.
+    /// The shape of each variable. For a `$i`, it is the shape of the composite that it indexes.
     pub variables: Vec<Option<Shape>>,
 }
 
-/// Calls `visit` on each typing of the left side until it breaks. Otherwise, returns whether those were all:
-/// a rule with very many has only the first listed.
+/// Calls `visit` on each typing of the left side, until `visit` breaks. If it never does, returns whether the
+/// enumeration was complete. It is cut short after [`MAX_TRIALS`].
 pub fn each_typing(rule: &Rule, visit: &mut dyn FnMut(&Typing) -> ControlFlow<()>) -> ControlFlow<(), bool> {
     let typing = Typing { patterns: Vec::new(), variables: vec![None; rule.variables.len()] };
-    let mut search = Search { typing, pending: Vec::new(), trials: 0, visit };
-    shapes().try_for_each(|shape| search.with(&[(&rule.left, shape)]))?;
-    ControlFlow::Continue(search.trials <= MAX_TRIALS)
+    let mut enumerator = Enumerator { typing, pending: Vec::new(), trials: 0, visit };
+    shapes().try_for_each(|shape| enumerator.with(&[(&rule.left, shape)]))?;
+    ControlFlow::Continue(enumerator.trials <= MAX_TRIALS)
 }
 
-struct Search<'a, 'v> {
+/// A backtracking search over the shapes of a left side.
+struct Enumerator<'a, 'v> {
     typing: Typing,
-    /// What is still to be typed, the next one last.
+    /// A stack of the patterns that are still to be typed.
     pending: Vec<(&'a Pattern, Shape)>,
     trials: usize,
     visit: &'v mut dyn FnMut(&Typing) -> ControlFlow<()>,
 }
 
-impl<'a> Search<'a, '_> {
-    /// Goes on with `first` ahead of what is pending.
+impl<'a> Enumerator<'a, '_> {
+    /// Continues the search, typing the patterns in `first` before the pending ones.
     fn with(&mut self, first: &[(&'a Pattern, Shape)]) -> ControlFlow<()> {
         let kept = self.pending.len();
         self.pending.extend(first.iter().rev());
@@ -105,7 +106,7 @@ impl<'a> Search<'a, '_> {
     }
 }
 
-/// Operands that might give `result`, among others.
+/// Candidate operand shapes for an op with this result. The caller filters out those that the op does not admit.
 fn operand_shapes(op: Op, count: usize, result: Shape) -> Vec<SmallVec<[Shape; 4]>> {
     use Signature::*;
     let lane = Shape::from(result.scalar);
@@ -132,9 +133,9 @@ fn operand_shapes(op: Op, count: usize, result: Shape) -> Vec<SmallVec<[Shape; 4
     }
 }
 
-/// Finds a typing for which both sides and the guard make sense. `form` is the rule's.
-pub fn check(rule: &Rule, form: &Form) -> Result<(), Fault> {
-    // How far the best typing got: not through the left side, not through the right, or not through the guard.
+/// Checks that both sides and the guard are well typed in at least one typing. `sexp` is the rule as it was written.
+pub fn check(rule: &Rule, sexp: &Sexp) -> Result<(), Diagnostic> {
+    // Where the best typing failed: 0 in the left side, 1 in the right side, 2 in the guard.
     let mut reached = 0;
     let found = each_typing(rule, &mut |typing| {
         let shapes = |slot: usize| typing.variables[slot].unwrap_or(typing.patterns[0]);
@@ -152,19 +153,19 @@ pub fn check(rule: &Rule, form: &Form) -> Result<(), Fault> {
     if found.is_break() {
         return Ok(());
     }
-    let items = form.list().unwrap_or_default();
-    let guard = items.windows(2).find(|pair| pair[0].atom() == Some(":if")).map_or(form, |pair| &pair[1]);
+    let items = sexp.list().unwrap_or_default();
+    let guard = items.windows(2).find(|pair| pair[0].atom() == Some(":if")).map_or(sexp, |pair| &pair[1]);
     let mixing = "integer ops take `1` and float ops `1.0`";
     Err(match reached {
-        0 => items[2].fault("type error: no value can match this").help(format!("check its ops' types: {mixing}")),
+        0 => items[2].error("type error: no value can match this").help(format!("check its ops' types: {mixing}")),
         1 => items[4]
-            .fault("type error: this cannot have the type of the left side")
+            .error("type error: this cannot have the type of the left side")
             .help(format!("{mixing}; where a type is open, as under a conversion, state it with `(as (type ?x) …)`")),
-        _ => guard.fault("type error: this is not true or false").help("compare numbers, as in `(< #c 32)`"),
+        _ => guard.error("type error: this is not true or false").help("compare numbers, as in `(< #c 32)`"),
     })
 }
 
-/// Whether an expression is a truth, an integer or a real. `None` if it is ill-typed.
+/// Whether an expression is a boolean, an integer or a real. `None` if it is ill-typed.
 fn kind(expr: &Expr, shapes: &dyn Fn(usize) -> Shape) -> Option<Kind> {
     use {Function::*, Query::*};
     Some(match *expr {

@@ -6,7 +6,7 @@
 use super::{Writer, rewrite, unsupported};
 use crate::analysis::facts::Facts;
 use crate::ir::{Datum, Decls, Flags, Freedoms, Function, Inst, InstData, Op, Scalar, Shape, Value};
-use crate::rules::expr::Bindings;
+use crate::rules::eval::Bindings;
 use crate::rules::plan::{Step, plan};
 use crate::rules::syntax::{Claim, MAX_SLOTS, Pattern, Slot, Sort, Term, fits};
 use crate::rules::{Rule, RuleId, RuleSet};

@@ -7,7 +7,7 @@ use super::dice::Dice;
 use super::program::Generator;
 use crate::ir::{Op, Shape, Type, Value};
 use crate::rules::syntax::{Index, MAX_SLOTS, Pattern, Rule, Sort, fits};
-use crate::rules::{RuleId, RuleSet};
+use crate::rules::{RuleId, RuleSet, built_in};
 use std::sync::LazyLock;
 
 /// How often to guess at the shapes of a pattern before giving up on it.
@@ -16,7 +16,7 @@ const GUESSES: usize = 40;
 const MISSES: u32 = 3;
 
 static RULES: LazyLock<(RuleSet, Vec<RuleId>)> = LazyLock::new(|| {
-    let rules = RuleSet::new(RuleSet::built_in_files());
+    let rules = RuleSet::new(built_in::PORTABLE.clone());
     let ids = rules.ids().collect();
     (rules, ids)
 });

@@ -4,7 +4,8 @@ use super::instance::Instance;
 use crate::analysis::facts::{Facts, FloatRange};
 use crate::ir::literal::print_scalar;
 use crate::ir::{Datum, Kind, Scalar, Shape};
-use crate::rules::expr::{Bindings, Expr, Number, Query};
+use crate::rules::eval::Bindings;
+use crate::rules::expr::{Expr, Number, Query};
 use crate::rules::syntax::{Slot, Sort, Term};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -10,7 +10,7 @@ mod tester;
 
 pub use prover::Prover;
 
-use crate::rules::{BUILT_IN, LISTING, RuleFile, RuleId, RuleSet, syntax};
+use crate::rules::{RuleFile, RuleId, RuleSet, built_in, syntax};
 use crate::support::error::Error;
 use std::fmt;
 use std::sync::Arc;
@@ -30,7 +30,6 @@ use std::sync::Arc;
 pub struct Rule {
     set: Arc<RuleSet>,
     id: RuleId,
-    line: usize,
 }
 
 /// What testing or proving a rule found.
@@ -76,8 +75,7 @@ pub enum RuleVerdict {
 impl Rule {
     /// The rules that ship with eggshade: the portable ones, and then those for the listings of GPUs.
     pub fn built_in() -> Vec<Rule> {
-        let files = BUILT_IN.iter().chain(LISTING).map(|&(name, text)| RuleFile::built_in(name, text));
-        Rule::all_of(RuleSet::new(files.collect()))
+        Rule::all_of(RuleSet::new(built_in::all()))
     }
 
     /// The rules in `text`, with each member of a family as a rule of its own. Messages call the text `name`.
@@ -89,17 +87,7 @@ impl Rule {
 
     fn all_of(set: RuleSet) -> Vec<Rule> {
         let set = Arc::new(set);
-        let (mut current, mut counted, mut line) = ("", 0, 1);
-        let rule = |id| {
-            let (file, entry) = set.place(id);
-            if file.name != current {
-                (current, counted, line) = (&file.name, 0, 1);
-            }
-            line += file.text[counted..entry.start].matches('\n').count();
-            counted = entry.start;
-            Rule { set: Arc::clone(&set), id, line }
-        };
-        set.ids().map(rule).collect()
+        set.ids().map(|id| Rule { set: Arc::clone(&set), id }).collect()
     }
 
     fn syntax(&self) -> &syntax::Rule {
@@ -108,17 +96,17 @@ impl Rule {
 
     /// What reports and `--disable` call it.
     pub fn name(&self) -> &str {
-        &self.syntax().name
+        self.set.name(self.id)
     }
 
     /// The name of its file.
     pub fn file(&self) -> &str {
-        &self.set.place(self.id).0.name
+        &self.set.file(self.id).name
     }
 
     /// The line on which it starts, counting from 1.
     pub fn line(&self) -> usize {
-        self.line
+        self.set.line(self.id)
     }
 
     /// Runs both sides on random values, at every type and shape that the rule admits. The values are the same each
@@ -131,8 +119,7 @@ impl Rule {
 /// The rule on one line, as it could be written in a file.
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (file, entry) = self.set.place(self.id);
-        f.write_str(&file.source(entry))
+        f.write_str(self.set.source(self.id))
     }
 }
 

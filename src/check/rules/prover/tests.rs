@@ -31,7 +31,7 @@ fn with_instances(op: Op, visit: impl FnOnce(&[Instance])) {
     let operands = ["?a", "?b", "?c", "?d"][..op.signature().arity().unwrap_or(3)].join(" ");
     let side = format!("({op} {operands}{})", if op == Op::Extract { " 1" } else { "" });
     let file = RuleFile::checked("op.rules", &format!("(rule same {side} => {side})")).unwrap();
-    visit(&instances(file.rule(&file.entries[0])).0);
+    visit(&instances(&file.compiled(0).0).0);
 }
 
 /// The result's shape and the operands', for each typing of scalars and for a few of the others.

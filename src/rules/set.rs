@@ -1,0 +1,123 @@
+//! The rules that one optimizer uses.
+
+use super::built_in;
+use super::compile::Entry;
+use super::diagnostic::Diagnostic;
+use super::file::RuleFile;
+use super::outline::Outline;
+use super::program::Program;
+use super::syntax::Rule;
+use crate::ir::Op;
+use crate::support::error::Error;
+use crate::support::hash::{HashMap, HashSet};
+use std::sync::Arc;
+
+/// A rule's index in a [`RuleSet`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RuleId(u32);
+
+impl RuleId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The rules of several files, indexed by the op at their root.
+#[derive(Debug)]
+pub struct RuleSet {
+    files: Vec<Arc<RuleFile>>,
+    /// For each rule, the index of its file and its index in that file.
+    locations: Vec<(u32, u32)>,
+    by_root: Vec<Vec<(RuleId, Outline)>>,
+}
+
+impl RuleSet {
+    pub fn new(files: Vec<Arc<RuleFile>>) -> RuleSet {
+        // Counting first saves reallocations, which show in the start-up time.
+        let mut counts = vec![0; Op::ALL.len()];
+        files.iter().flat_map(|file| &*file.tables.entries).for_each(|entry| counts[entry.outline.root as usize] += 1);
+        let mut locations = Vec::with_capacity(counts.iter().sum());
+        let mut by_root: Vec<_> = counts.into_iter().map(Vec::with_capacity).collect();
+        for (file_index, file) in (0..).zip(&files) {
+            for (index, entry) in (0..).zip(&*file.tables.entries) {
+                by_root[entry.outline.root as usize].push((RuleId(locations.len() as u32), entry.outline));
+                locations.push((file_index, index));
+            }
+        }
+        RuleSet { files, locations, by_root }
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = RuleId> + use<> {
+        (0..self.locations.len() as u32).map(RuleId)
+    }
+
+    pub fn file(&self, id: RuleId) -> &RuleFile {
+        &self.files[self.locations[id.index()].0 as usize]
+    }
+
+    fn entry(&self, id: RuleId) -> &Entry {
+        &self.file(id).tables.entries[self.locations[id.index()].1 as usize]
+    }
+
+    /// The rule's name. Unlike [`Self::rule`], this does not decode the rule.
+    pub fn name(&self, id: RuleId) -> &str {
+        self.file(id).tables.name(self.entry(id))
+    }
+
+    /// The line of its file on which the rule starts, counting from 1.
+    pub fn line(&self, id: RuleId) -> usize {
+        self.entry(id).line as usize
+    }
+
+    /// The rule on one line, as it could be written in a file.
+    pub fn source(&self, id: RuleId) -> &str {
+        self.file(id).tables.source(self.entry(id))
+    }
+
+    pub fn rule(&self, id: RuleId) -> &Rule {
+        &self.compiled(id).0
+    }
+
+    #[inline]
+    pub fn compiled(&self, id: RuleId) -> &(Rule, Program) {
+        self.file(id).compiled(self.locations[id.index()].1 as usize)
+    }
+
+    /// The enabled rules whose left side has `op` at its root, in file order.
+    pub fn starting_with(&self, op: Op) -> &[(RuleId, Outline)] {
+        &self.by_root[op as usize]
+    }
+
+    /// Stops the rules with this name from matching, and also the rules that replaced a retired one of that name.
+    /// Returns whether the name is valid. Any built-in rule's name is, so that one list of flags suits every target.
+    pub fn disable(&mut self, name: &str) -> bool {
+        let mut names = built_in::retired().find(|&(old, _)| old == name).map_or(Vec::new(), |(_, new)| new);
+        names.push(name);
+        let named: HashSet<RuleId> = self.ids().filter(|&id| names.contains(&self.name(id))).collect();
+        self.remove(&named);
+        !named.is_empty() || built_in::is_known(name)
+    }
+
+    fn remove(&mut self, ids: &HashSet<RuleId>) {
+        self.by_root.iter_mut().for_each(|rules| rules.retain(|(id, _)| !ids.contains(id)));
+    }
+
+    /// Checks that no two of the user's rules have the same name. A user's rule that is named like a built-in one
+    /// replaces it, so that adding a built-in rule can never break a user's file.
+    pub fn settle_names(&mut self) -> Result<(), Error> {
+        let mut own = HashMap::default();
+        for id in self.ids().filter(|&id| !self.file(id).is_built_in()) {
+            if let Some(first) = own.insert(self.name(id), id) {
+                let span = &self.entry(id).name_span;
+                let message = format!("there is already a rule called `{}`", self.name(id));
+                let help = format!("rename this one; the other is at {}:{}", self.file(first).name, self.line(first));
+                let diagnostic = Diagnostic::new(span.start as usize..span.end as usize, message).help(help);
+                return Err(self.file(id).error(diagnostic));
+            }
+        }
+        let replaced =
+            self.ids().filter(|&id| self.file(id).is_built_in() && own.contains_key(self.name(id))).collect();
+        self.remove(&replaced);
+        Ok(())
+    }
+}
