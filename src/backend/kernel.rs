@@ -1,8 +1,8 @@
 //! The code of one entry point: blocks of instructions, in the structured control flow of the IR.
 
 use super::{Inst, Reg};
-use crate::ir::{self, Block, Cfg, Func, Merge, spv};
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use crate::ir::{Block, Cfg, Func, Graph, Merge, spv};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
 pub type Regs = SmallVec<[Reg; 4]>;
@@ -22,7 +22,7 @@ pub struct Edge {
     pub args: Regs,
 }
 
-/// As [`ir::Terminator`], but with registers only.
+/// As [the IR's terminator](crate::ir::Terminator), but with registers only.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Terminator {
     Jump(Edge),
@@ -119,22 +119,9 @@ impl Kernel {
         self.regs.push(RegData { bits, scalar: false })
     }
 
-    /// A function with the same blocks, edges and constructs, but no instructions, for the IR's analyses.
-    pub fn skeleton(&self) -> ir::Function {
-        let mut function = ir::Function::new(ir::Type::new(0));
-        function.entry = self.entry;
-        let block = |data: &BlockData| {
-            let edges = data.terminator.edges().iter().map(|edge| edge.block.into()).collect();
-            let terminator = ir::Terminator::Switch { selector: ir::Inst::new(0).into(), cases: Vec::new(), edges };
-            ir::BlockData { merge: data.merge.clone(), terminator, ..ir::BlockData::default() }
-        };
-        function.blocks = self.blocks.values().map(block).collect();
-        function
-    }
-
     /// The order of the blocks, which is that of the listing, with their predecessors and dominators.
     pub fn cfg(&self) -> Cfg {
-        Cfg::new(&self.skeleton())
+        Cfg::of_graph(self)
     }
 
     /// How many times each register is read in `blocks`.
@@ -152,5 +139,23 @@ impl Kernel {
             data.insts.iter_mut().for_each(|inst| inst.map_uses(&mut map));
             data.terminator.map_uses(&mut map);
         }
+    }
+}
+
+impl Graph for Kernel {
+    fn entry(&self) -> Block {
+        self.entry
+    }
+
+    fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.blocks[block].terminator.edges().iter().map(|edge| edge.block)
+    }
+
+    fn merge(&self, block: Block) -> &Merge {
+        &self.blocks[block].merge
     }
 }

@@ -1,9 +1,41 @@
-//! The order, predecessors and dominators of a function's blocks.
+//! Block order, predecessors and dominators, for the IR and the machine IR alike.
 
-use super::{Block, Function};
+use super::{Block, Function, Merge};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-/// A stretch of [`Cfg::lists`].
+/// A structured control-flow graph: all that [`Cfg`] and [`Loops`](super::Loops) need to know about a function.
+pub trait Graph {
+    fn entry(&self) -> Block;
+
+    /// The number of blocks, including unreachable ones.
+    fn block_count(&self) -> usize;
+
+    /// The target of each edge that leaves `block`, in the terminator's order.
+    fn successors(&self, block: Block) -> impl Iterator<Item = Block>;
+
+    /// The selection or loop of which `block` is the header.
+    fn merge(&self, block: Block) -> &Merge;
+}
+
+impl Graph for Function {
+    fn entry(&self) -> Block {
+        self.entry
+    }
+
+    fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.blocks[block].terminator.edges().iter().map(|edge| edge.block)
+    }
+
+    fn merge(&self, block: Block) -> &Merge {
+        &self.blocks[block].merge
+    }
+}
+
+/// A range of [`Cfg::lists`].
 #[derive(Clone, Copy, Debug, Default)]
 struct List {
     start: u32,
@@ -11,7 +43,7 @@ struct List {
 }
 
 impl List {
-    /// Takes the room that `length` asks for at the end of `lists`, and starts empty.
+    /// Reserves `length` entries starting at `end`, and leaves the list empty.
     fn reserve(&mut self, end: &mut u32) {
         self.start = *end;
         *end += std::mem::take(&mut self.length);
@@ -50,14 +82,18 @@ pub struct Cfg {
 
 impl Cfg {
     pub fn new(function: &Function) -> Cfg {
-        let reachable = reachable(function);
-        let layout = layout(function, &reachable);
+        Cfg::of_graph(function)
+    }
+
+    pub fn of_graph(graph: &impl Graph) -> Cfg {
+        let reachable = reachable(graph);
+        let layout = layout(graph, &reachable);
         let mut order = layout.clone();
         order.retain(|&block| reachable.contains(block));
         let mut nodes = SecondaryMap::new();
-        nodes.resize(function.blocks.len());
+        nodes.resize(graph.block_count());
         let mut cfg = Cfg { layout, order, nodes, lists: Vec::new() };
-        cfg.find_predecessors(function);
+        cfg.find_predecessors(graph);
         cfg.find_dominators();
         cfg
     }
@@ -82,7 +118,7 @@ impl Cfg {
         self.nodes[block].rank as usize - 1
     }
 
-    /// Each once, in order.
+    /// Each predecessor once, in the order of [`Self::order`].
     pub fn predecessors(&self, block: Block) -> &[Block] {
         self.nodes[block].predecessors.of(&self.lists)
     }
@@ -112,19 +148,18 @@ impl Cfg {
         a
     }
 
-    fn find_predecessors(&mut self, function: &Function) {
+    fn find_predecessors(&mut self, graph: &impl Graph) {
         let Cfg { order, nodes, lists, .. } = self;
-        let targets = |block: Block| function.blocks[block].terminator.edges().iter().map(|edge| edge.block);
         for (rank, &block) in (1..).zip(&*order) {
             nodes[block].rank = rank;
-            targets(block).for_each(|target| nodes[target].predecessors.length += 1);
+            graph.successors(block).for_each(|target| nodes[target].predecessors.length += 1);
         }
         let mut end = 0;
         order.iter().for_each(|&block| nodes[block].predecessors.reserve(&mut end));
         // The children, one for each block, come after the predecessors.
-        lists.resize(end as usize + order.len(), function.entry);
+        lists.resize(end as usize + order.len(), graph.entry());
         for &block in &*order {
-            for target in targets(block) {
+            for target in graph.successors(block) {
                 let list = &mut nodes[target].predecessors;
                 if list.of(lists).last() != Some(&block) {
                     list.push(lists, block);
@@ -137,7 +172,7 @@ impl Cfg {
     fn find_dominators(&mut self) {
         for index in 1..self.order.len() {
             let block = self.order[index];
-            // Latest first: along a chain of breaks each step then climbs a short way only.
+            // Taking the last predecessor first keeps each walk up the tree short in a long chain of breaks.
             let forward = self.predecessors(block).iter().rev().copied().filter(|&from| self.position(from) < index);
             let idom = forward.reduce(|a, b| self.common_dominator(a, b)).unwrap_or(self.order[0]);
             self.nodes[block].idom = Some(idom);
@@ -165,34 +200,32 @@ impl Cfg {
 }
 
 /// The blocks that a path from the entry reaches.
-pub(super) fn reachable(function: &Function) -> EntitySet<Block> {
-    let mut reached = EntitySet::with_capacity(function.blocks.len());
-    reached.insert(function.entry);
+pub(super) fn reachable(graph: &impl Graph) -> EntitySet<Block> {
+    let mut reached = EntitySet::with_capacity(graph.block_count());
+    reached.insert(graph.entry());
     let mut pending = Vec::with_capacity(16);
-    pending.push(function.entry);
+    pending.push(graph.entry());
     while let Some(block) = pending.pop() {
-        let targets = function.blocks[block].terminator.edges().iter().map(|edge| edge.block);
-        pending.extend(targets.filter(|&target| reached.insert(target)));
+        pending.extend(graph.successors(block).filter(|&target| reached.insert(target)));
     }
     reached
 }
 
 /// Reverse postorder of a search that takes a header's merge block first, then its continue target, then its
 /// edges from last to first.
-fn layout(function: &Function, reachable: &EntitySet<Block>) -> Vec<Block> {
-    let mut seen = EntitySet::with_capacity(function.blocks.len());
-    let mut postorder = Vec::with_capacity(function.blocks.len());
-    let mut stack = Vec::with_capacity(function.blocks.len() + 1);
-    stack.push((function.entry, false));
+fn layout(graph: &impl Graph, reachable: &EntitySet<Block>) -> Vec<Block> {
+    let mut seen = EntitySet::with_capacity(graph.block_count());
+    let mut postorder = Vec::with_capacity(graph.block_count());
+    let mut stack = Vec::with_capacity(graph.block_count() + 1);
+    stack.push((graph.entry(), false));
     while let Some((block, finished)) = stack.pop() {
         if finished {
             postorder.push(block);
         } else if seen.insert(block) {
             stack.push((block, true));
             if reachable.contains(block) {
-                let data = &function.blocks[block];
-                let targets = data.terminator.edges().iter().map(|edge| edge.block);
-                let next = targets.chain(data.merge.continuing()).chain(data.merge.block());
+                let merge = graph.merge(block);
+                let next = graph.successors(block).chain(merge.continuing()).chain(merge.block());
                 stack.extend(next.filter(|&next| !seen.contains(next)).map(|next| (next, false)));
             }
         }

@@ -1,6 +1,6 @@
 //! Which loops each block lies in.
 
-use super::{Block, Cfg, Function, Merge};
+use super::{Block, Cfg, Function, Graph, Merge};
 use cranelift_entity::SecondaryMap;
 
 /// The loop constructs that can repeat. A block that breaks out of a loop is inside it, as in SPIR-V.
@@ -12,6 +12,10 @@ pub struct Loops {
 
 impl Loops {
     pub fn new(function: &Function, cfg: &Cfg) -> Loops {
+        Loops::of_graph(function, cfg)
+    }
+
+    pub fn of_graph(graph: &impl Graph, cfg: &Cfg) -> Loops {
         let mut around = SecondaryMap::new();
         // The header and merge block of each open loop. The layout keeps a construct in one piece.
         let mut open: Vec<(Block, Block)> = Vec::new();
@@ -20,7 +24,7 @@ impl Loops {
             if !cfg.is_reachable(block) {
                 continue;
             }
-            if let Merge::Loop { merge, .. } = function.blocks[block].merge
+            if let Merge::Loop { merge, .. } = *graph.merge(block)
                 && cfg.predecessors(block).iter().any(|&from| cfg.position(from) >= cfg.position(block))
             {
                 open.push((block, merge));

@@ -33,7 +33,7 @@ mod signature;
 mod verify;
 
 pub use builder::Builder;
-pub use cfg::Cfg;
+pub use cfg::{Cfg, Graph};
 pub use constraints::Constraints;
 pub use debug_values::{DebugValue, Declarations};
 pub use decls::{Declared, Decls, GlobalKind, TypeKind};

@@ -81,7 +81,7 @@ impl<'a> Flattener<'a> {
     fn new(machine: Machine<'a>, kernel: &'a mut Kernel, cfg: &'a Cfg) -> Flattener<'a> {
         let (mut claimed, mut uniform) = (EntitySet::new(), EntitySet::new());
         let (mut homes, mut constants) = (SecondaryMap::new(), SecondaryMap::new());
-        let (loops, mut last_users) = (Loops::new(&kernel.skeleton(), cfg), SecondaryMap::new());
+        let (loops, mut last_users) = (Loops::of_graph(kernel, cfg), SecondaryMap::new());
         for (position, &block) in cfg.order().iter().enumerate() {
             let data = &kernel.blocks[block];
             data.insts
