@@ -6,7 +6,7 @@
 
 use super::{locals, types};
 use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
-use crate::ir::{Decls, Function, GlobalKind, Inst, Notes, Op, Type, TypeKind, Value};
+use crate::ir::{Decls, Function, Global, GlobalKind, Inst, Notes, Op, Type, TypeKind, Value};
 use crate::support::hash::HashMap;
 use smallvec::SmallVec;
 
@@ -37,7 +37,8 @@ pub type Path = SmallVec<[Index; 3]>;
 #[derive(Clone, Copy, Debug)]
 pub struct Object {
     pub region: Region,
-    /// Every access must stay as it is.
+    /// Passes must leave every access as it is: the memory is volatile or coherent, or it is writable and
+    /// [byte-addressed](Notes::byte_addressed), so that paths do not show which accesses overlap.
     pub volatile: bool,
     /// Whether it is a variable that overlaps no other variable, but for those on its binding.
     exclusive: bool,
@@ -88,6 +89,16 @@ impl Place {
     }
 }
 
+/// What a chain of accesses starts from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Root {
+    Global,
+    Local(Inst),
+    Parameter,
+    /// A pointer that was loaded, selected or cast.
+    Computed,
+}
+
 /// Remembers what it has found out about the roots of one function's pointers.
 #[derive(Default)]
 pub struct Memory {
@@ -114,18 +125,35 @@ impl Memory {
     }
 
     fn describe(&mut self, decls: &Decls, function: &Function, root: Value) -> Object {
-        let (class, pointee) = decls.pointer(function.type_of(decls, root)).expect("the root is a pointer");
-        let global = root.global().filter(|&global| matches!(decls.global_kind(global), GlobalKind::Variable { .. }));
-        let local = root.inst().filter(|&inst| function.insts[inst].op == Op::Var);
-        let is_parameter = root.inst().is_some_and(|inst| function.params().contains(&inst));
-        let notes = global.map(|global| decls.global_notes(global)).or_else(|| function.inst_notes.get(&root.inst()?));
+        let root_kind = match (root.global(), root.inst()) {
+            (Some(global), _) if matches!(decls.global_kind(global), GlobalKind::Variable { .. }) => Root::Global,
+            (_, Some(inst)) if function.insts[inst].op == Op::Var => Root::Local(inst),
+            (_, Some(inst)) if function.params().contains(&inst) => Root::Parameter,
+            _ => Root::Computed,
+        };
+        let notes = match root.global() {
+            Some(global) => (root_kind == Root::Global).then(|| decls.global_notes(global)),
+            None => root.inst().and_then(|inst| function.inst_notes.get(&inst)),
+        };
+        self.describe_root(decls, function.type_of(decls, root), root_kind, notes)
+    }
+
+    /// The object that a global variable is, for code that names variables and has no pointers, as machine IR does.
+    pub fn variable(&mut self, decls: &Decls, variable: Global) -> Object {
+        self.describe_root(decls, decls.global_type(variable), Root::Global, Some(decls.global_notes(variable)))
+    }
+
+    fn describe_root(&mut self, decls: &Decls, ty: Type, root: Root, notes: Option<&Notes>) -> Object {
+        let (class, pointee) = decls.pointer(ty).expect("the root is a pointer");
+        let is_global = root == Root::Global;
+        let local = if let Root::Local(inst) = root { Some(inst) } else { None };
         let (mut block, mut levels) = (pointee, 0);
         while let &TypeKind::Array { element, .. } = decls.type_kind(block) {
             (block, levels) = (element, levels + 1);
         }
         let region = match class {
-            StorageClass::Function if !is_parameter => local.map_or(Region::Unknown, Region::Local),
-            StorageClass::Uniform if global.is_some() && !decls.type_notes(block).has(Decoration::BufferBlock) => {
+            StorageClass::Function if root != Root::Parameter => local.map_or(Region::Unknown, Region::Local),
+            StorageClass::Uniform if is_global && !decls.type_notes(block).has(Decoration::BufferBlock) => {
                 Region::ReadOnly
             }
             StorageClass::UniformConstant | StorageClass::PushConstant | StorageClass::Input => Region::ReadOnly,
@@ -143,23 +171,40 @@ impl Memory {
         };
         // Behind any other pointer there may be a volatile variable.
         let is_traced =
-            global.is_some() || matches!(class, StorageClass::Function | StorageClass::PhysicalStorageBuffer);
+            is_global || matches!(class, StorageClass::Function | StorageClass::PhysicalStorageBuffer);
         let has_volatile_member = || decls.types_within(pointee).any(|ty| is_volatile(decls.type_notes(ty)));
         let volatile = !is_traced
             || notes.is_some_and(is_volatile)
+            || region != Region::ReadOnly && notes.is_some_and(|notes| notes.byte_addressed)
             || class != StorageClass::Function
                 && types::is_aggregate(decls, pointee)
                 && *self.volatile_types.entry(pointee).or_insert_with(has_volatile_member);
         let literal = |kind| notes?.literal(None, kind);
         let binding =
             literal(Decoration::Binding).map(|binding| (literal(Decoration::DescriptorSet).unwrap_or(0), binding));
-        let descriptors = if matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer) && global.is_some() {
+        let descriptors = if matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer) && is_global {
             levels
         } else {
             0
         };
-        Object { region, volatile, exclusive, is_variable: global.is_some() || local.is_some(), binding, descriptors }
+        Object { region, volatile, exclusive, is_variable: is_global || local.is_some(), binding, descriptors }
     }
+}
+
+/// Assigns each of `variables` to an alias set, numbered from 0. Variables in different sets never overlap.
+pub fn alias_sets(variables: &[Object]) -> Vec<usize> {
+    let mut on_binding = HashMap::<_, u32>::default();
+    for variable in variables {
+        *on_binding.entry((variable.region, variable.binding)).or_default() += 1;
+    }
+    let mut numbers = HashMap::default();
+    let set = |(index, variable): (usize, &Object)| {
+        let shares_binding = variable.binding.is_some() && on_binding[&(variable.region, variable.binding)] > 1;
+        let alone = (variable.exclusive && !shares_binding).then_some(index);
+        let next = numbers.len();
+        *numbers.entry((variable.region, alone)).or_insert(next)
+    };
+    variables.iter().enumerate().map(set).collect()
 }
 
 /// Whether the entity, or a member of it, can change or be seen at any time.
@@ -172,7 +217,7 @@ pub fn is_volatile(notes: &Notes) -> bool {
     })
 }
 
-pub fn all_members_have(decls: &Decls, ty: Type, kind: Decoration) -> bool {
+fn all_members_have(decls: &Decls, ty: Type, kind: Decoration) -> bool {
     let TypeKind::Struct { members } = decls.type_kind(ty) else { return false };
     let marked = decls.type_notes(ty).decorations.iter().filter(|decoration| decoration.is(kind));
     marked.filter_map(|decoration| decoration.member).collect::<crate::support::hash::HashSet<_>>().len()

@@ -4,6 +4,7 @@
 //! [`Resource`] or an [`Intrinsic`] follows from that module.
 
 use super::{Inst, Intr, Opcode, Res, layout};
+use crate::analysis::alias::{Memory, Region};
 use crate::ir::spv::{self, Decoration, ExecutionModel, StorageClass};
 use crate::ir::{Decls, Effect, Func, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind, Value};
 use crate::target::{Class, Space};
@@ -78,15 +79,18 @@ impl Resource {
             let is_unknown = matches!(decls.global_kind(global), GlobalKind::Raw(_));
             return (is_number && is_unknown).then_some(Resource { global, space: Space::Constant, volatile: false });
         };
+        if !matches!(decls.global_kind(global), GlobalKind::Variable { .. }) {
+            return None;
+        }
+        let object = Memory::default().variable(decls, global);
         let is_struct = matches!(decls.type_kind(pointee), TypeKind::Struct { .. });
         let is_fragment = |entry: &crate::ir::EntryPoint| entry.model == ExecutionModel::Fragment;
         let in_fragment =
             module.entry_points.iter().any(|entry| is_fragment(entry) && entry.interface.contains(&global))
                 || !module.entry_points.is_empty() && module.entry_points.iter().all(is_fragment);
         let space = match class {
-            StorageClass::Uniform if decls.type_notes(pointee).has(Decoration::BufferBlock) => Space::Global,
+            StorageClass::Uniform | StorageClass::StorageBuffer if is_struct && object.region == Region::Buffers => Space::Global,
             StorageClass::Uniform | StorageClass::PushConstant if is_struct => Space::Constant,
-            StorageClass::StorageBuffer if is_struct => Space::Global,
             StorageClass::Input if decls.global_notes(global).has(Decoration::BuiltIn) => Space::System,
             StorageClass::Input if in_fragment => Space::Varying,
             StorageClass::Input => Space::Input,
@@ -96,12 +100,7 @@ impl Resource {
             StorageClass::Workgroup => Space::Shared,
             _ => return None,
         };
-        let is_variable = matches!(decls.global_kind(global), GlobalKind::Variable { .. });
-        (is_variable && layout::is_addressable(decls, pointee)).then(|| {
-            let volatile = crate::analysis::alias::is_volatile(decls.global_notes(global))
-                || decls.types_within(pointee).any(|ty| crate::analysis::alias::is_volatile(decls.type_notes(ty)));
-            Resource { global, space, volatile }
-        })
+        layout::is_addressable(decls, pointee).then_some(Resource { global, space, volatile: object.volatile })
     }
 
     /// The type of its contents.
@@ -120,7 +119,7 @@ impl Intrinsic {
         let body = || function.blocks.values().flat_map(|block| &block.insts).map(|&inst| &function.insts[inst]);
         let core = body().rfind(|data| !data.op.is_move() && !is_address_cast(decls, data));
         let effect = match core {
-            Some(data) if data.op == Op::Load && is_volatile_load(decls, function, data) => Effect::Effectful,
+            Some(data) if data.op == Op::Load && Memory::default().object(decls, function, data.args[0]).volatile => Effect::Effectful,
             Some(data) => decls.effect(data),
             None => Effect::Pure,
         };
@@ -143,14 +142,6 @@ impl Intrinsic {
 
 fn is_address_cast(decls: &Decls, data: &InstData) -> bool {
     decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::ConvertPtrToU)
-}
-
-fn is_volatile_load(decls: &Decls, function: &crate::ir::Function, load: &InstData) -> bool {
-    let root = function.pointer_root(load.args[0]);
-    let pointee = decls.pointer(function.type_of(decls, root)).map(|(_, pointee)| pointee);
-    let mut types = pointee.into_iter().flat_map(|pointee| decls.types_within(pointee));
-    root.global().is_some_and(|global| crate::analysis::alias::is_volatile(decls.global_notes(global)))
-        || types.any(|ty| crate::analysis::alias::is_volatile(decls.type_notes(ty)))
 }
 
 /// The class of an intrinsic whose work is `data`.

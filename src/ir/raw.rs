@@ -165,6 +165,9 @@ pub struct Notes {
     pub name: Option<String>,
     pub member_names: Vec<(u32, String)>,
     pub decorations: Vec<Decoration>,
+    /// Set on the variables that lowering makes: the indices of an `access` are byte offsets that add up, and other
+    /// such variables may cover the same bytes.
+    pub byte_addressed: bool,
     /// A function's `DebugFunctionDefinition`, with `Arg` for the function itself.
     pub debug: Option<(Raw, super::Loc)>,
 }

@@ -12,8 +12,8 @@ use crate::support::hash::{HashMap, HashSet};
 use crate::target::Space;
 use cranelift_entity::PrimaryMap;
 
-/// A variable that stands for a resource while the e-graph is at work: `access view, offset, index` is the scalar
-/// at `index + offset` bytes. A view of writable memory is volatile, so that no pass takes that for an array.
+/// A [byte-addressed](Notes::byte_addressed) variable that stands for a resource during instruction selection:
+/// `access view, offset, index` points to the scalar at `index + offset` bytes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct View {
     pub resource: Res,
@@ -139,11 +139,11 @@ impl Unit {
             let whole = (0..2).fold(scalar, |element, _| decls.intern_type(TypeKind::Array { element, length: None }));
             let pointer = decls.pointer_type(class, whole);
             let global = decls.declare_global(pointer, GlobalKind::Variable { initializer: None });
-            let marks =
-                [(volatile || !space.is_read_only(), Decoration::Volatile), (view.invariant, Decoration::Invariant)];
+            let marks = [(volatile, Decoration::Volatile), (view.invariant, Decoration::Invariant)];
             let marks =
                 marks.into_iter().filter(|&(is_set, _)| is_set).map(|(_, kind)| ir::Decoration::new(None, kind, &[]));
-            decls.global_notes_mut(global).decorations.extend(marks);
+            *decls.global_notes_mut(global) =
+                Notes { decorations: marks.collect(), byte_addressed: true, ..Notes::default() };
             self.viewed.insert(global, view);
             global
         });

@@ -1,49 +1,24 @@
 //! Which accesses may overlap, and when a place was last touched.
 
-use crate::backend::{Address, Inst, Interface, Opcode, Operand, Reg, Res, Resource};
+use crate::analysis::alias::{Memory, alias_sets};
+use crate::backend::{Address, Inst, Interface, Opcode, Operand, Reg, Res};
 use crate::ir::Effect;
-use crate::ir::spv::Decoration;
 use crate::support::hash::HashMap;
-use crate::target::Space;
 use cranelift_entity::SecondaryMap;
-
-/// Resources in different sets never overlap.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-enum Set {
-    #[default]
-    Buffers,
-    /// Workgroup variables with an explicit layout.
-    SharedBlocks,
-    Alone(Res),
-}
 
 pub struct Aliases<'a> {
     pub interface: &'a Interface,
-    sets: SecondaryMap<Res, Set>,
+    /// The alias set of each writable resource.
+    sets: SecondaryMap<Res, usize>,
 }
 
 impl Aliases<'_> {
-    /// Buffers alias unless one is `Restrict`, and always on one binding.
     pub fn new(interface: &Interface) -> Aliases<'_> {
-        let decls = &interface.module.decls;
-        let binding = |resource: &Resource| {
-            let literal = |kind| decls.global_notes(resource.global).literal(None, kind);
-            (literal(Decoration::DescriptorSet).unwrap_or(0), literal(Decoration::Binding))
-        };
-        let mut users = HashMap::<_, u32>::default();
-        for buffer in interface.resources.values().filter(|resource| resource.space == Space::Global) {
-            *users.entry(binding(buffer)).or_default() += 1;
-        }
-        let is_restrict = |buffer: &Resource| {
-            decls.global_notes(buffer.global).has(Decoration::Restrict)
-                || crate::analysis::alias::all_members_have(decls, buffer.ty(decls), Decoration::Restrict)
-        };
-        let set = |(res, resource): (Res, &Resource)| match resource.space {
-            Space::Global if !is_restrict(resource) || users[&binding(resource)] > 1 => (res, Set::Buffers),
-            Space::Shared if decls.type_notes(resource.ty(decls)).has(Decoration::Block) => (res, Set::SharedBlocks),
-            _ => (res, Set::Alone(res)),
-        };
-        Aliases { interface, sets: interface.resources.iter().map(set).collect() }
+        let (decls, mut memory) = (&interface.module.decls, Memory::default());
+        let writable = interface.resources.iter().filter(|(_, resource)| !resource.space.is_read_only());
+        let (resources, objects): (Vec<_>, Vec<_>) =
+            writable.map(|(res, resource)| (res, memory.variable(decls, resource.global))).unzip();
+        Aliases { interface, sets: resources.into_iter().zip(alias_sets(&objects)).collect() }
     }
 
     /// The address of a load or store that is not volatile.
@@ -80,7 +55,7 @@ pub struct History<'a> {
     /// The last instruction that may have touched any writable memory.
     fence: usize,
     /// The base and time of the latest access to each set, and the time of the latest with another base.
-    sets: HashMap<Set, (Base, usize, usize)>,
+    sets: HashMap<usize, (Base, usize, usize)>,
     bytes: HashMap<(Base, u32), usize>,
 }
 
