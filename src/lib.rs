@@ -35,17 +35,18 @@ pub use api::build;
 pub use api::compile::Compiled;
 pub use api::formats::spirv_words;
 pub use api::optimizer::Optimizer;
-pub use api::options::{FloatMode, Level, Options};
+pub use api::options::{Level, Options};
 pub use api::report::{Optimized, Report, Status};
 pub use backend::{Listing, Statistics};
 pub use check::{Check, Checker, Counterexample, Prover, RandomModules, Rule, RuleVerdict, Verdict};
 pub use ir::Module;
+pub use semantics::FloatMode;
 pub use support::error::Error;
 pub use target::Target;
 
 /// The parts of a [`Listing`], as [`Listing::kernels`] gives them.
 pub mod listing {
-    pub use crate::backend::walk::{Block, Instruction, Kernel, Operand, Register, Source};
+    pub use crate::api::walk::{Block, Instruction, Kernel, Operand, Register, Source};
 }
 
 #[cfg(doctest)]

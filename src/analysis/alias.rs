@@ -170,8 +170,7 @@ impl Memory {
             _ => false,
         };
         // Behind any other pointer there may be a volatile variable.
-        let is_traced =
-            is_global || matches!(class, StorageClass::Function | StorageClass::PhysicalStorageBuffer);
+        let is_traced = is_global || matches!(class, StorageClass::Function | StorageClass::PhysicalStorageBuffer);
         let has_volatile_member = || decls.types_within(pointee).any(|ty| is_volatile(decls.type_notes(ty)));
         let volatile = !is_traced
             || notes.is_some_and(is_volatile)
@@ -182,11 +181,8 @@ impl Memory {
         let literal = |kind| notes?.literal(None, kind);
         let binding =
             literal(Decoration::Binding).map(|binding| (literal(Decoration::DescriptorSet).unwrap_or(0), binding));
-        let descriptors = if matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer) && is_global {
-            levels
-        } else {
-            0
-        };
+        let descriptors =
+            if matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer) && is_global { levels } else { 0 };
         Object { region, volatile, exclusive, is_variable: is_global || local.is_some(), binding, descriptors }
     }
 }

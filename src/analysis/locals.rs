@@ -1,7 +1,6 @@
 //! The local variables whose every access is in plain sight.
 
 use crate::ir::{Args, Block, Cfg, Function, Inst, InstData, Notes, Op, Value, spv};
-use crate::passes::edit;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// Whether a variable with these notes is nothing but a place for a value.
@@ -54,7 +53,9 @@ impl Locals {
         vars.peek()?;
         let mut locals = Locals::default();
         vars.for_each(|var| locals.roots[var] = Some(var));
-        for (block, inst, data) in edit::insts(function, cfg) {
+        let in_block = |&block: &Block| function.blocks[block].insts.iter().map(move |&inst| (block, inst));
+        for (block, inst) in cfg.order().iter().flat_map(in_block) {
+            let data = &function.insts[inst];
             for (index, &arg) in data.args.iter().enumerate() {
                 let Some(var) = arg.inst().and_then(|arg| locals.roots[arg]) else { continue };
                 match data.op {

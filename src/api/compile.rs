@@ -1,13 +1,16 @@
 //! The way a module takes to a GPU's listing.
 
+use crate::api::optimizer::Optimizer;
+use crate::api::options::Level;
+use crate::api::report::Report;
 use crate::backend::{Expander, Listing, Reach, Stage, Unit, scalarize};
 use crate::egraph::{self, Budget, Output, Restrictions, Settings, Tally};
 use crate::ir::{self, Flags, Freedoms, Func, Inst, Modes, Module, Scalar, spv};
 use crate::passes::{self, Pass, PassSet};
 use crate::rules::{RuleFile, RuleSet, built_in};
+use crate::semantics::FloatMode;
 use crate::support::error::Error;
-use crate::target::{Costs, Description};
-use crate::{FloatMode, Level, Optimizer, Report, Target};
+use crate::target::{Costs, Description, Target};
 use std::sync::Arc;
 
 /// The result of [`Optimizer::compile`].
@@ -117,7 +120,8 @@ impl Optimizer {
     }
 
     fn runs(&self, stage: Stage) -> bool {
-        self.options.level >= stage.level() && !self.options.disabled.iter().any(|name| name == stage.name())
+        let level = if stage.is_basic() { Level::O1 } else { Level::O2 };
+        self.options.level >= level && !self.options.disabled.iter().any(|name| name == stage.name())
     }
 
     /// The flow passes that are off. Linear IR has no calls and no pointers in registers, whatever the level.

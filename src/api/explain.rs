@@ -1,9 +1,11 @@
 //! What the rules do to a module, and why, as text for a person.
 
+use crate::api::optimizer::Optimizer;
+use crate::api::report::Report;
 use crate::egraph::{Stage, Tally, Trace};
+use crate::ir::Module;
 use crate::rules::{self, Rule};
 use crate::support::error::Error;
-use crate::{Module, Optimizer, Report};
 use std::fmt::Write;
 
 /// How many places are shown for each reason that a rule did not win.

@@ -78,6 +78,12 @@ fn without_offset(error: Error) -> Error {
     }
 }
 
+impl std::fmt::Debug for Module {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "\n{}", text::print(self))
+    }
+}
+
 /// The words of a SPIR-V file in either byte order.
 pub fn spirv_words(bytes: &[u8]) -> Result<Vec<u32>, Error> {
     spirv::words_of(bytes)

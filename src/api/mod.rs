@@ -4,6 +4,8 @@ pub mod build;
 pub mod compile;
 pub mod explain;
 pub mod formats;
+pub mod listing;
 pub mod optimizer;
 pub mod options;
 pub mod report;
+pub mod walk;

@@ -1,6 +1,8 @@
 //! The way a module takes.
 
 use super::compile::Backend;
+use crate::api::options::{Level, Options};
+use crate::api::report::{Optimized, Report, Status};
 use crate::backend::Stage;
 use crate::egraph::{self, Budget, Output, Restrictions, Settings, Tally};
 use crate::formats::spirv;
@@ -9,7 +11,6 @@ use crate::passes::{self, Pass, PassSet};
 use crate::rules::{self, RuleFile, RuleSet};
 use crate::support::error::Error;
 use crate::target::Costs;
-use crate::{Level, Optimized, Options, Report, Status};
 
 /// Rules can decide a branch, and losing the branch can give the rules more to do. This many turns are taken.
 const MAX_ROUNDS: usize = 2;

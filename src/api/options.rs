@@ -1,7 +1,8 @@
 //! What to ask of an [`Optimizer`](crate::Optimizer).
 
-use crate::Target;
 use crate::passes::interface::Edits;
+use crate::semantics::FloatMode;
+use crate::target::Target;
 
 /// How much work to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,17 +15,6 @@ pub enum Level {
     /// All of that, and equality saturation.
     #[default]
     O2,
-}
-
-/// How far float results may move.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FloatMode {
-    /// Take the freedoms that the module gives a driver, and no more.
-    #[default]
-    Default,
-    /// Take none: only rewrites that are exact in IEEE 754.
-    Strict,
 }
 
 /// The settings of an [`Optimizer`](crate::Optimizer), made by chaining calls on the default.

@@ -89,7 +89,9 @@ impl Resource {
             module.entry_points.iter().any(|entry| is_fragment(entry) && entry.interface.contains(&global))
                 || !module.entry_points.is_empty() && module.entry_points.iter().all(is_fragment);
         let space = match class {
-            StorageClass::Uniform | StorageClass::StorageBuffer if is_struct && object.region == Region::Buffers => Space::Global,
+            StorageClass::Uniform | StorageClass::StorageBuffer if is_struct && object.region == Region::Buffers => {
+                Space::Global
+            }
             StorageClass::Uniform | StorageClass::PushConstant if is_struct => Space::Constant,
             StorageClass::Input if decls.global_notes(global).has(Decoration::BuiltIn) => Space::System,
             StorageClass::Input if in_fragment => Space::Varying,
@@ -119,7 +121,9 @@ impl Intrinsic {
         let body = || function.blocks.values().flat_map(|block| &block.insts).map(|&inst| &function.insts[inst]);
         let core = body().rfind(|data| !data.op.is_move() && !is_address_cast(decls, data));
         let effect = match core {
-            Some(data) if data.op == Op::Load && Memory::default().object(decls, function, data.args[0]).volatile => Effect::Effectful,
+            Some(data) if data.op == Op::Load && Memory::default().object(decls, function, data.args[0]).volatile => {
+                Effect::Effectful
+            }
             Some(data) => decls.effect(data),
             None => Effect::Pure,
         };

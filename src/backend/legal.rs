@@ -9,7 +9,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 /// Why the GPU has no such instruction.
-pub type Verdict = Result<(), &'static str>;
+pub type Legality = Result<(), &'static str>;
 
 /// The first thing wrong with a kernel. `index` is that of the instruction, or past the last for the terminator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,13 +19,13 @@ pub struct Illegal {
     pub cause: &'static str,
 }
 
-pub(super) fn require(condition: bool, cause: &'static str) -> Verdict {
+pub(super) fn require(condition: bool, cause: &'static str) -> Legality {
     if condition { Ok(()) } else { Err(cause) }
 }
 
 /// The distinct operands of one instruction that count against a limit.
 #[derive(Default)]
-struct Tally {
+struct OperandCounts {
     seen: SmallVec<[Operand; 4]>,
     constants: u8,
     immediates: u8,
@@ -58,7 +58,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Whether the GPU can encode `inst`, but for the offset of an access, which is easily moved to its index.
-    pub fn admits(&self, kernel: &Kernel, inst: &Inst) -> Verdict {
+    pub fn admits(&self, kernel: &Kernel, inst: &Inst) -> Legality {
         self.admits_marks(inst)?;
         let has_immediate = inst.sources.iter().any(|source| match source.operand {
             Operand::Imm(bits) => bits != 0 || !self.target.operands.zero_register,
@@ -95,7 +95,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn admits_access(&self, inst: &Inst, address: Address) -> Verdict {
+    fn admits_access(&self, inst: &Inst, address: Address) -> Legality {
         require(inst.sources.is_empty() || !self.space(address).is_read_only(), "this memory cannot be written")?;
         require(self.has_width(address, inst.ty.bits, inst.components()), "no access has this size and alignment")
     }
@@ -107,8 +107,8 @@ impl<'a> Machine<'a> {
         limit.is_some_and(|limit| address.offset <= limit) && !self.interface.resources[address.resource].volatile
     }
 
-    fn admits_sources(&self, kernel: &Kernel, row: &Row, inst: &Inst) -> Verdict {
-        let (limits, mut tally) = (&self.target.operands, Tally::default());
+    fn admits_sources(&self, kernel: &Kernel, row: &Row, inst: &Inst) -> Legality {
+        let (limits, mut counts) = (&self.target.operands, OperandCounts::default());
         for (slot, source) in inst.sources.iter().enumerate() {
             let ty = inst.plain_source_type(slot);
             let counter = match source.operand {
@@ -131,35 +131,39 @@ impl<'a> Machine<'a> {
                     if is_free.ok_or("the source cannot hold this immediate")? {
                         continue;
                     }
-                    Some(&mut tally.immediates)
+                    Some(&mut counts.immediates)
                 }
                 Operand::Pool(word) => {
                     require((word as usize) < kernel.pool.len(), "the pool has no such word")?;
                     require(row.constant.contains(slot), "the source cannot be a constant")?;
-                    Some(&mut tally.constants)
+                    Some(&mut counts.constants)
                 }
                 Operand::Memory(address) => {
                     self.admits_memory(row, slot, ty, address)?;
                     if let Some(index) = address.index {
-                        require(*tally.index.get_or_insert(index) == index, "an instruction has one index at most")?;
+                        require(*counts.index.get_or_insert(index) == index, "an instruction has one index at most")?;
                     }
-                    Some(if self.space(address) == Space::Constant { &mut tally.constants } else { &mut tally.inputs })
+                    Some(if self.space(address) == Space::Constant {
+                        &mut counts.constants
+                    } else {
+                        &mut counts.inputs
+                    })
                 }
             };
-            if !tally.seen.contains(&source.operand) {
-                tally.seen.push(source.operand);
+            if !counts.seen.contains(&source.operand) {
+                counts.seen.push(source.operand);
                 counter.into_iter().for_each(|count| *count += 1);
             }
         }
-        require(tally.constants <= limits.constants, "it has too many constant operands")?;
-        require(tally.immediates <= limits.immediates, "it has too many immediates")?;
-        require(tally.inputs <= limits.inputs, "it has too many input operands")?;
-        require(tally.seen.len() <= limits.total.into(), "too many of its sources are not ordinary registers")?;
-        let is_mixed = tally.immediates > 0 && tally.constants + tally.inputs > 0;
+        require(counts.constants <= limits.constants, "it has too many constant operands")?;
+        require(counts.immediates <= limits.immediates, "it has too many immediates")?;
+        require(counts.inputs <= limits.inputs, "it has too many input operands")?;
+        require(counts.seen.len() <= limits.total.into(), "too many of its sources are not ordinary registers")?;
+        let is_mixed = counts.immediates > 0 && counts.constants + counts.inputs > 0;
         require(!(is_mixed && limits.immediate_excludes_memory), "an immediate excludes memory operands")
     }
 
-    fn admits_memory(&self, row: &Row, slot: usize, ty: Scalar, address: Address) -> Verdict {
+    fn admits_memory(&self, row: &Row, slot: usize, ty: Scalar, address: Address) -> Legality {
         let slots = if self.space(address) == Space::Constant { row.constant } else { row.input };
         require(slots.contains(slot), "the source cannot be in this memory")?;
         let narrows =
@@ -183,7 +187,7 @@ impl<'a> Machine<'a> {
             let reaches = |home: Option<Block>| home.is_some_and(|home| cfg.dominates(home, block));
             define(&mut homes, &data.params).map_err(at(0))?;
             for (index, inst) in data.insts.iter().enumerate() {
-                let is_local = |source: &super::Source| match source.operand {
+                let is_local = |source: &super::SourceOperand| match source.operand {
                     Operand::Memory(Address { index: Some(reg), .. }) => homes[reg] == Some(block),
                     _ => true,
                 };
@@ -211,7 +215,7 @@ impl<'a> Machine<'a> {
 
 impl super::Interface {
     /// Whether `inst` has the operands that its opcode needs, on any target.
-    pub fn is_well_formed(&self, kernel: &Kernel, inst: &Inst) -> Verdict {
+    pub fn is_well_formed(&self, kernel: &Kernel, inst: &Inst) -> Legality {
         let bits = |reg: Reg| kernel.regs[reg].bits;
         let dests_are = |width: u8| inst.dests.iter().all(|&dest| bits(dest) == width);
         let shape = (inst.dests.len(), inst.sources.len());
@@ -264,7 +268,7 @@ fn is_bare(inst: &Inst) -> bool {
     !(inst.reversed || inst.saturate) && inst.scale == 0 && inst.combine.is_none()
 }
 
-fn admits_modifiers(row: &Row, op: Op, inst: &Inst) -> Verdict {
+fn admits_modifiers(row: &Row, op: Op, inst: &Inst) -> Legality {
     for (slot, source) in inst.sources.iter().enumerate() {
         let ty = inst.plain_source_type(slot);
         require(!source.neg || row.neg.contains(slot) && ty != Scalar::BOOL, "the source cannot be negated")?;
@@ -282,7 +286,7 @@ fn admits_modifiers(row: &Row, op: Op, inst: &Inst) -> Verdict {
 }
 
 /// Whether the terminator of `block` has registers of the widths that it and its targets need.
-pub fn is_well_ended(kernel: &Kernel, block: Block) -> Verdict {
+pub fn is_well_ended(kernel: &Kernel, block: Block) -> Legality {
     let terminator = &kernel.blocks[block].terminator;
     let bits = |reg: &Reg| kernel.regs[*reg].bits;
     let passes = |edge: &super::Edge| edge.args.iter().map(bits).eq(kernel.blocks[edge.block].params.iter().map(bits));

@@ -1,6 +1,6 @@
 //! The last stage: moves into registers whatever an instruction cannot take as it is.
 
-use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg, Source};
+use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg, SourceOperand};
 use crate::ir::{Op, Scalar};
 use crate::support::hash::HashMap;
 
@@ -91,7 +91,7 @@ impl Machine<'_> {
         if self.admits(kernel, inst).is_ok() {
             return Vec::new();
         }
-        let is_special = |source: &Source| source.reg().is_none_or(|reg| kernel.regs[reg].scalar);
+        let is_special = |source: &SourceOperand| source.reg().is_none_or(|reg| kernel.regs[reg].scalar);
         let mut slots: Vec<usize> = (0..inst.sources.len()).filter(|&slot| is_special(&inst.sources[slot])).collect();
         // An immediate is the cheapest to move, as its move can be shared, so the others get their turn first.
         slots.sort_by_key(|&slot| matches!(inst.sources[slot].operand, Operand::Imm(_)));

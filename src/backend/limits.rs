@@ -1,6 +1,6 @@
 //! The part of the legality checker for wide accesses, predicates, join flags and promoted constants.
 
-use super::legal::{Illegal, Verdict, require};
+use super::legal::{Illegal, Legality, require};
 use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg, Res, Terminator, layout};
 use crate::ir::{Block, Cfg, Merge, Op, Scalar, spv};
 use crate::support::hash::HashMap;
@@ -59,7 +59,7 @@ impl Machine<'_> {
     }
 
     /// The checks of a guard and a slot that need only their instruction.
-    pub(super) fn admits_marks(&self, inst: &Inst) -> Verdict {
+    pub(super) fn admits_marks(&self, inst: &Inst) -> Legality {
         require(inst.guard.is_none() || self.can_guard(inst.opcode), "the instruction cannot be predicated")?;
         require(inst.opcode != Opcode::Merge || self.target.predication.guards, "the target has no predication")?;
         let Some(slot) = inst.slot else { return Ok(()) };

@@ -3,17 +3,17 @@
 //! A [`Listing`] has a [`Kernel`] for each entry point, and one [`Interface`] that declares the memory and the
 //! intrinsics that they use. Each stage takes a kernel and asks its [`Machine`] what is legal.
 
-mod code;
 mod dce;
-mod flatten;
-mod front;
+mod if_convert;
+mod inst;
 mod interface;
 mod kernel;
-mod layout;
-mod legal;
+pub mod layout;
+pub mod legal;
 mod legalize;
 mod limits;
 mod listing;
+mod lower;
 mod memory;
 mod modifiers;
 mod operands;
@@ -25,21 +25,19 @@ mod stages;
 mod statistics;
 #[cfg(test)]
 mod tests;
-mod text;
-pub mod walk;
 
 use crate::target::Description;
-use code::{Address, Guard, Inst, Intr, Opcode, Operand, Reg, Res, Slot, Source};
-pub use front::{Expander, Reach, Unit, scalarize};
-use interface::{Interface, Intrinsic, Resource};
-use kernel::{BlockData, Edge, Kernel, RegData, Regs, Terminator};
+pub use inst::{Address, Guard, Inst, Intr, Opcode, Operand, Reg, Res, Slot, SourceOperand};
+pub use interface::{Interface, Intrinsic, Resource};
+pub use kernel::{BlockData, Edge, Kernel, RegData, Regs, Terminator};
 pub use listing::Listing;
+pub use lower::{Expander, Reach, Unit, scalarize};
 pub use stages::Stage;
 pub use statistics::Statistics;
 
 /// What a stage knows besides its kernel.
 #[derive(Clone, Copy)]
-struct Machine<'a> {
+pub struct Machine<'a> {
     target: &'a Description,
     interface: &'a Interface,
 }

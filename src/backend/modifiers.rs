@@ -3,7 +3,7 @@
 //! The e-graph has priced these as free wherever a source slot takes them. The instructions that they leave unused
 //! are dropped afterwards.
 
-use super::{Guard, Inst, Kernel, Machine, Operand, Reg, Source, Terminator};
+use super::{Guard, Inst, Kernel, Machine, Operand, Reg, SourceOperand, Terminator};
 use crate::ir::{Block, Op, Scalar};
 use cranelift_entity::SecondaryMap;
 
@@ -60,7 +60,7 @@ fn finished(machine: Machine, kernel: &Kernel, producer: &Inst, user: &Inst) -> 
 }
 
 /// `logic`, as `compare` combined with `other`.
-fn combined(machine: Machine, kernel: &Kernel, compare: &Inst, logic: &Inst, other: Source) -> Option<Inst> {
+fn combined(machine: Machine, kernel: &Kernel, compare: &Inst, logic: &Inst, other: SourceOperand) -> Option<Inst> {
     let combine = Some((logic.op()?, Guard { reg: other.reg()?, negated: other.not }));
     let inst = Inst { dests: logic.dests.clone(), combine, ..compare.clone() };
     (compare.combine.is_none() && machine.takes_modifiers(kernel, &inst)).then_some(inst)
@@ -68,7 +68,7 @@ fn combined(machine: Machine, kernel: &Kernel, compare: &Inst, logic: &Inst, oth
 
 fn fold_sources(machine: Machine, kernel: &mut Kernel, order: &[Block]) {
     // What each result of a negation, `abs` or `not` is, as a source of that type.
-    let mut forms = SecondaryMap::<Reg, Option<(Source, Scalar)>>::new();
+    let mut forms = SecondaryMap::<Reg, Option<(SourceOperand, Scalar)>>::new();
     for &block in order {
         for index in 0..kernel.blocks[block].insts.len() {
             let mut inst = kernel.blocks[block].insts[index].clone();
@@ -98,28 +98,28 @@ fn fold_sources(machine: Machine, kernel: &mut Kernel, order: &[Block]) {
 }
 
 /// The predicate that `reg` is the negation of.
-fn negated(forms: &SecondaryMap<Reg, Option<(Source, Scalar)>>, reg: Reg) -> Option<Reg> {
+fn negated(forms: &SecondaryMap<Reg, Option<(SourceOperand, Scalar)>>, reg: Reg) -> Option<Reg> {
     forms[reg].filter(|(source, _)| source.not).and_then(|(source, _)| source.reg())
 }
 
-fn as_source(inst: &Inst) -> Option<Source> {
-    let plain = Source::from(inst.dests[0]);
+fn as_source(inst: &Inst) -> Option<SourceOperand> {
+    let plain = SourceOperand::from(inst.dests[0]);
     let outer = match inst.op()? {
         _ if inst.saturate || inst.scale != 0 || inst.guard.is_some() => return None,
-        Op::FNeg | Op::INeg => Source { neg: true, ..plain },
-        Op::FAbs | Op::IAbs => Source { abs: true, ..plain },
-        Op::Not => Source { not: true, ..plain },
+        Op::FNeg | Op::INeg => SourceOperand { neg: true, ..plain },
+        Op::FAbs | Op::IAbs => SourceOperand { abs: true, ..plain },
+        Op::Not => SourceOperand { not: true, ..plain },
         _ => return None,
     };
     compose(outer, inst.sources[0]).filter(|source| source.reg().is_some())
 }
 
 /// The modifiers of `outer`, applied after those of `inner`.
-fn compose(outer: Source, inner: Source) -> Option<Source> {
+fn compose(outer: SourceOperand, inner: SourceOperand) -> Option<SourceOperand> {
     match (outer.abs, inner.not && (outer.abs || outer.neg)) {
         (_, true) => None,
-        (true, _) => Some(Source { operand: inner.operand, ..outer }),
-        (false, _) => Some(Source { neg: outer.neg != inner.neg, not: outer.not != inner.not, ..inner }),
+        (true, _) => Some(SourceOperand { operand: inner.operand, ..outer }),
+        (false, _) => Some(SourceOperand { neg: outer.neg != inner.neg, not: outer.not != inner.not, ..inner }),
     }
 }
 
@@ -128,7 +128,7 @@ fn fold_source(
     kernel: &Kernel,
     inst: &Inst,
     slot: usize,
-    forms: &SecondaryMap<Reg, Option<(Source, Scalar)>>,
+    forms: &SecondaryMap<Reg, Option<(SourceOperand, Scalar)>>,
 ) -> Option<Inst> {
     let (inner, _) = forms[inst.sources[slot].reg()?].filter(|&(_, ty)| ty == inst.plain_source_type(slot))?;
     let mut folded = inst.clone();

@@ -1,6 +1,6 @@
 //! Replaces the two ops that selection may use although the GPU has no instruction for them.
 
-use super::{Guard, Inst, Kernel, Machine, Opcode, Operand, Source};
+use super::{Guard, Inst, Kernel, Machine, Opcode, Operand, SourceOperand};
 use crate::ir::Op;
 
 /// An `fscale` that nothing absorbed is a multiply, and a `select` can be two moves.
@@ -39,6 +39,6 @@ fn moves(kernel: &mut Kernel, select: &Inst, out: &mut Vec<Inst>) {
         Opcode::Merge,
         select.ty,
         [select.dests[0]],
-        [condition, Source::from(arms[0]), arms[1].into()],
+        [condition, SourceOperand::from(arms[0]), arms[1].into()],
     ));
 }

@@ -1,7 +1,6 @@
 //! The stages of linear IR, and their order.
 
-use super::{Kernel, Machine, dce, flatten, legalize, memory, modifiers, operands, promote, pseudo};
-use crate::Level;
+use super::{Kernel, Machine, dce, if_convert, legalize, memory, modifiers, operands, promote, pseudo};
 
 /// A stage that can be turned off. With all of them off, the result is the plain expansion of the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,9 +28,9 @@ impl Stage {
         ["fusion", "modifiers", "operands", "memory", "predication", "promotion"][self as usize]
     }
 
-    /// The lowest level at which it runs.
-    pub fn level(self) -> Level {
-        if matches!(self, Stage::Operands | Stage::Promotion) { Level::O1 } else { Level::O2 }
+    /// Whether it already runs at `-O1`. The others need `-O2`.
+    pub fn is_basic(self) -> bool {
+        matches!(self, Stage::Operands | Stage::Promotion)
     }
 
     pub fn named(name: &str) -> Option<Stage> {
@@ -57,8 +56,8 @@ pub(super) fn run(machine: Machine, kernel: &mut Kernel, disabled: &[Stage]) {
         legalize::unfold_immediates(machine, kernel);
     }
     stage(Stage::Memory, memory::run, kernel);
-    stage(Stage::Predication, flatten::run, kernel);
+    stage(Stage::Predication, if_convert::run, kernel);
     stage(Stage::Promotion, promote::run, kernel);
     legalize::run(machine, kernel);
-    stage(Stage::Predication, flatten::flag_joins, kernel);
+    stage(Stage::Predication, if_convert::flag_joins, kernel);
 }

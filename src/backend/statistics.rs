@@ -1,6 +1,6 @@
 //! What a kernel costs, by its target's data.
 
-use super::{Inst, Kernel, Machine, Opcode, Operand, Reg, Res, Source, Terminator};
+use super::{Inst, Kernel, Machine, Opcode, Operand, Reg, Res, SourceOperand, Terminator};
 use crate::ir::{Block, Cfg, Merge, spv};
 use crate::support::hash::HashSet;
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -71,7 +71,7 @@ impl Machine<'_> {
     fn set_up(&self, inst: &Inst, accessed: &mut EntitySet<Res>, indices: &mut HashSet<Reg>) -> u64 {
         let memory = |address| self.target.memory(self.space(address));
         let first = inst.address().filter(|address| accessed.insert(address.resource));
-        let index = |source: &Source| match source.operand {
+        let index = |source: &SourceOperand| match source.operand {
             Operand::Memory(at) if at.index.is_some_and(|index| indices.insert(index)) => memory(at).per_index.into(),
             _ => 0,
         };

@@ -2,10 +2,10 @@
 //!
 //! A file has comments, a line `; in HEAD` that names its interface (`tests/stages/HEAD.head`), and a kernel's code.
 //! Each line `; --- TARGET` or `; --- TARGET with KEY = VALUE` then starts the code that the stage must make of it.
-//! `BLESS=1 cargo test --lib linear::tests` writes those parts. Blessed or not, each must be legal, read back, and do
+//! `BLESS=1 cargo test --lib backend::tests` writes those parts. Blessed or not, each must be legal, read back, and do
 //! what the input does.
 
-use super::{Kernel, Listing, Machine, dce, flatten, legalize, memory, promote};
+use super::{Kernel, Listing, Machine, dce, if_convert, legalize, memory, promote};
 use crate::{Checker, FloatMode, Target, Verdict};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -45,7 +45,7 @@ pub(super) fn after(input: &Listing, steps: &[Step]) -> Result<Listing, String> 
 }
 
 fn code(listing: &Listing) -> String {
-    let text = super::text::Printer::new(listing, &listing.kernels[0]).to_string();
+    let text = crate::formats::listing::Printer::new(listing, &listing.kernels[0]).to_string();
     let lines = text.lines().skip(1).filter(|line| !line.starts_with(';'));
     lines.map(|line| format!("{line}\n")).collect()
 }
@@ -82,7 +82,7 @@ fn memory() {
 
 #[test]
 fn flatten() {
-    check_folder("flatten", &[flatten::run, dce::run, legalize::run, flatten::flag_joins]);
+    check_folder("flatten", &[if_convert::run, dce::run, legalize::run, if_convert::flag_joins]);
 }
 
 #[test]

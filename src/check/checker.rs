@@ -1,11 +1,12 @@
 //! The public face of equivalence checking.
 
-use super::inputs::Mentions;
+use super::inputs::TestedConstants;
 use super::search::{Findings, STEPS_PER_CASE, search};
 use super::shrink::shrink;
 use super::trial::Pair;
+use crate::ir::Module;
+use crate::semantics::FloatMode;
 use crate::semantics::interp::Root;
-use crate::{FloatMode, Module};
 use std::fmt;
 
 /// Shrinking gets the steps of at least this many cases.
@@ -116,7 +117,7 @@ impl Checker {
     /// points have their functions compared.
     pub fn check(&self, first: &Module, second: &Module) -> Check {
         let (roots, others) = (Root::all(first), Root::all(second));
-        let mentions = Mentions::new([first, second]);
+        let mentions = TestedConstants::new([first, second]);
         let mut check =
             Check { verdict: Verdict::Same, cases: 0, blocks: 0, blocks_reached: 0, results: 0, results_compared: 0 };
         if roots.is_empty() {

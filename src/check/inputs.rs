@@ -127,14 +127,14 @@ impl Case {
 
 /// The constants that the shaders test values against.
 #[derive(Default)]
-pub struct Mentions {
+pub struct TestedConstants {
     ints: Vec<u64>,
     floats: Vec<f64>,
 }
 
-impl Mentions {
-    pub fn new(modules: [&Module; 2]) -> Mentions {
-        let mut mentions = Mentions { ints: vec![0], floats: vec![0.0] };
+impl TestedConstants {
+    pub fn new(modules: [&Module; 2]) -> TestedConstants {
+        let mut mentions = TestedConstants { ints: vec![0], floats: vec![0.0] };
         for (module, function) in
             modules.iter().flat_map(|module| module.functions.values().map(move |function| (module, function)))
         {
@@ -171,7 +171,7 @@ impl Style {
         Style { ints: Ints::Between { low: 1, high: 2 + (self.salt % 3) as i64 }, ..self }
     }
 
-    fn draw(self, scalar: Scalar, seed: u64, mentions: &Mentions) -> u64 {
+    fn draw(self, scalar: Scalar, seed: u64, mentions: &TestedConstants) -> u64 {
         let random = mix(seed, self.salt);
         match scalar.kind {
             Kind::Bool => random & 1,
@@ -180,7 +180,7 @@ impl Style {
         }
     }
 
-    fn int(self, scalar: Scalar, random: u64, mentions: &Mentions) -> u64 {
+    fn int(self, scalar: Scalar, random: u64, mentions: &TestedConstants) -> u64 {
         let nudge = pick(&[0, 0, 0, 0, 1, u64::MAX], random >> 32);
         match self.ints {
             Ints::Between { low, high } => (random % (high - low + 1) as u64).wrapping_add_signed(low),
@@ -193,7 +193,7 @@ impl Style {
         }
     }
 
-    fn float(self, scalar: Scalar, random: u64, mentions: &Mentions) -> f64 {
+    fn float(self, scalar: Scalar, random: u64, mentions: &TestedConstants) -> f64 {
         let unit = ((random >> 11) + 1) as f64 / (1u64 << 53) as f64;
         match self.floats {
             Floats::Between { low, high } => low + (high - low) * unit,
@@ -216,7 +216,7 @@ impl Style {
 /// A case as the interpreter's inputs.
 pub struct Drawn<'a> {
     pub case: &'a Case,
-    pub mentions: &'a Mentions,
+    pub mentions: &'a TestedConstants,
 }
 
 impl Inputs for Drawn<'_> {

@@ -2,7 +2,7 @@
 //! ones: every value knows which inputs it came from, and the inputs behind a fault, or behind a test that has only
 //! gone one way, or behind a difference that rounding might explain, are drawn again in another style.
 
-use super::inputs::{self, Case, Drawn, Mentions};
+use super::inputs::{self, Case, Drawn, TestedConstants};
 use super::trial::{Difference, Judgement, Pair, Trial};
 use crate::semantics::interp::{Cause, Fault, Inputs, mix};
 use proptest::prelude::Rng;
@@ -54,7 +54,7 @@ pub struct Found {
 }
 
 #[derive(Clone, Default)]
-struct Target {
+struct GoalState {
     reached: bool,
     /// A case that came near, and the sources that kept it away.
     lead: Option<(Rc<Case>, u32)>,
@@ -69,10 +69,10 @@ struct Repair {
     setbacks: u32,
 }
 
-struct Search<'p, 'a> {
+struct CaseGenerator<'p, 'a> {
     pair: &'p mut Pair<'a>,
     runner: TestRunner,
-    targets: Vec<Target>,
+    targets: Vec<GoalState>,
     /// The cases that reached something new.
     useful: Vec<Rc<Case>>,
     repair: Option<Repair>,
@@ -82,10 +82,10 @@ struct Search<'p, 'a> {
     findings: Findings,
 }
 
-pub fn search(pair: &mut Pair, mentions: &Mentions, seed: u64, cases: u32) -> Findings {
+pub fn search(pair: &mut Pair, mentions: &TestedConstants, seed: u64, cases: u32) -> Findings {
     let bytes: Vec<u8> = [mix(seed, 1), mix(seed, 2)].iter().flat_map(|word| word.to_le_bytes()).collect();
     let runner = TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::XorShift, &bytes));
-    let mut search = Search {
+    let mut search = CaseGenerator {
         pair,
         runner,
         targets: Vec::new(),
@@ -120,7 +120,7 @@ pub fn search(pair: &mut Pair, mentions: &Mentions, seed: u64, cases: u32) -> Fi
     search.findings
 }
 
-impl Search<'_, '_> {
+impl CaseGenerator<'_, '_> {
     fn draw<S: Strategy>(&mut self, strategy: S) -> S::Value {
         strategy.new_tree(&mut self.runner).expect("these strategies reject nothing").current()
     }
@@ -195,11 +195,11 @@ impl Search<'_, '_> {
 
     /// Takes note of the goals that `trial` reached, if it `counts`, and of those that it came near.
     fn learn(&mut self, case: &Rc<Case>, trial: &Trial, counts: bool) {
-        self.targets.resize(trial.goals.len().max(self.targets.len()), Target::default());
+        self.targets.resize(trial.goals.len().max(self.targets.len()), GoalState::default());
         let (mut is_useful, replaces) = (false, self.below(4) == 0);
         for (target, goal) in self.targets.iter_mut().zip(&trial.goals).filter(|(target, _)| !target.reached) {
             if goal.reached && counts {
-                (*target, is_useful) = (Target { reached: true, lead: None }, true);
+                (*target, is_useful) = (GoalState { reached: true, lead: None }, true);
             } else if (goal.guards != 0 || goal.reached) && (target.lead.is_none() || replaces && counts) {
                 target.lead = Some((case.clone(), if goal.reached { u32::MAX } else { goal.guards }));
             }

@@ -99,7 +99,7 @@ impl<'a> Pair<'a> {
         };
         let crew = first.crew.max(second.crew);
         let settings = Settings { crew, max_steps, freedoms: self.freedoms, reference: true, noise: None };
-        let mut bench = Bench {
+        let mut comparison = Comparison {
             programs: [first, second],
             world,
             arena: &mut self.arena,
@@ -107,21 +107,21 @@ impl<'a> Pair<'a> {
             spent: &mut self.spent,
             suspects: 0,
         };
-        let outcome = bench.run(0, settings);
-        let judgement = outcome.fault.map_or_else(|| bench.judge(&outcome), Judgement::Void);
+        let outcome = comparison.run(0, settings);
+        let judgement = outcome.fault.map_or_else(|| comparison.judge(&outcome), Judgement::Void);
         Trial {
             judgement,
             goals: outcome.goals,
             steps: outcome.steps,
             spoilt: outcome.spoilt,
-            suspects: bench.suspects,
+            suspects: comparison.suspects,
             invocations: outcome.invocations,
-            inputs: bench.world.read,
+            inputs: comparison.world.read,
         }
     }
 }
 
-struct Bench<'a> {
+struct Comparison<'a> {
     programs: [&'a Program<'a>; 2],
     world: World<'a>,
     arena: &'a mut Arena,
@@ -130,7 +130,7 @@ struct Bench<'a> {
     suspects: u32,
 }
 
-impl Bench<'_> {
+impl Comparison<'_> {
     fn run(&mut self, side: usize, settings: Settings) -> Outcome {
         let outcome = run(self.programs[side], &mut self.world, settings, self.arena);
         *self.spent += outcome.steps + self.programs[side].size() / 8;

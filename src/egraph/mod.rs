@@ -17,10 +17,11 @@ pub use explain::{Stage, Trace};
 pub use restrict::Restrictions;
 pub use saturate::Budget;
 
-use crate::FloatMode;
 use crate::ir::{Cfg, Decls, Freedoms, Function, Loops, Modes, Op, Shape, Value};
 use crate::rules::syntax::Claim;
 use crate::rules::{Rule, RuleId, RuleSet};
+use crate::semantics::FloatMode;
+use crate::semantics::FloatMode;
 use crate::support::hash::HashMap;
 use crate::target::Costs;
 use extract::Extraction;

@@ -30,6 +30,7 @@ mod op;
 mod raw;
 mod shape;
 mod signature;
+pub mod spelling;
 mod verify;
 
 pub use builder::Builder;

@@ -47,12 +47,6 @@ pub struct Module {
     pub(crate) functions: PrimaryMap<Func, Function>,
 }
 
-impl std::fmt::Debug for Module {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "\n{}", crate::formats::text::print(self))
-    }
-}
-
 impl Module {
     /// An empty SPIR-V 1.0 module with the `Shader` capability.
     pub(crate) fn new() -> Module {

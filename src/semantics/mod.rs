@@ -1,4 +1,7 @@
 //! What each op means.
 
 pub mod eval;
+mod float_mode;
 pub mod interp;
+
+pub use float_mode::FloatMode;

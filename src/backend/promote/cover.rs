@@ -60,7 +60,7 @@ fn solve<T: Copy + Ord + Hash>(needs: &[&[T]]) -> Vec<T> {
     }
     let masks =
         users.iter().map(|(&value, users)| (value, users.iter().fold(0, |mask, index| mask | 1 << index))).collect();
-    let mut search = Search { needs, masks, best, taken: Vec::new(), steps: STEPS_PER_NEED * needs.len() };
+    let mut search = BranchAndBound { needs, masks, best, taken: Vec::new(), steps: STEPS_PER_NEED * needs.len() };
     search.extend(Mask::MAX >> (Mask::BITS as usize - needs.len()));
     search.best
 }
@@ -79,7 +79,7 @@ fn greedy<T: Copy + Eq + Hash>(needs: &[&[T]], pick: impl Fn(&[T]) -> T) -> Vec<
 }
 
 /// Branch and bound.
-struct Search<'a, T> {
+struct BranchAndBound<'a, T> {
     needs: &'a [&'a [T]],
     /// The needs that each value serves.
     masks: HashMap<T, Mask>,
@@ -88,7 +88,7 @@ struct Search<'a, T> {
     steps: usize,
 }
 
-impl<T: Copy + Eq + Hash> Search<'_, T> {
+impl<T: Copy + Eq + Hash> BranchAndBound<'_, T> {
     fn extend(&mut self, open: Mask) {
         if self.steps == 0 || self.taken.len() + self.lower_bound(open) >= self.best.len() {
             return;

@@ -4,7 +4,7 @@
 //! and byte offsets become access chains.
 
 mod access;
-mod body;
+mod kernel;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -21,7 +21,7 @@ impl Listing {
         let mut module = self.interface.module.clone();
         let mut memory = access::Memory::default();
         for kernel in &self.kernels {
-            let function = body::raise(&self.interface, kernel, &mut module, &mut memory).map_err(refuse)?;
+            let function = kernel::raise(&self.interface, kernel, &mut module, &mut memory).map_err(refuse)?;
             module.functions[kernel.func] = function;
             if module.entry_points.is_empty() {
                 module.export(kernel.func);

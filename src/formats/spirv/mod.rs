@@ -11,8 +11,8 @@ mod tests;
 mod write;
 
 pub use binary::words_of;
-pub use read::{core_op, mirrored, read};
-pub use write::{literal, write};
+pub use read::read;
+pub use write::write;
 
 /// Instructions of `NonSemantic.Shader.DebugInfo`.
 mod debug_info {

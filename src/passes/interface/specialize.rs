@@ -1,7 +1,7 @@
 //! Gives specialization constants new defaults, and turns them into plain constants.
 
-use crate::formats::spirv;
 use crate::ir::literal::parse_scalar;
+use crate::ir::spelling;
 use crate::ir::{
     self, Datum, Decls, Global, GlobalKind, Modes, Module, Op, Operand, Raw, Scalar, Type, TypeKind, Value, spv,
 };
@@ -43,7 +43,7 @@ fn spec_constant(decls: &Decls, ty: Type, text: &str) -> Option<Raw> {
         let is_negative = signed && scalar.signed(bits) < 0;
         scalar.is_float() || text.starts_with("0x") || text.starts_with('-') == is_negative
     })?;
-    Some(Raw::new(spv::Op::SpecConstant, spirv::literal(scalar, signed, bits).map(Operand::Literal)))
+    Some(Raw::new(spv::Op::SpecConstant, spelling::literal(scalar, signed, bits).map(Operand::Literal)))
 }
 
 /// The bits of a float written as `spirv-dis` may print it: `-0x1.8p+3`.
@@ -148,12 +148,12 @@ fn fold(decls: &mut Decls, modes: &Modes, ty: Type, raw: &Raw, args: &[Global]) 
         let lanes: Vec<u64> = indices.map(|index| all.get(index as usize).copied()).collect::<Option<_>>()?;
         return (lanes.len() == shape.lanes()).then(|| decls.constant(ty, &lanes));
     }
-    let op = match spirv::core_op(opcode) {
+    let op = match spelling::core_op(opcode) {
         Some(Op::ZExt | Op::SExt) if data.first()?.shape.scalar.bits > shape.scalar.bits => Op::Trunc,
         Some(op) => op,
         None => {
             data.reverse();
-            spirv::mirrored(opcode)?
+            spelling::mirrored(opcode)?
         }
     };
     let shapes: Vec<_> = data.iter().map(|datum| datum.shape).collect();

@@ -7,46 +7,12 @@ use crate::formats::spirv::binary::{Instruction, unsupported};
 use crate::formats::spirv::grammar;
 use crate::formats::spirv::{ALIGNED, debug_info};
 use crate::ir::grammar::FIRST_EXTENSION_OPCODE;
+use crate::ir::spelling::{core_op, glsl_op, mirrored};
 use crate::ir::{
-    Args, DebugValue, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Spelling, Type, TypeKind, Value, spv,
+    Args, DebugValue, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Type, TypeKind, Value, spv,
 };
 use crate::support::error::Error;
 use smallvec::SmallVec;
-use std::sync::LazyLock;
-
-/// The op table, indexed by core opcode and by `GLSL.std.450` number.
-static SPELLED: LazyLock<[[Option<Op>; 256]; 2]> = LazyLock::new(|| {
-    let [mut core, mut glsl] = [[None; 256]; 2];
-    for &op in Op::ALL {
-        match op.spelling() {
-            Spelling::Core(opcode) => core[opcode as usize] = Some(op),
-            Spelling::Logic(int, logical) => (core[int as usize], core[logical as usize]) = (Some(op), Some(op)),
-            Spelling::Glsl(number) => glsl[number as usize] = Some(op),
-            Spelling::Special | Spelling::Machine => {}
-        }
-    }
-    [core, glsl]
-});
-
-pub fn core_op(opcode: spv::Op) -> Option<Op> {
-    SPELLED[0].get(opcode as usize).copied().flatten()
-}
-
-/// The comparison that a greater-than one is, with its operands swapped.
-pub fn mirrored(opcode: spv::Op) -> Option<Op> {
-    use spv::Op::*;
-    Some(match opcode {
-        UGreaterThan => Op::ULt,
-        UGreaterThanEqual => Op::ULe,
-        SGreaterThan => Op::SLt,
-        SGreaterThanEqual => Op::SLe,
-        FOrdGreaterThan => Op::FLt,
-        FOrdGreaterThanEqual => Op::FLe,
-        FUnordGreaterThan => Op::FULt,
-        FUnordGreaterThanEqual => Op::FULe,
-        _ => return None,
-    })
-}
 
 /// The alignment that memory operands state, if they state nothing else.
 fn alignment(operands: &[u32]) -> Option<u32> {
@@ -178,9 +144,9 @@ impl<'a> Body<'_, 'a> {
             }
             ExtInst if self.reader.set_name(inst.rest.first()) == Decls::GLSL => {
                 let (_, number) = (inst.word()?, inst.word()?);
-                match SPELLED[1].get(number as usize) {
-                    Some(&Some(op)) => self.numeric(op, ty, self.values(inst)?),
-                    _ => None,
+                match glsl_op(number) {
+                    Some(op) => self.numeric(op, ty, self.values(inst)?),
+                    None => None,
                 }
             }
             opcode => match (core_op(opcode), mirrored(opcode)) {

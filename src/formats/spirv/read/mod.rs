@@ -14,7 +14,6 @@ use crate::support::error::Error;
 use annotations::Annotations;
 use body::Offsets;
 use cranelift_entity::SecondaryMap;
-pub use instruction::{core_op, mirrored};
 
 /// What an id stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

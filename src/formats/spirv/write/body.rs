@@ -1,10 +1,10 @@
 //! The words of one function.
 
-use super::declarations::literal;
 use super::{Writer, annotate, decorate};
 use crate::analysis::debug_values::{self, Placed};
 use crate::formats::spirv::{ALIGNED, debug_info, grammar};
 use crate::ir::grammar::Role;
+use crate::ir::spelling::literal;
 use crate::ir::{
     Block, Cfg, DebugValue, Flags, Func, Function, Inst, InstData, Kind, Loc, Location, Merge, Modes, Op, Operand, Raw,
     Scalar, Shape, Spelling, Terminator, TypeKind, Value, ValueKind, spv,

@@ -2,6 +2,7 @@
 
 use super::{Ids, Section, Writer, annotate};
 use crate::formats::spirv::debug_info;
+use crate::ir::spelling::literal;
 use crate::ir::{Declared, Decls, Global, GlobalKind, Operand, Raw, Scalar, Type, TypeKind, Value, spv};
 
 impl Writer {
@@ -157,12 +158,6 @@ fn zero_initializer(decls: &Decls, variable: Global) -> Option<Global> {
     };
     let is_zero = decls.datum(Value::from(initializer))?.lanes.iter().all(|&bits| bits == 0);
     (is_zero && class == spv::StorageClass::Workgroup as u32).then_some(initializer)
-}
-
-/// The one or two words of a number. A narrow signed integer is sign-extended.
-pub fn literal(scalar: Scalar, signed: bool, bits: u64) -> impl Iterator<Item = u32> {
-    let bits = if signed { scalar.signed(bits) as u64 } else { bits };
-    [bits as u32, (bits >> 32) as u32].into_iter().take(if scalar.bits == 64 { 2 } else { 1 })
 }
 
 /// Debug information keeps no variable or function alive: where it names a dead one, it gets `DebugInfoNone` instead.

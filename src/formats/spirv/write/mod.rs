@@ -23,7 +23,6 @@ use crate::ir::{
 };
 use crate::support::error::Error;
 use cranelift_entity::SecondaryMap;
-pub use declarations::literal;
 pub(super) use narrow_constants::is_narrow_integer;
 
 /// The instructions of one section of the module.

@@ -1,7 +1,6 @@
 //! A module on its way to becoming a listing.
 
 use super::{emit, lanes, unsupported};
-use crate::Target;
 use crate::backend::{Interface, Intr, Intrinsic, Kernel, Listing, Res, Resource};
 use crate::ir::spv::{Decoration, StorageClass};
 use crate::ir::{
@@ -9,7 +8,7 @@ use crate::ir::{
 };
 use crate::support::error::Error;
 use crate::support::hash::{HashMap, HashSet};
-use crate::target::Space;
+use crate::target::{Space, Target};
 use cranelift_entity::PrimaryMap;
 
 /// A [byte-addressed](Notes::byte_addressed) variable that stands for a resource during instruction selection:

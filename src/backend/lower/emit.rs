@@ -1,7 +1,9 @@
 //! From a function in lanes to a kernel: an instruction for each op, with its constants as immediates.
 
 use super::Unit;
-use crate::backend::{Address, BlockData, Edge, Inst, Kernel, Opcode, Operand, Regs, Source, Terminator, layout};
+use crate::backend::{
+    Address, BlockData, Edge, Inst, Kernel, Opcode, Operand, Regs, SourceOperand, Terminator, layout,
+};
 use crate::ir::{self, Block, Cfg, Decls, Func, Function, InstData, Op, Scalar, Value};
 use crate::target::{Description, Space};
 use cranelift_entity::SecondaryMap;
@@ -66,7 +68,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn sources(&self, values: &[Value]) -> SmallVec<[Source; 3]> {
+    fn sources(&self, values: &[Value]) -> SmallVec<[SourceOperand; 3]> {
         values.iter().map(|&value| self.lanes(value)[0].0.into()).collect()
     }
 
@@ -74,7 +76,7 @@ impl Emitter<'_> {
     fn regs(&mut self, values: &[Value]) -> Regs {
         let lanes: Operands = values.iter().flat_map(|&value| self.lanes(value)).collect();
         let reg = |(operand, scalar): (Operand, Scalar)| {
-            Source::from(operand).reg().unwrap_or_else(|| {
+            SourceOperand::from(operand).reg().unwrap_or_else(|| {
                 let reg = self.kernel.add_reg(scalar.bits);
                 self.kernel.blocks[self.block].insts.push(Inst::mov(scalar, reg, operand));
                 reg

@@ -3,8 +3,8 @@
 //! An instruction gets its arm's guard where the GPU allows that at no cost. Otherwise it runs on both paths, which
 //! only one that can neither fault nor be noticed may do.
 
-use super::{Arm, End, Flattener};
-use crate::backend::{Guard, Inst, Opcode, Operand, Reg, Regs, Source};
+use super::{Arm, End, IfConverter};
+use crate::backend::{Guard, Inst, Opcode, Operand, Reg, Regs, SourceOperand};
 use crate::ir::{Block, Effect, Op, Scalar};
 use crate::support::hash::{HashMap, HashSet};
 use crate::target::Space;
@@ -12,8 +12,8 @@ use crate::target::Space;
 /// Instructions that cost nothing count against no limit, and searching among them should stay quick.
 const MAX_LENGTH: usize = 1024;
 
-pub(super) struct Writer<'f, 'a> {
-    pub flattener: &'f mut Flattener<'a>,
+pub(super) struct ArmEmitter<'f, 'a> {
+    pub converter: &'f mut IfConverter<'a>,
     pub header: Block,
     pub merge: Block,
     pub insts: Vec<Inst>,
@@ -26,15 +26,15 @@ pub(super) struct Writer<'f, 'a> {
     conjunctions: HashMap<(Guard, Guard), Reg>,
 }
 
-impl<'f, 'a> Writer<'f, 'a> {
-    pub fn new(flattener: &'f mut Flattener<'a>, header: Block, merge: Block) -> Self {
+impl<'f, 'a> ArmEmitter<'f, 'a> {
+    pub fn new(converter: &'f mut IfConverter<'a>, header: Block, merge: Block) -> Self {
         let (guarded, conjunctions) = Default::default();
-        Writer { flattener, header, merge, insts: Vec::new(), added: 0, middle: 0, guarded, conjunctions }
+        ArmEmitter { converter, header, merge, insts: Vec::new(), added: 0, middle: 0, guarded, conjunctions }
     }
 
     /// The code, and the value for each parameter of the merge block.
     pub fn write(mut self, arms: [Arm; 2], limit: u32) -> Option<(Vec<Inst>, Regs)> {
-        let flow = &self.flattener.machine.target.flow;
+        let flow = &self.converter.machine.target.flow;
         let has_jump = matches!(arms[0].end, End::Joins(_)) && arms.iter().all(|arm| arm.has_block);
         let saved = i64::from(flow.branch) + i64::from(flow.join) + i64::from(flow.jump) * i64::from(has_jump);
         let (condition, mut args) = (arms[0].guard.reg, Vec::new());
@@ -57,15 +57,15 @@ impl<'f, 'a> Writer<'f, 'a> {
     }
 
     fn size(&self, inst: &Inst) -> i64 {
-        self.flattener.machine.cost(self.flattener.kernel, inst).0.into()
+        self.converter.machine.cost(self.converter.kernel, inst).0.into()
     }
 
     /// Appends an instruction that the arms did not have, and gives its result.
-    pub fn add(&mut self, opcode: Opcode, ty: Scalar, sources: &[Source], guard: Option<Guard>) -> Option<Reg> {
+    pub fn add(&mut self, opcode: Opcode, ty: Scalar, sources: &[SourceOperand], guard: Option<Guard>) -> Option<Reg> {
         (self.insts.len() < MAX_LENGTH).then_some(())?;
-        let (machine, dest) = (self.flattener.machine, self.flattener.kernel.add_reg(ty.bits));
+        let (machine, dest) = (self.converter.machine, self.converter.kernel.add_reg(ty.bits));
         let inst = Inst { guard, ..Inst::new(opcode, ty, [dest], sources.iter().copied()) };
-        let kernel = &mut *self.flattener.kernel;
+        let kernel = &mut *self.converter.kernel;
         let exists = |inst: &Inst| opcode == Opcode::Merge || machine.row(kernel, inst).is_some();
         let orders = inst.orders().into_iter().filter(|inst| exists(inst) && machine.takes_modifiers(kernel, inst));
         let orders: Vec<Inst> = orders.collect();
@@ -79,7 +79,7 @@ impl<'f, 'a> Writer<'f, 'a> {
     /// `a op b` on predicates, with a `not` for each negation that the op cannot take.
     pub fn logic(&mut self, op: Op, mut sides: [Guard; 2]) -> Option<Reg> {
         loop {
-            let sources = sides.map(|side| Source { not: side.negated, ..side.reg.into() });
+            let sources = sides.map(|side| SourceOperand { not: side.negated, ..side.reg.into() });
             if let Some(reg) = self.add(Opcode::Alu(op), Scalar::BOOL, &sources, None) {
                 return Some(reg);
             }
@@ -95,7 +95,7 @@ impl<'f, 'a> Writer<'f, 'a> {
         if let Some(&reg) = self.conjunctions.get(&(outer, inner)) {
             return Some(reg);
         }
-        let (machine, kernel) = (self.flattener.machine, &*self.flattener.kernel);
+        let (machine, kernel) = (self.converter.machine, &*self.converter.kernel);
         let combined = self.insts.iter().position(|inst| inst.dests[..] == [inner.reg]).and_then(|index| {
             let inst = &self.insts[index];
             let is_free = !inner.negated && inst.guard == Some(outer) && inst.combine.is_none() && inst.op().is_some();
@@ -116,9 +116,9 @@ impl<'f, 'a> Writer<'f, 'a> {
     }
 
     fn place(&mut self, mut inst: Inst, guard: Guard) -> Option<()> {
-        let (machine, is_harmless) = (self.flattener.machine, self.is_harmless(&inst));
+        let (machine, is_harmless) = (self.converter.machine, self.is_harmless(&inst));
         if inst.opcode == Opcode::Merge {
-            let is_guarded = |source: &Source| source.reg().is_some_and(|reg| self.guarded.contains(&reg));
+            let is_guarded = |source: &SourceOperand| source.reg().is_some_and(|reg| self.guarded.contains(&reg));
             if inst.sources[1..].iter().all(is_guarded) {
                 self.guarded.insert(inst.dests[0]);
             }
@@ -126,7 +126,7 @@ impl<'f, 'a> Writer<'f, 'a> {
             inst.guard = Some(Guard { reg: self.conjoin(guard, inner)?, negated: false });
         } else if machine.can_guard(inst.opcode) && !self.is_convergent(&inst) {
             let guarded = Inst { guard: Some(guard), ..inst.clone() };
-            let [before, after] = [&inst, &guarded].map(|inst| machine.misfits(self.flattener.kernel, inst).len());
+            let [before, after] = [&inst, &guarded].map(|inst| machine.misfits(self.converter.kernel, inst).len());
             if after <= before || !is_harmless {
                 self.added += after as i64 - before as i64;
                 inst = guarded;
@@ -140,15 +140,15 @@ impl<'f, 'a> Writer<'f, 'a> {
     }
 
     fn is_convergent(&self, inst: &Inst) -> bool {
-        let intrinsics = &self.flattener.machine.interface.intrinsics;
+        let intrinsics = &self.converter.machine.interface.intrinsics;
         matches!(inst.opcode, Opcode::Intrinsic(intrinsic) if intrinsics[intrinsic].effect == Effect::Convergent)
     }
 
     /// Whether `inst` may run on a path that did not run it. A uniform buffer may be bound short, so it is not loaded
     /// from; an operand comes from a constant file or a bank, which cannot fault.
     fn is_harmless(&self, inst: &Inst) -> bool {
-        let machine = self.flattener.machine;
-        let is_safe = |source: &Source| match source.operand {
+        let machine = self.converter.machine;
+        let is_safe = |source: &SourceOperand| match source.operand {
             Operand::Memory(address) => machine.interface.is_always_there(address),
             _ => true,
         };

@@ -3,7 +3,7 @@
 use super::{MIRRORED, VERSION, converts, prefix, usual_type};
 use crate::backend::legal::result_type;
 use crate::backend::{
-    Address, Edge, Guard, Inst, Interface, Kernel, Listing, Opcode, Operand, Reg, Res, Source, Terminator,
+    Address, Edge, Guard, Inst, Interface, Kernel, Listing, Opcode, Operand, Reg, Res, SourceOperand, Terminator,
 };
 use crate::formats::text::print_keeping;
 use crate::ir::literal::print_scalar;
@@ -12,7 +12,7 @@ use crate::target::{Space, op_name};
 use cranelift_entity::SecondaryMap;
 use std::fmt;
 
-pub(in crate::backend) fn print(listing: &Listing, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+pub fn print(listing: &Listing, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let Interface { module, resources, intrinsics } = &listing.interface;
     let globals: Vec<_> = resources.values().map(|resource| resource.global).collect();
     let kernels = listing.kernels.iter().map(|kernel| kernel.func);
@@ -43,7 +43,7 @@ fn join(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<_>>().join(", ")
 }
 
-pub(in crate::backend) struct Printer<'a> {
+pub struct Printer<'a> {
     listing: &'a Listing,
     kernel: &'a Kernel,
     pub cfg: Cfg,
@@ -99,7 +99,7 @@ impl<'a> Printer<'a> {
         format!("{}[{}{:#x}]", self.resources[address.resource], index.unwrap_or_default(), address.offset)
     }
 
-    fn source(&self, source: &Source, ty: Scalar) -> String {
+    fn source(&self, source: &SourceOperand, ty: Scalar) -> String {
         let operand = match source.operand {
             Operand::Imm(bits) => {
                 let bits = source.modify(ty, bits);

@@ -2,14 +2,14 @@
 
 mod print;
 mod read;
-mod read_code;
+mod read_kernel;
 #[cfg(test)]
 mod tests;
 
 use crate::ir::{Domain, Op, Scalar, Signature};
 use crate::target::Space;
-pub(super) use print::{Printer, print};
-pub(super) use read::read;
+pub use print::{Printer, print};
+pub use read::read;
 
 /// The version of the format, which a listing states as `lir 1`.
 const VERSION: &str = "1";

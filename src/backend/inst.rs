@@ -55,14 +55,14 @@ pub enum Operand {
 /// An operand with its modifiers, which apply in the order `abs`, `neg`, `not`. The first two are those of the
 /// source's type: float or integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct SourceOperand {
     pub operand: Operand,
     pub abs: bool,
     pub neg: bool,
     pub not: bool,
 }
 
-impl Source {
+impl SourceOperand {
     pub fn is_plain(&self) -> bool {
         !(self.abs || self.neg || self.not)
     }
@@ -85,14 +85,14 @@ impl Source {
     }
 }
 
-impl From<Operand> for Source {
-    fn from(operand: Operand) -> Source {
-        Source { operand, abs: false, neg: false, not: false }
+impl From<Operand> for SourceOperand {
+    fn from(operand: Operand) -> SourceOperand {
+        SourceOperand { operand, abs: false, neg: false, not: false }
     }
 }
 
-impl From<Reg> for Source {
-    fn from(reg: Reg) -> Source {
+impl From<Reg> for SourceOperand {
+    fn from(reg: Reg) -> SourceOperand {
         Operand::Reg(reg).into()
     }
 }
@@ -135,7 +135,7 @@ pub struct Inst {
     /// component of an access. Intrinsics and exits have `i32`.
     pub ty: Scalar,
     pub dests: SmallVec<[Reg; 2]>,
-    pub sources: SmallVec<[Source; 3]>,
+    pub sources: SmallVec<[SourceOperand; 3]>,
     /// Unless it holds, the instruction does nothing, and its destinations are undefined.
     pub guard: Option<Guard>,
     /// Sources 0 and 1 are exchanged before the op is applied.
@@ -156,7 +156,7 @@ impl Inst {
         opcode: Opcode,
         ty: Scalar,
         dests: impl IntoIterator<Item = Reg>,
-        sources: impl IntoIterator<Item = Source>,
+        sources: impl IntoIterator<Item = SourceOperand>,
     ) -> Inst {
         Inst {
             opcode,

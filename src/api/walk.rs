@@ -1,7 +1,7 @@
 //! A [`Listing`] as plain data, for tools that walk it. Names and numbers are those that it prints with.
 
-use super::text::Printer;
-use super::{Listing, code};
+use crate::backend::{self, Listing};
+use crate::formats::listing::Printer;
 
 /// The code of one entry point or function.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,7 +103,7 @@ impl Listing {
 
 struct Walker<'a> {
     printer: Printer<'a>,
-    kernel: &'a super::Kernel,
+    kernel: &'a backend::Kernel,
 }
 
 impl Walker<'_> {
@@ -114,7 +114,7 @@ impl Walker<'_> {
         Kernel { name, pool: self.kernel.pool.clone(), blocks: cfg.layout().iter().map(block).collect() }
     }
 
-    fn block(&self, data: &super::BlockData) -> Block {
+    fn block(&self, data: &backend::BlockData) -> Block {
         let edges = data.terminator.edges().iter();
         Block {
             params: self.registers(&data.params),
@@ -124,9 +124,9 @@ impl Walker<'_> {
         }
     }
 
-    fn instruction(&self, inst: &code::Inst) -> Instruction {
-        let predicate = |guard: code::Guard| code::Source { not: guard.negated, ..guard.reg.into() };
-        let address = inst.address().map(|address| code::Operand::Memory(address).into());
+    fn instruction(&self, inst: &backend::Inst) -> Instruction {
+        let predicate = |guard: backend::Guard| backend::SourceOperand { not: guard.negated, ..guard.reg.into() };
+        let address = inst.address().map(|address| backend::Operand::Memory(address).into());
         let combined = inst.combine.map(|(_, guard)| predicate(guard));
         let sources = address.into_iter().chain(inst.sources.iter().copied()).chain(combined);
         Instruction {
@@ -138,12 +138,12 @@ impl Walker<'_> {
         }
     }
 
-    fn source(&self, code::Source { operand, abs, neg, not }: code::Source) -> Source {
+    fn source(&self, backend::SourceOperand { operand, abs, neg, not }: backend::SourceOperand) -> Source {
         let operand = match operand {
-            code::Operand::Reg(reg) => Operand::Register(self.register(reg)),
-            code::Operand::Imm(bits) => Operand::Immediate(bits),
-            code::Operand::Pool(word) => Operand::Pool(word),
-            code::Operand::Memory(address) => Operand::Memory {
+            backend::Operand::Reg(reg) => Operand::Register(self.register(reg)),
+            backend::Operand::Imm(bits) => Operand::Immediate(bits),
+            backend::Operand::Pool(word) => Operand::Pool(word),
+            backend::Operand::Memory(address) => Operand::Memory {
                 resource: self.printer.resource(address.resource).into(),
                 index: address.index.map(|index| self.register(index)),
                 offset: address.offset,
@@ -152,12 +152,12 @@ impl Walker<'_> {
         Source { operand, abs, neg, not }
     }
 
-    fn register(&self, reg: code::Reg) -> Register {
+    fn register(&self, reg: backend::Reg) -> Register {
         let data = self.kernel.regs[reg];
         Register { number: self.printer.numbers[reg], bits: data.bits, scalar: data.scalar }
     }
 
-    fn registers(&self, regs: &[code::Reg]) -> Vec<Register> {
+    fn registers(&self, regs: &[backend::Reg]) -> Vec<Register> {
         regs.iter().map(|&reg| self.register(reg)).collect()
     }
 }

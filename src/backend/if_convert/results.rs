@@ -1,12 +1,12 @@
 //! Chooses between the values that the two arms give a parameter of the merge block.
 
-use super::Flattener;
-use super::arms::Writer;
-use crate::backend::{Guard, Opcode, Operand, Reg, Regs, Source};
+use super::IfConverter;
+use super::arms::ArmEmitter;
+use crate::backend::{Guard, Opcode, Operand, Reg, Regs, SourceOperand};
 use crate::ir::{Op, Scalar};
 use crate::support::hash::{HashMap, HashSet};
 
-impl Writer<'_, '_> {
+impl ArmEmitter<'_, '_> {
     pub fn choose_all(&mut self, condition: Reg, yes: &[Reg], no: &[Reg]) -> Option<Regs> {
         let pairs = || yes.iter().zip(no).map(|(&yes, &no)| [yes, no]);
         let mut passed = HashMap::<Reg, u32>::default();
@@ -26,19 +26,19 @@ impl Writer<'_, '_> {
     /// A spare side can share its register with the result. That makes a `merge` free, if the other side is then
     /// written only on its own way.
     fn choose(&mut self, condition: Reg, sides: [Reg; 2], is_spare: [bool; 2]) -> Option<Reg> {
-        let (machine, ty) = (self.flattener.machine, Scalar::untyped(self.flattener.kernel.regs[sides[0]].bits));
+        let (machine, ty) = (self.converter.machine, Scalar::untyped(self.converter.kernel.regs[sides[0]].bits));
         let guards = [false, true].map(|negated| Guard { reg: condition, negated });
         let is_own = [0, 1].map(|side| is_spare[side] && self.guarded.contains(&sides[side]));
         let replaces = |side: usize| is_spare[1 - side] && self.can_overwrite(sides[1 - side], sides[side]);
         let is_free = |side: usize| is_own[side] && (is_own[1 - side] || replaces(side));
         if is_free(0) || is_free(1) {
-            return self.add(Opcode::Merge, ty, &[condition, sides[0], sides[1]].map(Source::from), None);
+            return self.add(Opcode::Merge, ty, &[condition, sides[0], sides[1]].map(SourceOperand::from), None);
         }
         if ty == Scalar::BOOL {
             return self.choose_predicate(guards, sides);
         }
         if machine.target.row(Op::Select, ty.bits).is_some() {
-            let constants = sides.map(|reg| self.flattener.constants[reg]);
+            let constants = sides.map(|reg| self.converter.constants[reg]);
             let [yes, no] =
                 [0, 1].map(|side| constants[side].map_or(Operand::Reg(sides[side]), |(_, bits)| Operand::Imm(bits)));
             sides.iter().for_each(|&reg| self.drop_constant(reg));
@@ -47,7 +47,7 @@ impl Writer<'_, '_> {
         }
         machine.can_guard(Opcode::Alu(Op::Copy)).then_some(())?;
         let kept = (0..2).find(|&side| is_spare[side]);
-        let mut sources = [condition, sides[0], sides[1]].map(Source::from);
+        let mut sources = [condition, sides[0], sides[1]].map(SourceOperand::from);
         for side in (0..2).filter(|&side| Some(side) != kept) {
             sources[1 + side] = self.add(Opcode::Alu(Op::Copy), ty, &[sides[side].into()], Some(guards[side]))?.into();
         }
@@ -56,7 +56,7 @@ impl Writer<'_, '_> {
 
     fn choose_predicate(&mut self, guards: [Guard; 2], sides: [Reg; 2]) -> Option<Reg> {
         let holds = |side: usize| Guard { reg: sides[side], negated: false };
-        let known = |side: usize| match self.flattener.constants[sides[side]] {
+        let known = |side: usize| match self.converter.constants[sides[side]] {
             _ if sides[side] == guards[0].reg => Some((side, side == 0)),
             constant => constant.map(|(_, bits)| (side, bits != 0)),
         };
@@ -73,7 +73,7 @@ impl Writer<'_, '_> {
 
     /// Counts the move that gives `reg` a constant as gone, if it was only for this parameter.
     fn drop_constant(&mut self, reg: Reg) {
-        self.added -= i64::from(self.flattener.constants[reg].is_some() && self.flattener.uses[reg] == 1);
+        self.added -= i64::from(self.converter.constants[reg].is_some() && self.converter.uses[reg] == 1);
     }
 
     fn position(&self, reg: Reg) -> Option<usize> {
@@ -82,7 +82,7 @@ impl Writer<'_, '_> {
 
     /// Whether nothing reads `reg` from the merge block on, not even in another iteration of a loop.
     fn dies_here(&self, reg: Reg) -> bool {
-        let Flattener { cfg, loops, homes, last_users, kernel, .. } = &*self.flattener;
+        let IfConverter { cfg, loops, homes, last_users, kernel, .. } = &*self.converter;
         last_users[reg] < cfg.position(self.merge)
             && homes[reg] == loops.header(self.header)
             && !kernel.regs[reg].scalar

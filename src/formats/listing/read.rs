@@ -1,12 +1,12 @@
-//! Reading a listing: its header, interface and resources here, its kernels in [`read_code`](super::read_code).
+//! Reading a listing: its header, interface and resources here, its kernels in [`read_kernel`](super::read_kernel).
 
-use super::read_code::KernelReader;
+use super::read_kernel::KernelReader;
 use super::{VERSION, prefix};
-use crate::Target;
 use crate::backend::{Interface, Intr, Listing, Res, Resource};
 use crate::ir::{Func, Global, Module};
 use crate::support::error::Error;
 use crate::support::hash::HashMap;
+use crate::target::Target;
 use cranelift_entity::PrimaryMap;
 
 /// What is wrong, and the part of the text that it is about.
@@ -79,7 +79,7 @@ pub(super) struct Scope<'a> {
     pub intrinsics: HashMap<Func, Intr>,
 }
 
-pub(in crate::backend) fn read(text: &str, target: Option<&Target>) -> Result<Listing, Error> {
+pub fn read(text: &str, target: Option<&Target>) -> Result<Listing, Error> {
     let text = text.trim_start_matches('\u{feff}');
     let offset = |part: &str| part.as_ptr() as usize - text.as_ptr() as usize;
     let locate = |Fault(part, cause)| Error::text(None, text, offset(part)..offset(part) + part.len(), cause);

@@ -4,7 +4,7 @@ use super::read::{Fault, Line, Parsed, Scope};
 use super::{MIRRORED, converts, usual_type};
 use crate::backend::legal::{is_well_ended, result_type};
 use crate::backend::{
-    Address, BlockData, Edge, Guard, Inst, Intr, Intrinsic, Kernel, Opcode, Operand, Reg, RegData, Slot, Source,
+    Address, BlockData, Edge, Guard, Inst, Intr, Intrinsic, Kernel, Opcode, Operand, Reg, RegData, Slot, SourceOperand,
     Terminator, layout,
 };
 use crate::ir::literal::{parse_opcode, parse_scalar, parse_shape};
@@ -211,7 +211,7 @@ impl<'a, 's> KernelReader<'a, 's> {
         line.expect("]").map(|()| address)
     }
 
-    fn source(&self, line: &mut Line<'a>, ty: Scalar) -> Parsed<'a, Source> {
+    fn source(&self, line: &mut Line<'a>, ty: Scalar) -> Parsed<'a, SourceOperand> {
         let (not, neg, abs) = (line.eat("!") || line.eat("~"), line.eat("-"), line.eat("|"));
         let operand = match line.peek() {
             word if is_reg(word) => Operand::Reg(self.reg(line)?),
@@ -231,7 +231,7 @@ impl<'a, 's> KernelReader<'a, 's> {
         if abs {
             line.expect("|")?;
         }
-        Ok(Source { operand, abs, neg, not })
+        Ok(SourceOperand { operand, abs, neg, not })
     }
 
     fn intrinsic(&mut self, line: &mut Line<'a>) -> Parsed<'a, Intr> {

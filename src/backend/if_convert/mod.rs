@@ -30,7 +30,7 @@ enum End {
     Quits(spv::Op),
 }
 
-struct Flattener<'a> {
+struct IfConverter<'a> {
     machine: Machine<'a>,
     kernel: &'a mut Kernel,
     renames: Renames,
@@ -56,14 +56,14 @@ pub(super) fn run(machine: Machine, kernel: &mut Kernel) {
     if cfg.order().len() == 1 || machine.target.predication.limit == 0 {
         return;
     }
-    let mut flattener = Flattener::new(machine, kernel, &cfg);
+    let mut converter = IfConverter::new(machine, kernel, &cfg);
     for &block in cfg.order().iter().rev() {
-        match flattener.kernel.blocks[block].merge {
-            Merge::Selection { merge, .. } => _ = flattener.selection(block, merge),
-            _ => flattener.thread(block),
+        match converter.kernel.blocks[block].merge {
+            Merge::Selection { merge, .. } => _ = converter.selection(block, merge),
+            _ => converter.thread(block),
         }
     }
-    flattener.finish();
+    converter.finish();
 }
 
 /// Lets the last instruction of each arm do the work of the jump or the join after it.
@@ -77,8 +77,8 @@ pub(super) fn flag_joins(machine: Machine, kernel: &mut Kernel) {
     }
 }
 
-impl<'a> Flattener<'a> {
-    fn new(machine: Machine<'a>, kernel: &'a mut Kernel, cfg: &'a Cfg) -> Flattener<'a> {
+impl<'a> IfConverter<'a> {
+    fn new(machine: Machine<'a>, kernel: &'a mut Kernel, cfg: &'a Cfg) -> IfConverter<'a> {
         let (mut claimed, mut uniform) = (EntitySet::new(), EntitySet::new());
         let (mut homes, mut constants) = (SecondaryMap::new(), SecondaryMap::new());
         let (loops, mut last_users) = (Loops::of_graph(kernel, cfg), SecondaryMap::new());
@@ -96,7 +96,8 @@ impl<'a> Flattener<'a> {
                 if is_uniform(machine, inst, &uniform) {
                     uniform.extend(inst.dests.iter().copied());
                 }
-                if let (&[dest], &[super::Source { operand: Operand::Imm(bits), .. }]) = (&*inst.dests, &*inst.sources)
+                if let (&[dest], &[super::SourceOperand { operand: Operand::Imm(bits), .. }]) =
+                    (&*inst.dests, &*inst.sources)
                 {
                     constants[dest] =
                         (*inst == Inst::mov(inst.ty, dest, Operand::Imm(bits))).then_some((inst.ty, bits));
@@ -105,7 +106,7 @@ impl<'a> Flattener<'a> {
         }
         let entries = cfg.order().iter().map(|&block| (block, cfg.predecessors(block).len())).collect();
         let (renames, uses) = (Renames::new(machine, kernel), kernel.use_counts(cfg.order()));
-        Flattener {
+        IfConverter {
             machine,
             kernel,
             renames,
@@ -188,7 +189,7 @@ impl<'a> Flattener<'a> {
 
     /// Appends the arms to the header, and returns the arguments that the merge block still needs.
     fn flatten(&mut self, header: Block, merge: Block, arms: [Arm; 2], limit: u32) -> Option<Regs> {
-        let (insts, values) = arms::Writer::new(self, header, merge).write(arms, limit)?;
+        let (insts, values) = arms::ArmEmitter::new(self, header, merge).write(arms, limit)?;
         for inst in &insts {
             inst.dests.iter().for_each(|&dest| self.homes[dest] = self.loops.header(header));
         }
@@ -227,7 +228,7 @@ impl<'a> Flattener<'a> {
 
     /// Joins the blocks that now simply follow one another.
     fn finish(self) {
-        let Flattener { kernel, renames, claimed, .. } = self;
+        let IfConverter { kernel, renames, claimed, .. } = self;
         renames.apply(kernel);
         let cfg = kernel.cfg();
         for &block in cfg.order() {
