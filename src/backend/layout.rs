@@ -45,26 +45,28 @@ impl Placed {
         Some((stated.or_else(natural)?, Placed { ty: part, ..self }))
     }
 
-    /// The offset of part `index` of any composite, and what it is.
-    pub fn part(self, decls: &Decls, index: u32) -> Option<(u32, Placed)> {
-        let TypeKind::Struct { members } = decls.type_kind(self.ty) else {
-            return self.elements(decls).map(|(stride, part)| (stride.wrapping_mul(index), part));
+    /// The offset and type of each member of a struct, or `None` for a member whose offset is unknown. Other types
+    /// have no members.
+    pub fn members(self, decls: &Decls) -> Vec<Option<(u32, Placed)>> {
+        let TypeKind::Struct { members } = decls.type_kind(self.ty) else { return Vec::new() };
+        let mut stated = vec![(None, None, false); members.len()];
+        // In reverse, so that the first of two like decorations wins.
+        for decoration in decls.type_notes(self.ty).decorations.iter().rev() {
+            let member = decoration.member.and_then(|member| stated.get_mut(member as usize));
+            let Some((offset, matrix_stride, row_major)) = member else { continue };
+            if decoration.is(Decoration::Offset) {
+                *offset = decoration.literal();
+            } else if decoration.is(Decoration::MatrixStride) {
+                *matrix_stride = decoration.literal();
+            }
+            *row_major |= decoration.is(Decoration::RowMajor);
+        }
+        let (mut packer, mut visits) = (Packer::default(), 0);
+        let place = |(&ty, (offset, matrix_stride, row_major)): (&Type, (Option<u32>, Option<u32>, bool))| {
+            let natural = packer.append(decls, ty, 0, &mut visits);
+            Some((offset.or(natural)?, Placed { ty, matrix_stride, row_major: row_major && matrix_stride.is_some() }))
         };
-        let (notes, member) = (decls.type_notes(self.ty), Some(index));
-        let part = Placed {
-            ty: *members.get(index as usize)?,
-            matrix_stride: notes.literal(member, Decoration::MatrixStride),
-            row_major: notes.find(member, Decoration::RowMajor).is_some(),
-        };
-        let natural = || {
-            let (end, _) = pack(decls, &members[..index as usize], 0, &mut 0)?;
-            end.checked_next_multiple_of(extent(decls, part.ty, 0, &mut 0)?.1)
-        };
-        let holds_matrices = part.matrix_stride.is_some();
-        Some((
-            notes.literal(member, Decoration::Offset).or_else(natural)?,
-            if holds_matrices { part } else { part.ty.into() },
-        ))
+        members.iter().zip(stated).map(place).collect()
     }
 
     /// The offset and type of each of its [`lanes`].
@@ -75,10 +77,17 @@ impl Placed {
                 leaves.push((offset, scalar));
                 continue;
             }
-            for index in (0..decls.part_count(placed.ty)? as u32).rev() {
-                let (within, part) = placed.part(decls, index)?;
-                pending.push((offset.wrapping_add(within), part));
+            let (first, count) = (pending.len(), decls.part_count(placed.ty)? as u32);
+            if let TypeKind::Struct { .. } = decls.type_kind(placed.ty) {
+                for member in placed.members(decls) {
+                    let (within, part) = member?;
+                    pending.push((offset.wrapping_add(within), part));
+                }
+            } else if count > 0 {
+                let (stride, part) = placed.elements(decls)?;
+                pending.extend((0..count).map(|index| (offset.wrapping_add(stride.wrapping_mul(index)), part)));
             }
+            pending[first..].reverse();
         }
         Some(leaves)
     }
@@ -123,9 +132,7 @@ pub fn lanes(decls: &Decls, ty: Type) -> Option<Vec<Scalar>> {
 /// Whether every scalar of a variable of this type has a known offset.
 pub fn is_addressable(decls: &Decls, ty: Type) -> bool {
     decls.types_within(ty).all(|ty| match decls.type_kind(ty) {
-        TypeKind::Struct { members } => {
-            members.is_empty() || Placed::from(ty).part(decls, members.len() as u32 - 1).is_some()
-        }
+        TypeKind::Struct { .. } => Placed::from(ty).members(decls).last().is_none_or(Option::is_some),
         TypeKind::Array { .. } => Placed::from(ty).elements(decls).is_some(),
         _ => decls.shape(ty).is_some() || scalar(decls, ty).is_some(),
     })
@@ -140,8 +147,9 @@ fn extent(decls: &Decls, ty: Type, depth: usize, visits: &mut usize) -> Option<(
     match *decls.type_kind(ty) {
         _ if depth > MAX_DEPTH || *visits > MAX_VISITS => None,
         TypeKind::Struct { ref members } => {
-            let (end, align) = pack(decls, members, depth + 1, visits)?;
-            Some((end.checked_next_multiple_of(align)?, align))
+            let mut packer = Packer::default();
+            members.iter().try_for_each(|&member| packer.append(decls, member, depth + 1, visits).map(drop))?;
+            Some((packer.end?.checked_next_multiple_of(packer.align)?, packer.align))
         }
         TypeKind::Vector { element, count } => {
             let (size, _) = extent(decls, element, depth + 1, visits)?;
@@ -156,15 +164,36 @@ fn extent(decls: &Decls, ty: Type, depth: usize, visits: &mut usize) -> Option<(
     }
 }
 
-/// Where the last of `members` ends, and their greatest alignment.
-fn pack(decls: &Decls, members: &[Type], depth: usize, visits: &mut usize) -> Option<(u32, u32)> {
-    let mut last = None;
-    members.iter().try_fold((0u32, 1), |(end, greatest), &member| {
-        let (size, align) = match last {
+/// Lays out the members of a struct one after another, as std430 does.
+struct Packer {
+    /// Where the latest member ends, if that is known.
+    end: Option<u32>,
+    /// The greatest alignment so far.
+    align: u32,
+    /// The latest member's type, size and alignment. A run of members of one type counts as one visit.
+    latest: Option<(Type, (u32, u32))>,
+}
+
+impl Default for Packer {
+    fn default() -> Packer {
+        Packer { end: Some(0), align: 1, latest: None }
+    }
+}
+
+impl Packer {
+    /// Adds a member, and returns its offset.
+    fn append(&mut self, decls: &Decls, member: Type, depth: usize, visits: &mut usize) -> Option<u32> {
+        let end = self.end.take()?;
+        let (size, align) = match self.latest {
             Some((ty, extent)) if ty == member => extent,
             _ => extent(decls, member, depth, visits)?,
         };
-        last = Some((member, (size, align)));
-        Some((end.checked_next_multiple_of(align)?.checked_add(size)?, greatest.max(align)))
-    })
+        let start = end.checked_next_multiple_of(align)?;
+        *self = Packer {
+            end: start.checked_add(size),
+            align: self.align.max(align),
+            latest: Some((member, (size, align))),
+        };
+        Some(start)
+    }
 }

@@ -6,7 +6,7 @@ use super::unit::View;
 use super::unsupported;
 use crate::backend::layout::{Placed, stored};
 use crate::backend::{Address, Res};
-use crate::ir::{Freedoms, Global, Inst, InstData, Op, Scalar, Value};
+use crate::ir::{Freedoms, Global, Inst, InstData, Op, Scalar, TypeKind, Value};
 use crate::support::error::Error;
 use crate::target::Space;
 
@@ -87,7 +87,7 @@ impl Splitter<'_> {
         for &index in path.iter().rev() {
             let no_layout = || unsupported("a variable has no known layout");
             if let Some(index) = self.decls().scalar_bits(index) {
-                let (offset, part) = place.placed.part(self.decls(), index as u32).ok_or_else(no_layout)?;
+                let (offset, part) = self.part_at(place.placed, index as u32).ok_or_else(no_layout)?;
                 (place.offset, place.placed) = (place.offset.wrapping_add(offset), part);
             } else {
                 let (stride, part) = place.placed.elements(self.decls()).ok_or_else(no_layout)?;
@@ -97,6 +97,15 @@ impl Splitter<'_> {
             }
         }
         Ok(Some(place))
+    }
+
+    /// The offset and type of part `index` of a composite.
+    fn part_at(&mut self, whole: Placed, index: u32) -> Option<(u32, Placed)> {
+        let decls = &self.unit.interface.module.decls;
+        if let TypeKind::Struct { .. } = decls.type_kind(whole.ty) {
+            return *self.member_offsets.entry(whole.ty).or_insert_with(|| whole.members(decls)).get(index as usize)?;
+        }
+        whole.elements(decls).map(|(stride, part)| (stride.wrapping_mul(index), part))
     }
 
     /// Adds `index * stride` bytes. A small constant term of the index goes to the offset, and the constant factors

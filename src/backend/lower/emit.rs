@@ -5,6 +5,7 @@ use crate::backend::{
     Address, BlockData, Edge, Inst, Kernel, Opcode, Operand, Regs, SourceOperand, Terminator, layout,
 };
 use crate::ir::{self, Block, Cfg, Decls, Func, Function, InstData, Op, Scalar, Value};
+use crate::support::hash::HashMap;
 use crate::target::{Description, Space};
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
@@ -131,13 +132,13 @@ impl Emitter<'_> {
 
     fn terminator(&mut self, terminator: &ir::Terminator) -> Terminator {
         let operands = self.regs(terminator.operands());
-        let mut edges: Vec<Edge> = Vec::new();
-        for edge in terminator.edges() {
-            // Edges to one block carry the same values, and so must carry the same registers.
-            let twin =
-                if edge.args.is_empty() { None } else { edges.iter().find(|twin| twin.block == edge.block).cloned() };
-            edges.push(twin.unwrap_or_else(|| Edge { block: edge.block, args: self.regs(&edge.args) }));
-        }
+        // Edges to one block carry the same values, and so must carry the same registers.
+        let mut args = HashMap::<Block, Regs>::default();
+        let edge = |edge: &ir::Edge| Edge {
+            block: edge.block,
+            args: args.entry(edge.block).or_insert_with(|| self.regs(&edge.args)).clone(),
+        };
+        let mut edges: Vec<Edge> = terminator.edges().iter().map(edge).collect();
         match terminator {
             ir::Terminator::Jump(_) => Terminator::Jump(edges.remove(0)),
             ir::Terminator::Branch { .. } => {

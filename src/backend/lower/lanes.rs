@@ -14,6 +14,7 @@ use crate::ir::{
 use crate::support::error::Error;
 use crate::support::hash::{HashMap, HashSet};
 use cranelift_entity::SecondaryMap;
+use std::ops::Range;
 
 /// A function's values may have this many lanes in all.
 const MAX_TOTAL: usize = 1 << 24;
@@ -30,6 +31,10 @@ pub(super) struct Splitter<'a> {
     variables: HashMap<Inst, Global>,
     /// The loads that are put off until their store.
     copied: HashSet<Inst>,
+    /// For each struct type, where its members lie in memory.
+    pub member_offsets: HashMap<Type, Vec<Option<(u32, layout::Placed)>>>,
+    /// For each struct type, the first lane of each member, and then the number of lanes.
+    member_lanes: HashMap<Type, Vec<usize>>,
 }
 
 pub(super) fn split(unit: &mut Unit, source: &Function, denied: &dyn Fn(Inst) -> Freedoms) -> Result<Function, Error> {
@@ -38,7 +43,19 @@ pub(super) fn split(unit: &mut Unit, source: &Function, denied: &dyn Fn(Inst) ->
     let out = Function { entry: source.entry, blocks, ..Function::new(result) };
     let (lanes, variables) = (SecondaryMap::new(), HashMap::default());
     let copied = copies::loads(&unit.interface.module.decls, source, &cfg);
-    let mut splitter = Splitter { unit, source, denied, out, block: source.entry, lanes, total: 0, variables, copied };
+    let mut splitter = Splitter {
+        unit,
+        source,
+        denied,
+        out,
+        block: source.entry,
+        lanes,
+        total: 0,
+        variables,
+        copied,
+        member_offsets: HashMap::default(),
+        member_lanes: HashMap::default(),
+    };
     cfg.order().iter().try_for_each(|&block| splitter.block(block))?;
     Ok(splitter.out)
 }
@@ -223,18 +240,23 @@ impl Splitter<'_> {
         if can_wait { Ok(()) } else { scalars(decls, data.ty).map(drop) }
     }
 
+    /// The lanes of a value of type `whole` that hold its part `index`.
+    fn lane_range(&mut self, whole: Type, index: usize) -> Result<Range<usize>, Error> {
+        let decls = &self.unit.interface.module.decls;
+        let TypeKind::Struct { members } = decls.type_kind(whole) else {
+            let size = decls.part_type(whole, 0).map_or(Ok(0), |ty| scalars(decls, ty).map(|all| all.len()))?;
+            return Ok(size * index..size * (index + 1));
+        };
+        let starts = self.member_lanes.entry(whole).or_insert_with(|| vec![0]);
+        for &member in members.iter().take(index + 1).skip(starts.len() - 1) {
+            starts.push(starts[starts.len() - 1] + scalars(decls, member)?.len());
+        }
+        Ok(starts[index]..starts[index + 1])
+    }
+
     /// An `extract` or `insert`.
     fn part(&mut self, data: &InstData) -> Result<Lanes, Error> {
-        let decls = self.decls();
-        let whole = self.source.type_of(decls, data.args[0]);
-        let size = |index: u32| {
-            decls.part_type(whole, index.into()).map_or(Ok(0), |ty| scalars(decls, ty).map(|all| all.len()))
-        };
-        let start = match decls.type_kind(whole) {
-            TypeKind::Struct { .. } => (0..data.imm).map(size).sum::<Result<usize, _>>()?,
-            _ => size(0)? * data.imm as usize,
-        };
-        let range = start..start + size(data.imm)?;
+        let range = self.lane_range(self.source.type_of(self.decls(), data.args[0]), data.imm as usize)?;
         let known = data.args[0].inst().and_then(|inst| self.lanes[inst].as_ref()?.get(range.clone()));
         if let Some(part) = known.filter(|_| data.op == Op::Extract) {
             return Ok(part.into());

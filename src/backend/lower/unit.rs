@@ -82,7 +82,8 @@ impl Unit {
         for global in module.decls.globals().filter(|global| !used.contains(global)) {
             module.decls.global_notes_mut(global).name.take_if(|name| self.names.contains(name));
         }
-        let is_used = |func| self.intrinsics.contains_key(&func) || kernels.iter().any(|kernel| kernel.func == func);
+        let roots: HashSet<Func> = kernels.iter().map(|kernel| kernel.func).collect();
+        let is_used = |func| self.intrinsics.contains_key(&func) || roots.contains(&func);
         module
             .functions
             .iter_mut()

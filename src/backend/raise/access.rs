@@ -28,13 +28,14 @@ impl Level {
             return Level::Scalar(layout::stored(scalar));
         }
         let Some((stride, part)) = placed.elements(decls) else {
-            let count = decls.part_count(placed.ty).unwrap_or(0) as u32;
-            let member = |index| placed.part(decls, index).map(|(offset, part)| (offset, index, part));
+            let member =
+                |(member, index): (Option<(u32, Placed)>, u32)| member.map(|(offset, part)| (offset, index, part));
             let holds_something = |&(_, _, part): &(u32, u32, Placed)| {
                 let is_struct = |ty| matches!(decls.type_kind(ty), TypeKind::Struct { .. } | TypeKind::Array { .. });
                 !decls.types_within(part.ty).all(is_struct)
             };
-            let mut members: Vec<_> = (0..count).filter_map(member).filter(holds_something).collect();
+            let mut members: Vec<_> =
+                placed.members(decls).into_iter().zip(0..).filter_map(member).filter(holds_something).collect();
             members.sort_by_key(|&(offset, ..)| offset);
             return Level::Members(members);
         };
