@@ -1,0 +1,66 @@
+//! Random shaders compiled for each GPU in the float modes that allow inexact rules. `random.rs` has strict mode.
+//!
+//! `EGGSHADE_CASES` sets how many shaders each GPU gets, and `EGGSHADE_SEED` which. For a long run:
+//!
+//! ```sh
+//! EGGSHADE_CASES=5000 EGGSHADE_SEED=1 cargo test --profile quick --test listings -- --nocapture
+//! ```
+
+use eggshade::{Checker, Error, FloatMode, Listing, Module, Optimizer, Options, RandomModules, Target, Verdict};
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use std::cell::Cell;
+
+/// How many sets of inputs each listing is compared on.
+const INPUTS: u32 = 6;
+
+fn setting(name: &str, default: u32) -> u32 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+/// Compiles `module`, reads the listing back, and returns whether the checker could compare it with its source.
+fn compare(optimizer: &Optimizer, target: &Target, float: FloatMode, module: &Module) -> Result<bool, TestCaseError> {
+    let text = match optimizer.compile(module) {
+        Err(Error::Unsupported { reason, .. }) => return Err(TestCaseError::reject(reason)),
+        compiled => compiled?.listing.to_string(),
+    };
+    let listing = Listing::from_text(&text)?;
+    listing.check_legality()?;
+    let check = Checker::new().float(float).cases(INPUTS).check(&target.expand(module)?, &listing.to_module()?);
+    match check.verdict {
+        Verdict::Same => Ok(true),
+        Verdict::Undecided { .. } => Ok(false),
+        _ => Err(TestCaseError::fail(format!("{check}\n{text}"))),
+    }
+}
+
+fn check_every_gpu(float: FloatMode) {
+    let cases = setting("EGGSHADE_CASES", 20);
+    for (name, number) in Target::names().skip(1).zip(0..) {
+        let target = Target::named(name).unwrap();
+        let optimizer = Optimizer::new(Options::default().target(target.clone()).float(float)).unwrap();
+        let mut runner = TestRunner::new(Config {
+            cases,
+            rng_seed: RngSeed::Fixed(u64::from(setting("EGGSHADE_SEED", 0)) << 8 | number),
+            max_shrink_iters: 2000,
+            max_global_rejects: cases.saturating_mul(20),
+            failure_persistence: None,
+            ..Config::default()
+        });
+        let compared = Cell::new(0);
+        let outcome = runner.run(&RandomModules::new(), |module| {
+            compared.set(compared.get() + u32::from(compare(&optimizer, &target, float, &module)?));
+            Ok(())
+        });
+        match outcome {
+            Err(TestError::Fail(why, module)) => panic!("on {name}: {why}\nThe smallest such input is:{module:?}"),
+            other => other.unwrap(),
+        }
+        println!("{name}: {} of {cases} listings agreed, and the rest were undecided", compared.get());
+        assert!(2 * compared.get() > cases);
+    }
+}
+
+#[test]
+fn listings_keep_the_meaning_in_default_mode() {
+    check_every_gpu(FloatMode::Default);
+}
