@@ -6,8 +6,19 @@ use std::path::Path;
 
 /// From the top down.
 const LAYERS: [&str; 13] = [
-    "api", "pipeline", "formats", "passes", "egraph", "backend", "check", "rules", "target", "analysis", "semantics",
-    "ir", "support",
+    "api",
+    "pipeline",
+    "formats",
+    "passes",
+    "egraph",
+    "backend",
+    "check",
+    "rules",
+    "target",
+    "analysis",
+    "semantics",
+    "ir",
+    "support",
 ];
 
 /// The segments of a path from the crate root.
@@ -53,7 +64,8 @@ impl Imports {
         while let [first, rest @ ..] = tokens {
             tokens = match rest {
                 [attribute, item @ ..] if is_mark(first, '#') && is_test_attribute(attribute) => {
-                    let ends = |token| is_mark(token, ';') || is_mark(token, ',') || inside(token, Delimiter::Brace).is_some();
+                    let ends =
+                        |token| is_mark(token, ';') || is_mark(token, ',') || inside(token, Delimiter::Brace).is_some();
                     let (head, after) = item.split_at(item.iter().position(ends).map_or(item.len(), |end| end + 1));
                     let declaration = head.windows(2).find(|pair| is_word(&pair[0], "mod"));
                     self.test_modules.extend(declaration.map(|pair| child(module, &pair[1])));
@@ -130,7 +142,8 @@ fn imports_point_down() {
     for entry in walkdir::WalkDir::new(&root).sort_by_file_name() {
         let file = entry.unwrap().into_path();
         let name = file.strip_prefix(&root).unwrap().with_extension("");
-        let module: Segments = name.iter().map(|part| part.to_string_lossy().into()).filter(|part| part != "mod").collect();
+        let module: Segments =
+            name.iter().map(|part| part.to_string_lossy().into()).filter(|part| part != "mod").collect();
         if file.extension().is_some_and(|extension| extension == "rs") && module != ["lib"] && module != ["main"] {
             imports.read(&module, &std::fs::read_to_string(&file).unwrap());
         }
@@ -158,7 +171,10 @@ fn every_spelling_of_an_import_is_seen() {
         imports.violations().len()
     };
     for (count, source) in [
-        (0, "use crate::{ir::Op, support::{hash, error::Error}}; use super::Kernel; pub(crate) fn f(self: Box<Self>) {}"),
+        (
+            0,
+            "use crate::{ir::Op, support::{hash, error::Error}}; use super::Kernel; pub(crate) fn f(self: Box<Self>) {}",
+        ),
         (0, "/// [`crate::Optimizer`]\nconst A: &str = \"crate::api\"; // crate::api"),
         (0, "#[cfg(test)] mod tests { use crate::Optimizer; } #[cfg(test)] use crate::api::A;"),
         (0, "mod inner { use super::super::Kernel; }"),

@@ -1,4 +1,4 @@
-//! Drops the instructions and block parameters that no effect or branch depends on.
+//! Dead-code elimination: removes the instructions and block parameters that no side effect or branch depends on.
 
 use super::{Kernel, Machine, Reg};
 use crate::ir::Block;

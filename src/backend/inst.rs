@@ -1,4 +1,4 @@
-//! The instructions of linear IR.
+//! The instructions of the machine IR.
 //!
 //! Registers are virtual and in SSA form. A register has a width but no type: the instruction says how to read it.
 
@@ -44,7 +44,7 @@ impl Address {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     Reg(Reg),
-    /// Bits, zero-extended from the width of the source.
+    /// An immediate: its bits, zero-extended from the width of the source.
     Imm(u64),
     /// Memory that the instruction reads itself. An op on 16-bit floats reads a 32-bit one, and narrows it.
     Memory(Address),
@@ -67,12 +67,12 @@ impl SourceOperand {
         !(self.abs || self.neg || self.not)
     }
 
-    /// The register that it is, whatever its modifiers.
+    /// The register that it reads, ignoring modifiers.
     pub fn reg(&self) -> Option<Reg> {
         if let Operand::Reg(reg) = self.operand { Some(reg) } else { None }
     }
 
-    /// What the modifiers make of `bits`.
+    /// Applies the modifiers to the constant `bits`.
     pub fn modify(&self, ty: Scalar, mut bits: u64) -> u64 {
         let negate = |bits: u64| if ty.is_float() { bits ^ ty.sign_bit() } else { bits.wrapping_neg() & ty.mask() };
         if self.abs && bits & ty.sign_bit() != 0 {
@@ -114,14 +114,15 @@ pub enum Opcode {
     Store(Address),
     /// A call of a function of the interface, with a source for each parameter and a destination for each result.
     Intrinsic(Intr),
-    /// A `select` that costs nothing, because a register allocator gives its two values and its result one
-    /// register. It joins what predicated instructions have defined.
+    /// A `select` that costs nothing, because a register allocator can put both values and the result in one register.
+    /// It joins the results of predicated instructions.
     Merge,
-    /// Ends the invocation, as the terminator does, or with `OpReturn` as a `return` does. It is of use under a guard.
+    /// Ends the invocation like [`Terminator::Exit`](super::Terminator), or returns if the opcode is `OpReturn`. Unlike
+    /// a terminator, it can be predicated.
     Exit(spv::Op),
 }
 
-/// Where a promoted constant lives: in which of the registers set aside for them, and at which byte.
+/// Where a promoted constant lives: a register among those reserved for constants, and a byte offset in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot {
     pub register: u32,
@@ -136,7 +137,7 @@ pub struct Inst {
     pub ty: Scalar,
     pub dests: SmallVec<[Reg; 2]>,
     pub sources: SmallVec<[SourceOperand; 3]>,
-    /// Unless it holds, the instruction does nothing, and its destinations are undefined.
+    /// If the guard is false, the instruction does nothing and its destinations are undefined.
     pub guard: Option<Guard>,
     /// Sources 0 and 1 are exchanged before the op is applied.
     pub reversed: bool,
@@ -145,9 +146,10 @@ pub struct Inst {
     pub saturate: bool,
     /// The result of a compare is combined with this predicate by `and`, `or` or `xor`.
     pub combine: Option<(Op, Guard)>,
-    /// It ends an arm of a selection, and goes on to the merge block without a jump or a join after it.
+    /// The join flag: this is the last instruction of an arm, and continues at the merge block without a separate jump
+    /// or join instruction.
     pub join: bool,
-    /// It is the move that loads a promoted constant.
+    /// Set on the move that loads a promoted constant.
     pub slot: Option<Slot>,
 }
 
@@ -196,8 +198,8 @@ impl Inst {
         self.components() * u32::from(self.ty.bits / 8)
     }
 
-    /// The type of a source of anything but an intrinsic. Shift amounts and bit positions have 32 bits.
-    pub(super) fn plain_source_type(&self, slot: usize) -> Scalar {
+    /// The type of source `slot`, for any instruction but an intrinsic. Shift amounts and bit positions have 32 bits.
+    pub fn plain_source_type(&self, slot: usize) -> Scalar {
         let slot = if self.reversed && slot < 2 { 1 - slot } else { slot };
         match (self.opcode, self.op().map(Op::signature)) {
             (Opcode::Merge, _) | (_, Some(Signature::Choose)) if slot == 0 => Scalar::BOOL,

@@ -1,4 +1,5 @@
-//! What kernels refer to: variables in memory, and the instructions that linear IR does not model.
+//! The declarations that kernels refer to: variables in memory, and intrinsics for the instructions that the machine IR
+//! does not model.
 //!
 //! Both are declared in an IR module, so that a listing says exactly what it computes. Everything else about a
 //! [`Resource`] or an [`Intrinsic`] follows from that module.
@@ -12,8 +13,8 @@ use cranelift_entity::PrimaryMap;
 
 #[derive(Clone, Debug)]
 pub struct Interface {
-    /// The source's declarations and entry points. Its functions are the intrinsics, and for each kernel one with
-    /// the same signature and no code. Local variables that stayed in memory have become private ones.
+    /// The source's declarations and entry points. Its functions are the intrinsics, and an empty stub with the
+    /// signature of each kernel. Local variables that stayed in memory have become private variables.
     pub module: Module,
     pub resources: PrimaryMap<Res, Resource>,
     pub intrinsics: PrimaryMap<Intr, Intrinsic>,
@@ -29,8 +30,8 @@ pub struct Resource {
     pub volatile: bool,
 }
 
-/// A function whose parameters are scalars, and whose result is nothing, a scalar, or a composite of scalars.
-/// Whatever images, samplers and pointers its last instruction needs, it makes itself.
+/// A function that defines one machine instruction. It takes scalars, and returns nothing, a scalar or a composite of
+/// scalars. Its body loads any images, samplers and pointers that the instruction needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Intrinsic {
     pub func: Func,
@@ -51,7 +52,8 @@ impl Interface {
         }
     }
 
-    /// Whether `address` is a fixed place in read-only memory whose size no specialization changes.
+    /// Whether `address` can be read speculatively: it is a constant offset into read-only memory whose size does not
+    /// depend on a specialization constant.
     pub fn is_always_there(&self, address: super::Address) -> bool {
         let (resource, decls) = (self.resources[address.resource], &self.module.decls);
         let is_open = |ty| matches!(decls.type_kind(ty), TypeKind::Array { .. }) && decls.part_count(ty).is_none();
@@ -148,7 +150,7 @@ fn is_address_cast(decls: &Decls, data: &InstData) -> bool {
     decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::ConvertPtrToU)
 }
 
-/// The class of an intrinsic whose work is `data`.
+/// The class of an intrinsic whose main instruction is `data`.
 pub fn classify(decls: &Decls, data: &InstData) -> Class {
     use spv::Op::*;
     let Some(raw) = decls.template(data) else {

@@ -15,7 +15,7 @@ pub struct RegData {
     pub scalar: bool,
 }
 
-/// A way to a block, with a register for each of its parameters. The copies are left to a register allocator.
+/// An edge to a block, with a register for each of its parameters. The copies are left to a register allocator.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub block: Block,

@@ -6,13 +6,13 @@
 use crate::ir::spv::{Decoration, StorageClass};
 use crate::ir::{Decls, Kind, Scalar, Type, TypeKind};
 
-/// No value is split into more scalars than this.
+/// The most scalars that a value is split into.
 pub const MAX_LANES: usize = 1 << 16;
-/// The size of a type that is nested deeper than this, or that has more parts to visit, is not worked out.
+/// Limits on the nesting depth and on the number of parts visited. A type beyond either has no known size.
 const MAX_DEPTH: usize = 64;
 const MAX_VISITS: usize = 4096;
 
-/// A type, with what the struct around it says of its matrices.
+/// A type, with the matrix layout that the enclosing struct's decorations give it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Placed {
     pub ty: Type,
@@ -27,7 +27,7 @@ impl From<Type> for Placed {
 }
 
 impl Placed {
-    /// The distance between the parts of an array, matrix or vector, and what they are.
+    /// The stride and the element type of an array, matrix or vector.
     pub fn elements(self, decls: &Decls) -> Option<(u32, Placed)> {
         let (stated, part) = match *decls.type_kind(self.ty) {
             TypeKind::Array { element, .. } => {
@@ -102,7 +102,7 @@ fn bytes(scalar: Scalar) -> u32 {
     u32::from(stored(scalar).bits / 8)
 }
 
-/// The one lane of a scalar or of a buffer address.
+/// The scalar type of a scalar or of a buffer address. `None` for any other type.
 pub fn scalar(decls: &Decls, ty: Type) -> Option<Scalar> {
     match decls.type_kind(ty) {
         TypeKind::Pointer { class: StorageClass::PhysicalStorageBuffer, .. } => Some(Scalar::int(64)),
@@ -110,7 +110,8 @@ pub fn scalar(decls: &Decls, ty: Type) -> Option<Scalar> {
     }
 }
 
-/// The scalars of a value, depth first. `None` if it has other parts, or too many, or an unknown number.
+/// The scalars of a value, depth first. `None` if it contains anything else, or if their number is unknown or too
+/// large.
 pub fn lanes(decls: &Decls, ty: Type) -> Option<Vec<Scalar>> {
     let (mut lanes, mut pending) = (Vec::new(), vec![ty]);
     for _ in 0..4 * MAX_LANES {

@@ -1,6 +1,7 @@
 //! The legality checker. It knows a GPU only through its target's data.
 //!
-//! The stages ask [`Machine::admits`] before they change an instruction, and [`Machine::check`] passes every result.
+//! The stages call [`Machine::admits`] before they change an instruction, and [`Machine::check`] verifies every
+//! finished kernel.
 
 use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg};
 use crate::ir::{Block, Op, Scalar, Signature};
@@ -8,10 +9,10 @@ use crate::target::{Row, Space};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-/// Why the GPU has no such instruction.
+/// `Err` says why the GPU cannot encode an instruction.
 pub type Legality = Result<(), &'static str>;
 
-/// The first thing wrong with a kernel. `index` is that of the instruction, or past the last for the terminator.
+/// The first illegal instruction of a kernel. An `index` one past the block's last instruction means its terminator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Illegal {
     pub block: Block,
@@ -57,7 +58,8 @@ impl<'a> Machine<'a> {
         address.index.is_none() || address.offset <= self.target.memory(self.space(address)).indexed_offset
     }
 
-    /// Whether the GPU can encode `inst`, but for the offset of an access, which is easily moved to its index.
+    /// Whether the GPU can encode `inst`. The offset of an access is not checked, since legalization can always add it
+    /// to the index.
     pub fn admits(&self, kernel: &Kernel, inst: &Inst) -> Legality {
         self.admits_marks(inst)?;
         let has_immediate = inst.sources.iter().any(|source| match source.operand {
@@ -80,7 +82,7 @@ impl<'a> Machine<'a> {
         )
     }
 
-    /// For an instruction that is not an op.
+    /// Whether a store, an intrinsic or a `merge` can have `operand` in this slot.
     fn takes(&self, kernel: &Kernel, inst: &Inst, slot: usize, operand: Operand) -> bool {
         match (inst.opcode, operand) {
             (_, Operand::Reg(reg)) => !(kernel.regs[reg].scalar && self.target.operands.scalar_registers),
@@ -246,7 +248,7 @@ impl super::Interface {
     }
 }
 
-/// The type of what an op gives in a register of so many bits.
+/// The result type of `op` on operands of type `ty`, when its destination has `bits` bits.
 pub fn result_type(op: Op, ty: Scalar, bits: u8) -> Scalar {
     match op.signature() {
         Signature::Compare(_) | Signature::Test => Scalar::BOOL,

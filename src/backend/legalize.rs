@@ -1,4 +1,4 @@
-//! The last stage: moves into registers whatever an instruction cannot take as it is.
+//! Legalization: moves into a register each operand that its instruction cannot encode.
 
 use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg, SourceOperand};
 use crate::ir::{Op, Scalar};
@@ -24,7 +24,7 @@ pub(super) fn unfold_immediates(machine: Machine, kernel: &mut Kernel) {
     });
 }
 
-/// A block that is being written again. Its moves and sums are shared.
+/// A block that is being rebuilt. Equal moves and address sums within it are emitted once.
 struct Rewritten<'a> {
     machine: Machine<'a>,
     kernel: &'a mut Kernel,
@@ -64,7 +64,7 @@ impl Rewritten<'_> {
         self.insts.push(inst);
     }
 
-    /// The same place, with an offset that an access can add.
+    /// An equivalent address whose offset the GPU can encode. If need be, it emits an add of the offset to the index.
     fn within_reach(&mut self, address: Address) -> Address {
         let Some(index) = address.index.filter(|_| !self.machine.takes_offset(address)) else { return address };
         let sum = self.sums.get(&(index, address.offset)).copied().unwrap_or_else(|| {
@@ -86,14 +86,16 @@ impl Rewritten<'_> {
 }
 
 impl Machine<'_> {
-    /// The sources of `inst` that have to be put in ordinary registers for it to be legal: few, if not the fewest.
+    /// The sources of `inst` that must be moved to ordinary registers to make it legal. The choice is greedy, so it may
+    /// not be the smallest.
     pub fn misfits(&self, kernel: &mut Kernel, inst: &Inst) -> Vec<usize> {
         if self.admits(kernel, inst).is_ok() {
             return Vec::new();
         }
         let is_special = |source: &SourceOperand| source.reg().is_none_or(|reg| kernel.regs[reg].scalar);
         let mut slots: Vec<usize> = (0..inst.sources.len()).filter(|&slot| is_special(&inst.sources[slot])).collect();
-        // An immediate is the cheapest to move, as its move can be shared, so the others get their turn first.
+        // Other operands get the first chance to stay, because an immediate's move can be shared and so is the
+        // cheapest.
         slots.sort_by_key(|&slot| matches!(inst.sources[slot].operand, Operand::Imm(_)));
         let (mut trial, spare) = (inst.clone(), kernel.add_reg(32));
         slots.iter().for_each(|&slot| trial.sources[slot].operand = Operand::Reg(spare));

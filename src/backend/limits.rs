@@ -8,7 +8,7 @@ use crate::target::{Named, Space};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 impl Machine<'_> {
-    /// Whether one access can cover so many components of `bits` each.
+    /// Whether one access can cover `components` components of `bits` each.
     pub fn has_width(&self, address: Address, bits: u8, components: u32) -> bool {
         let (memory, bytes) = (self.target.memory(self.space(address)), components * u32::from(bits / 8));
         // The index moves the access by any multiple of its alignment.
@@ -34,7 +34,7 @@ impl Machine<'_> {
         }
     }
 
-    /// Whether `inst` can have a join flag: not if it is predicated, slow or no instruction at all.
+    /// Whether `inst` can have a join flag. It must be unpredicated, have a short latency, and be a real instruction.
     pub fn can_join(&self, kernel: &Kernel, inst: &Inst) -> bool {
         let is_quick = match inst.opcode {
             Opcode::Alu(_) => true,
@@ -58,7 +58,8 @@ impl Machine<'_> {
         if ty == Scalar::float(16) && self.target.promotion.padded_halves { 4 } else { ty.bits.max(16) / 8 }
     }
 
-    /// The checks of a guard and a slot that need only their instruction.
+    /// Checks the guard and the constant slot of `inst`, as far as that is possible without looking at other
+    /// instructions.
     pub(super) fn admits_marks(&self, inst: &Inst) -> Legality {
         require(inst.guard.is_none() || self.can_guard(inst.opcode), "the instruction cannot be predicated")?;
         require(inst.opcode != Opcode::Merge || self.target.predication.guards, "the target has no predication")?;
@@ -70,7 +71,7 @@ impl Machine<'_> {
         require(fits, "no register has such a slot")
     }
 
-    /// A join flag stands on the last instruction of an arm.
+    /// Checks that join flags are only on the last instruction of an arm.
     pub(super) fn check_joins(&self, kernel: &Kernel, cfg: &Cfg) -> Result<(), Illegal> {
         let arms = kernel.arm_ends(cfg);
         for &block in cfg.order() {
@@ -85,7 +86,8 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// The pool fits the constant file, and only values that stay within different blocks share a slot.
+    /// Checks that the pool fits the constant file, and that two constants share a slot only if each is used within one
+    /// block and those blocks differ.
     pub(super) fn check_constants(&self, kernel: &Kernel, cfg: &Cfg) -> Result<(), Illegal> {
         if !kernel.pool.is_empty() && kernel.pool.len() > self.pool_capacity(kernel, cfg) {
             return Err(Illegal { block: kernel.entry, index: 0, cause: "the constant file has no room for the pool" });
@@ -99,7 +101,7 @@ impl Machine<'_> {
                 .chain(data.terminator.uses())
                 .for_each(|reg| last_user[reg] = Some(block));
         }
-        // For each byte, the block of the latest value in it, if that stays there.
+        // For each byte in use: the block of the latest constant there, or `None` if that constant outlives its block.
         let mut owners = HashMap::<(u32, u8), Option<Block>>::default();
         for &block in cfg.order() {
             for (index, inst) in kernel.blocks[block].insts.iter().enumerate() {
@@ -118,8 +120,9 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// The words of the constant file that uniforms leave free. Each buffer takes the `vec4`s from the first to the
-    /// last that an op reads. An index may reach all the rest of a buffer that is small enough to be there.
+    /// The number of words that uniforms leave free in the constant file. Each buffer takes the `vec4`s from the first
+    /// to the last that an op reads. An indexed read takes the rest of the buffer too, if all of it is within an
+    /// operand's reach.
     pub fn pool_capacity(&self, kernel: &Kernel, cfg: &Cfg) -> usize {
         let (promotion, module) = (&self.target.promotion, &self.interface.module);
         let mut spans = HashMap::<Res, (u32, u32, bool)>::default();

@@ -6,7 +6,7 @@ use crate::target::Target;
 /// The linear IR of a module for one GPU. It prints as a `.lir` file.
 #[derive(Clone, Debug)]
 pub struct Listing {
-    /// Never the generic one.
+    /// Always a GPU, never `generic`.
     pub(crate) target: Target,
     pub(crate) interface: Interface,
     pub(crate) kernels: Vec<Kernel>,

@@ -1,7 +1,9 @@
-//! Linear IR: one GPU's instructions on virtual registers, as a back end would hand them to its register allocator.
+//! The back end. It produces machine IR: one GPU's instructions on virtual registers, ready for a register allocator.
+//! The manual and the public API call it linear IR.
 //!
-//! A [`Listing`] has a [`Kernel`] for each entry point, and one [`Interface`] that declares the memory and the
-//! intrinsics that they use. Each stage takes a kernel and asks its [`Machine`] what is legal.
+//! [`lower`] turns a module into a [`Listing`], which has a [`Kernel`] for each entry point and one [`Interface`] that
+//! declares the memory and intrinsics that they use. [`stages`] then optimizes and legalizes each kernel, and [`legal`]
+//! checks the result. [`raise`] turns a listing back into IR, so that it can be run.
 
 mod dce;
 mod if_convert;
@@ -35,7 +37,8 @@ pub use lower::{Expander, Reach, Unit, scalarize};
 pub use stages::Stage;
 pub use statistics::Statistics;
 
-/// What a stage knows besides its kernel.
+/// The context of every stage: the GPU's description and the listing's interface. Its methods answer what is legal and
+/// what it costs.
 #[derive(Clone, Copy)]
 pub struct Machine<'a> {
     target: &'a Description,

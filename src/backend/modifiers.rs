@@ -1,7 +1,7 @@
-//! Folds into an instruction the ops that it can do on the way in or out.
+//! Modifier folding: turns negation, `abs`, `not`, saturation and scaling into modifiers of a neighbouring instruction.
 //!
-//! The e-graph has priced these as free wherever a source slot takes them. The instructions that they leave unused
-//! are dropped afterwards.
+//! Instruction selection has counted these ops as free wherever a source takes them. Dead-code elimination removes them
+//! afterwards.
 
 use super::{Guard, Inst, Kernel, Machine, Operand, Reg, SourceOperand, Terminator};
 use crate::ir::{Block, Op, Scalar};
@@ -13,7 +13,8 @@ pub(super) fn run(machine: Machine, kernel: &mut Kernel) {
     fold_sources(machine, kernel, &order);
 }
 
-/// Saturation, output scales and combining compares. Each needs the only use of the result that it changes.
+/// Folds saturation, output scales and the logic after a compare into the instruction that produces their operand. That
+/// operand must have no other use.
 fn fold_results(machine: Machine, kernel: &mut Kernel, order: &[Block]) {
     let mut uses = kernel.use_counts(order);
     let mut homes = SecondaryMap::<Reg, Option<(Block, usize)>>::new();
@@ -45,7 +46,7 @@ fn fold_results(machine: Machine, kernel: &mut Kernel, order: &[Block]) {
     kernel.map_uses(|reg| renamed[reg].unwrap_or(reg));
 }
 
-/// `producer`, doing the work of `user` too, if that is an `fsat` or an `fscale`.
+/// `producer` with `user` folded in as a result modifier, if `user` is an `fsat` or an `fscale`.
 fn finished(machine: Machine, kernel: &Kernel, producer: &Inst, user: &Inst) -> Option<Inst> {
     let mut inst = producer.clone();
     match (user.op()?, user.sources.last()?.operand) {
@@ -59,7 +60,7 @@ fn finished(machine: Machine, kernel: &Kernel, producer: &Inst, user: &Inst) -> 
     machine.takes_modifiers(kernel, &inst).then_some(inst)
 }
 
-/// `logic`, as `compare` combined with `other`.
+/// One instruction for `logic`: `compare`, combined with the predicate `other`.
 fn combined(machine: Machine, kernel: &Kernel, compare: &Inst, logic: &Inst, other: SourceOperand) -> Option<Inst> {
     let combine = Some((logic.op()?, Guard { reg: other.reg()?, negated: other.not }));
     let inst = Inst { dests: logic.dests.clone(), combine, ..compare.clone() };
@@ -67,7 +68,7 @@ fn combined(machine: Machine, kernel: &Kernel, compare: &Inst, logic: &Inst, oth
 }
 
 fn fold_sources(machine: Machine, kernel: &mut Kernel, order: &[Block]) {
-    // What each result of a negation, `abs` or `not` is, as a source of that type.
+    // For each result of a negation, `abs` or `not`: the equivalent source with modifiers, and its type.
     let mut forms = SecondaryMap::<Reg, Option<(SourceOperand, Scalar)>>::new();
     for &block in order {
         for index in 0..kernel.blocks[block].insts.len() {

@@ -1,4 +1,5 @@
-//! Lets instructions read memory themselves, and orders their sources so that most constants fit.
+//! Operand folding: replaces loaded registers by memory operands, and commutes sources so that as many constants as
+//! possible can be encoded.
 
 use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg};
 use crate::ir::{Block, Op, Scalar};
@@ -14,7 +15,7 @@ struct Folder<'a> {
     constant: SecondaryMap<Reg, Option<Address>>,
     /// The same for other memory, until the block ends or something may write.
     fresh: HashMap<Reg, Address>,
-    /// Registers that some instruction needs as they are. Another use of one costs nothing more.
+    /// Registers that an earlier instruction already reads, so that folding their load would save nothing.
     needed: EntitySet<Reg>,
 }
 
@@ -35,7 +36,7 @@ pub(super) fn run(machine: Machine, kernel: &mut Kernel) {
 }
 
 impl Folder<'_> {
-    /// Folds what it can into `inst`. Gives the number of loads and moves that it then adds to those needed.
+    /// Folds into `inst` each load that it can encode. Also returns how many extra loads and moves the result needs.
     fn fold(&self, kernel: &mut Kernel, mut inst: Inst) -> (usize, Inst) {
         let (misfits, mut loads) = (self.machine.misfits(kernel, &inst), 0);
         let is_needed = |inst: &Inst, slot: usize| inst.sources[slot].reg().is_none_or(|reg| self.needed.contains(reg));
@@ -80,7 +81,7 @@ impl Folder<'_> {
 }
 
 impl Inst {
-    /// Itself, then each instruction that computes the same from its sources in another order. They may be illegal.
+    /// This instruction, followed by its equivalents with the sources in another order. They may be illegal.
     pub(super) fn orders(&self) -> SmallVec<[Inst; 2]> {
         let mut orders = smallvec![self.clone()];
         let Some(op) = self.op().filter(|_| self.sources.len() > 1) else { return orders };

@@ -1,9 +1,9 @@
-//! Replaces the two ops that selection may use although the GPU has no instruction for them.
+//! Expands the two pseudo-ops that instruction selection may use although the GPU lacks them.
 
 use super::{Guard, Inst, Kernel, Machine, Opcode, Operand, SourceOperand};
 use crate::ir::Op;
 
-/// An `fscale` that nothing absorbed is a multiply, and a `select` can be two moves.
+/// An `fscale` that was not folded becomes a multiply. A `select` that the GPU lacks becomes two moves.
 pub(super) fn run(machine: Machine, kernel: &mut Kernel) {
     for &block in kernel.cfg().order() {
         let (insts, mut out) = (std::mem::take(&mut kernel.blocks[block].insts), Vec::new());
@@ -18,7 +18,8 @@ pub(super) fn run(machine: Machine, kernel: &mut Kernel) {
     }
 }
 
-/// One arm is moved in any case, so it may be an immediate. The other overwrites it under the condition.
+/// Moves one value unconditionally, and overwrites it with a predicated move of the other. An immediate goes in the
+/// first move, since some GPUs cannot predicate one.
 fn moves(kernel: &mut Kernel, select: &Inst, out: &mut Vec<Inst>) {
     let (condition, mut arms) = (select.sources[0], [select.sources[1].operand, select.sources[2].operand]);
     let Some(reg) = condition.reg() else {

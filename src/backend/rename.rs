@@ -1,4 +1,4 @@
-//! Lets one register stand for another without a move.
+//! Copy propagation: replaces one register by another instead of emitting a move.
 
 use super::{Address, Inst, Kernel, Machine, Operand, Reg};
 use crate::ir::Scalar;
@@ -6,7 +6,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 pub(super) struct Renames {
     by: SecondaryMap<Reg, Option<Reg>>,
-    /// The indices that must be defined in the block that uses them.
+    /// Index registers that cannot be replaced, because the GPU needs them defined in the block that uses them.
     kept: EntitySet<Reg>,
 }
 
@@ -21,7 +21,7 @@ impl Renames {
         Renames { by: SecondaryMap::new(), kept }
     }
 
-    /// Gives `dest` the value of `operand`. Returns the move, if that takes one.
+    /// Gives `dest` the value of `operand`. Returns a move if renaming is not possible.
     pub fn define(&mut self, kernel: &Kernel, ty: Scalar, dest: Reg, operand: Operand) -> Option<Inst> {
         match operand {
             Operand::Reg(reg)

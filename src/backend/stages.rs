@@ -1,4 +1,4 @@
-//! The stages of linear IR, and their order.
+//! The passes on machine IR, and their order.
 
 use super::{Kernel, Machine, dce, if_convert, legalize, memory, modifiers, operands, promote, pseudo};
 
@@ -13,7 +13,7 @@ pub enum Stage {
     Operands,
     /// Combines and forwards loads and stores.
     Memory,
-    /// Flattens branches by predication.
+    /// If-conversion, by predicates and selects.
     Predication,
     /// Shares the constants that no instruction can hold.
     Promotion,
@@ -38,7 +38,7 @@ impl Stage {
     }
 }
 
-/// Takes a kernel from its first form to a legal one.
+/// Optimizes and legalizes a freshly emitted kernel.
 ///
 /// Until [`legalize`], any source may be an immediate that its instruction cannot hold, and any offset too large.
 pub(super) fn run(machine: Machine, kernel: &mut Kernel, disabled: &[Stage]) {

@@ -66,8 +66,8 @@ impl Machine<'_> {
         Statistics { registers: peak_registers(kernel, &cfg), ..total }
     }
 
-    /// The instructions that come with the first access to a variable, and with the first operand in a block that
-    /// has some index.
+    /// The extra instructions for the first access to each variable, and for the first use of each index register in a
+    /// block.
     fn set_up(&self, inst: &Inst, accessed: &mut EntitySet<Res>, indices: &mut HashSet<Reg>) -> u64 {
         let memory = |address| self.target.memory(self.space(address));
         let first = inst.address().filter(|address| accessed.insert(address.resource));
@@ -130,8 +130,9 @@ impl Machine<'_> {
     }
 }
 
-/// A register is live from its definition to its last use in the listing, and to the end of any loop that it enters.
-/// Both arms of a divergent branch run, so what the second one needs is live in the first.
+/// The peak register pressure. A register is live from its definition to its last use in listing order, and to the end
+/// of any loop that uses it but does not define it. Both arms of a divergent branch run, so what the second arm needs
+/// is live in the first.
 fn peak_registers(kernel: &Kernel, cfg: &Cfg) -> u64 {
     let mut spans = SecondaryMap::<Reg, (usize, usize)>::with_capacity(kernel.regs.len());
     // The start and the merge block of each open loop, and the registers that entered it.

@@ -1,4 +1,4 @@
-//! The public face of equivalence checking.
+//! The public API of equivalence checking.
 
 use super::inputs::TestedConstants;
 use super::search::{Findings, STEPS_PER_CASE, search};
@@ -65,7 +65,7 @@ pub enum Verdict {
     /// For some entry point, no case gave anything to compare.
     #[non_exhaustive]
     Undecided {
-        /// What stood in the way.
+        /// Why nothing could be compared.
         reason: String,
     },
 }
@@ -150,7 +150,8 @@ impl Checker {
     }
 }
 
-/// Names may be stripped or differ between compilers, so where they do not tell, the order does.
+/// The entry point of the second shader that matches `roots[index]`. Names may be stripped or differ between compilers,
+/// so position is the fallback.
 fn counterpart<'a>(roots: &[Root], index: usize, others: &[Root<'a>]) -> Option<Root<'a>> {
     let root = &roots[index];
     let named = others
@@ -161,7 +162,7 @@ fn counterpart<'a>(roots: &[Root], index: usize, others: &[Root<'a>]) -> Option<
     named.or(others.get(index).filter(|other| is_ordered && other.model() == root.model())).copied()
 }
 
-/// Why the findings are no evidence, unless they are.
+/// Why the findings do not support a pass, or `None` if they do.
 fn obstacle(findings: &Findings) -> Option<String> {
     let does_nothing = findings.was_silent && findings.open == 0 && findings.blocks_reached == findings.blocks;
     match findings.causes.iter().max_by_key(|(_, count)| count) {

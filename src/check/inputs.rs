@@ -1,5 +1,6 @@
-//! The inputs of one case. A shader may read any number of them, so a case holds no values: it holds a style for
-//! each role that inputs play, and a seed from which each value follows.
+//! The inputs of one test case. A shader may read any number of inputs, so a case does not store values. It stores a
+//! seed, and a style (a distribution) for each source of inputs, such as one member of a buffer. Each value is computed
+//! from those on demand.
 
 use crate::ir::{Kind, Module, Op, Scalar, Terminator, spv};
 use crate::semantics::interp::{Address, Input, Inputs, Place, Port, Source, mix};
@@ -34,7 +35,7 @@ pub enum Floats {
     Edge,
 }
 
-/// How the inputs of one role are drawn.
+/// The distribution from which the inputs of one source are drawn.
 #[derive(Clone, Copy, Debug)]
 pub struct Style {
     ints: Ints,
@@ -90,7 +91,7 @@ pub fn tame_styles() -> impl Strategy<Value = Style> {
 #[derive(Clone, Debug)]
 pub struct Case {
     seed: u64,
-    /// Each role takes one of these, unless it has its own.
+    /// Each source gets one of these styles, unless `own` has one for it.
     palette: Vec<Style>,
     own: Vec<(Source, Style)>,
     /// Whether some specialization constants leave their defaults.

@@ -1,6 +1,7 @@
-//! Chooses the cases. Fresh random ones seldom get a real kernel past its guards, so most are made from earlier
-//! ones: every value knows which inputs it came from, and the inputs behind a fault, or behind a test that has only
-//! gone one way, or behind a difference that rounding might explain, are drawn again in another style.
+//! Generates test cases, guided by coverage. Random inputs seldom get a real kernel past its early checks, so most
+//! cases are mutations of earlier ones. The interpreter tracks which inputs each value depends on. A mutation changes
+//! the inputs that led to a fault, to a branch that has only been taken one way, or to a difference that rounding might
+//! explain.
 
 use super::inputs::{self, Case, Drawn, TestedConstants};
 use super::trial::{Difference, Judgement, Pair, Trial};
@@ -12,21 +13,22 @@ use std::rc::Rc;
 
 /// The steps that a check may take, for each case asked for.
 pub const STEPS_PER_CASE: u64 = 45_000;
-/// While hardly any cases have been compared, the budgets are this many times larger, and at least those of so many
-/// cases unless fewer than a quarter as many were asked for.
+/// Extra budget while almost no case has been compared: a factor, and the least number of cases to budget for. That
+/// number is capped at four times the cases asked for.
 const OVERTIME: (u64, u64) = (3, 128);
 /// The first shader's step limit, at the start and at most.
 const STEP_LIMITS: (u64, u64) = (200_000, 30_000_000);
-/// A limit that is raised gives each invocation at least this many.
+/// When the step limit is raised, each invocation gets at least this many steps.
 const STEPS_PER_INVOCATION: u64 = 8_000;
 /// Cases that prove nothing are cheap, and this many may be tried for each case asked for.
 const ATTEMPTS_PER_CASE: u64 = 8;
-/// So many cases in eight vary the last suspect one, in search of inputs on which rounding explains less.
+/// Out of every eight cases, this many mutate the latest suspect one, to find inputs on which rounding cannot explain
+/// the difference.
 const SUSPECT_EIGHTHS: usize = 3;
-/// A case is given up after this many changes that did not get it further.
+/// A repair is abandoned after this many mutations that made no progress.
 const MAX_SETBACKS: u32 = 10;
 
-/// The progress of a case that hit the step limit: more than doing nothing, and less than any fault.
+/// The progress score of a case that hit the step limit. It ranks above doing nothing, and below any fault.
 const ENDLESS: (usize, u64) = (0, 1);
 
 /// What a search has seen.
@@ -42,7 +44,7 @@ pub struct Findings {
     /// Whether some case ran to its end and left nothing to compare.
     pub was_silent: bool,
 
-    /// Why cases were void, and how often.
+    /// The faults that made cases useless, and how often each occurred.
     pub causes: Vec<(Cause, u32)>,
     pub difference: Option<Found>,
 }
@@ -56,14 +58,14 @@ pub struct Found {
 #[derive(Clone, Default)]
 struct GoalState {
     reached: bool,
-    /// A case that came near, and the sources that kept it away.
+    /// A case that almost reached this goal, and the inputs that decided against it.
     lead: Option<(Rc<Case>, u32)>,
 }
 
-/// A case that ended in a fault or had undefined results, and is being mended.
+/// A case that ended in a fault or had undefined results, and is being mutated to avoid that.
 struct Repair {
     case: Rc<Case>,
-    /// Those to blame.
+    /// The inputs that the fault depends on.
     sources: u32,
     progress: (usize, u64),
     setbacks: u32,
@@ -145,7 +147,7 @@ impl CaseGenerator<'_, '_> {
             return self.changed(&case, sources, tame);
         }
         let blocks = self.pair.programs[0].as_ref().map_or(0, |program| program.blocks.len());
-        // Blocks first, as each one opens up more.
+        // Prefer unreached blocks to other goals, since reaching one exposes more code.
         let among = match self.below(8) {
             0 | 1 => 0,
             2..=4 => blocks.min(self.targets.len()),
@@ -193,7 +195,7 @@ impl CaseGenerator<'_, '_> {
         case
     }
 
-    /// Takes note of the goals that `trial` reached, if it `counts`, and of those that it came near.
+    /// Records the goals that `trial` almost reached and, if it `counts`, those that it reached.
     fn learn(&mut self, case: &Rc<Case>, trial: &Trial, counts: bool) {
         self.targets.resize(trial.goals.len().max(self.targets.len()), GoalState::default());
         let (mut is_useful, replaces) = (false, self.below(4) == 0);
@@ -225,7 +227,7 @@ impl CaseGenerator<'_, '_> {
         self.findings.open += open;
         self.findings.was_silent |= equal + open == 0;
         match trial.spoilt {
-            // Mending a fault by doing nothing at all is no progress.
+            // A mutation that avoids the fault by doing nothing at all is not progress.
             _ if equal + open == 0 && self.repair.is_some() => self.mend(case, 0, (0, 0), 1),
             Some((steps, sources)) if open > 0 && self.findings.open > self.findings.equal / 4 => {
                 self.mend(case, sources, (usize::MAX, steps), 1);
@@ -248,7 +250,8 @@ impl CaseGenerator<'_, '_> {
             let reached = trial.goals.iter().filter(|goal| goal.reached).count();
             return self.mend(case, sources, (reached, trial.steps), 1);
         }
-        // Most runs that hit the limit are endless, and too dear to try often. Some shaders just need more steps.
+        // Most runs that hit the limit never end, and are expensive. Some shaders just need more steps, so raise the
+        // limit now and then.
         if self.findings.cases == 0 && times.is_multiple_of(if trial.invocations > 1 { 3 } else { 8 }) {
             let least = STEPS_PER_INVOCATION * trial.invocations as u64;
             self.step_limit = (self.step_limit * 2).max(least).min(STEP_LIMITS.1);
@@ -256,7 +259,7 @@ impl CaseGenerator<'_, '_> {
         self.mend(case, sources, ENDLESS, MAX_SETBACKS / 3);
     }
 
-    /// Goes on from `case`, or from the one being mended if that got further.
+    /// Continues the repair from `case`, unless the case already under repair got further.
     fn mend(&mut self, case: Rc<Case>, sources: u32, progress: (usize, u64), setback: u32) {
         let repair = match self.repair.take() {
             Some(old) if progress < old.progress => Repair { setbacks: old.setbacks + setback, ..old },

@@ -1,4 +1,4 @@
-//! Makes a counterexample small, and puts it in the shader's own words.
+//! Shrinks a counterexample, and describes it with the shader's own names.
 
 use super::Counterexample;
 use super::inputs::Listed;
@@ -13,7 +13,7 @@ struct Shrinker<'p, 'a> {
     found: Found,
     /// The inputs that are not 0.
     inputs: Vec<Input>,
-    /// When `pair` has spent this much, the rest is left as it is.
+    /// Shrinking stops when `pair` has spent this many steps.
     deadline: u64,
 }
 

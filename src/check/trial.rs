@@ -1,4 +1,4 @@
-//! Runs both shaders on one choice of inputs, and judges what they did.
+//! Runs both shaders on one set of inputs, and compares the results.
 
 use crate::ir::{Scalar, spv};
 use crate::semantics::interp::{
@@ -10,7 +10,8 @@ use crate::semantics::interp::{
 const NOISY_RUNS: u64 = 40;
 /// A float may be off by this many times the most that noise moved it.
 const SPREAD_FACTOR: f64 = 4.0;
-/// The second shader is taken to be endless after this many steps, and so many more for each of the first's.
+/// The second shader counts as not terminating after the first number of steps, plus the second number for each step
+/// that the first shader took.
 const PATIENCE: (u64, u64) = (4_000_000, 64);
 /// Drivers check the bounds of a buffer in units of this many bytes.
 const BOUNDS_GRAIN: u64 = 16;
@@ -25,7 +26,7 @@ pub struct Mismatch {
 #[derive(Clone, Copy, Debug)]
 pub enum Difference {
     Value(Mismatch),
-    /// Only the second shader has it.
+    /// Only the second shader has this fault.
     Fault(Cause),
     /// The second shader accesses more of this region than the first needs there to be.
     Overrun(u16),
@@ -36,7 +37,8 @@ pub enum Difference {
 pub enum Judgement {
     /// The first shader did not finish, or one of them cannot be run.
     Void(Fault),
-    /// `equal` values agreed. For `open` others, the first shader allows too much to tell.
+    /// `equal` results agreed. Another `open` results could not be compared, because the first shader leaves them
+    /// undefined or too sensitive to rounding.
     Agree {
         equal: u64,
         open: u64,
@@ -46,11 +48,11 @@ pub enum Judgement {
 
 pub struct Trial {
     pub judgement: Judgement,
-    /// Of the first shader.
+    /// The coverage of the first shader.
     pub goals: Vec<Goal>,
     pub steps: u64,
     pub spoilt: Option<(u64, u32)>,
-    /// The sources of the results that differed, though the first shader may allow that.
+    /// The inputs behind results that differed in a way that the first shader may allow.
     pub suspects: u32,
     pub invocations: usize,
     pub inputs: Vec<Input>,
@@ -209,7 +211,7 @@ impl Comparison<'_> {
             && !self.programs[0].has_output(address.region())
     }
 
-    /// What either shader wrote, with the type that the first gave it if it did.
+    /// Every place that either shader wrote. If both did, the first shader's type is used.
     fn observed(&mut self, first: &Outcome, second: &Outcome) -> Vec<(Address, Scalar)> {
         let mut observed = first.memory.written(self.world.places);
         observed.extend(
@@ -243,13 +245,13 @@ impl Mismatch {
         self.scalar.is_float().then(|| self.values.map(|cell| self.scalar.decode(cell.bits)))
     }
 
-    /// What an inexact result may be off by, however well conditioned it is.
+    /// The error that an inexact result is always allowed, even if it is well conditioned.
     fn slack(&self, value: f64) -> f64 {
         let units = if self.scalar.bits == 16 { 2.0 } else { 16.0 };
         units * self.scalar.epsilon() * value.abs() + self.scalar.least_normal()
     }
 
-    /// `None` if they differ, or may, but the first shader allows it.
+    /// Whether the values agree. `None` if the first shader leaves the result too open to tell.
     fn agrees(&self) -> Option<bool> {
         let [first, second] = self.values;
         let is_near = |[a, b]: [f64; 2]| {
@@ -264,12 +266,13 @@ impl Mismatch {
         }
     }
 
-    /// Whether the two are alike to a few digits, so that their agreement says something.
+    /// Whether the values are within 1% of each other, so that they count as compared.
     fn is_close(&self) -> bool {
         !self.values[1].is_undefined() && self.floats().is_some_and(|[a, b]| (a - b).abs() <= a.abs() / 100.0)
     }
 
-    /// Whether the first shader's giving `noisy` shows that rounding alone could have made the difference.
+    /// Whether rounding alone could explain the difference, given that the first shader produced `noisy` in a run with
+    /// rounding noise.
     fn is_excused_by(&self, noisy: Cell) -> bool {
         if noisy.is_undefined() || noisy.taint.contains(Taint::LOOSE) && !self.values[0].taint.contains(Taint::LOOSE) {
             return true;

@@ -1,7 +1,7 @@
 //! Writes the arms of one selection as straight-line code.
 //!
-//! An instruction gets its arm's guard where the GPU allows that at no cost. Otherwise it runs on both paths, which
-//! only one that can neither fault nor be noticed may do.
+//! An instruction is predicated where the GPU allows that at no cost. Otherwise it is speculated, which is allowed only
+//! if it cannot fault and has no side effect.
 
 use super::{Arm, End, IfConverter};
 use crate::backend::{Guard, Inst, Opcode, Operand, Reg, Regs, SourceOperand};
@@ -9,7 +9,8 @@ use crate::ir::{Block, Effect, Op, Scalar};
 use crate::support::hash::{HashMap, HashSet};
 use crate::target::Space;
 
-/// Instructions that cost nothing count against no limit, and searching among them should stay quick.
+/// The most instructions of a converted selection. Free instructions count against no other limit, and the searches
+/// here are linear in the length.
 const MAX_LENGTH: usize = 1024;
 
 pub(super) struct ArmEmitter<'f, 'a> {
@@ -32,7 +33,8 @@ impl<'f, 'a> ArmEmitter<'f, 'a> {
         ArmEmitter { converter, header, merge, insts: Vec::new(), added: 0, middle: 0, guarded, conjunctions }
     }
 
-    /// The code, and the value for each parameter of the merge block.
+    /// Returns the code and a value for each parameter of the merge block, or `None` if conversion is illegal or does
+    /// not pay.
     pub fn write(mut self, arms: [Arm; 2], limit: u32) -> Option<(Vec<Inst>, Regs)> {
         let flow = &self.converter.machine.target.flow;
         let has_jump = matches!(arms[0].end, End::Joins(_)) && arms.iter().all(|arm| arm.has_block);
@@ -89,8 +91,8 @@ impl<'f, 'a> ArmEmitter<'f, 'a> {
         }
     }
 
-    /// A predicate for `outer && inner`. A compare of the arm that gives `inner` can often take `outer` in itself:
-    /// where `outer` is false, nothing looks at its result.
+    /// A predicate for `outer && inner`. If a compare in this arm computes `inner`, it can often combine with `outer`
+    /// itself, since its result is unused where `outer` is false.
     pub fn conjoin(&mut self, outer: Guard, inner: Guard) -> Option<Reg> {
         if let Some(&reg) = self.conjunctions.get(&(outer, inner)) {
             return Some(reg);
@@ -144,8 +146,8 @@ impl<'f, 'a> ArmEmitter<'f, 'a> {
         matches!(inst.opcode, Opcode::Intrinsic(intrinsic) if intrinsics[intrinsic].effect == Effect::Convergent)
     }
 
-    /// Whether `inst` may run on a path that did not run it. A uniform buffer may be bound short, so it is not loaded
-    /// from; an operand comes from a constant file or a bank, which cannot fault.
+    /// Whether `inst` can be speculated. A load from a uniform buffer cannot, since the bound range may be too short. A
+    /// constant operand can, since it comes from a constant file or bank, which does not fault.
     fn is_harmless(&self, inst: &Inst) -> bool {
         let machine = self.converter.machine;
         let is_safe = |source: &SourceOperand| match source.operand {

@@ -1,8 +1,8 @@
-//! Flattening: removes branches that predicates or selects can stand for.
+//! If-conversion: replaces short branches by predicated instructions and selects.
 //!
-//! Selections are visited innermost first, so a flattened one is part of the arm around it. This file finds their
-//! shapes and edits the control flow, and [`arms`] writes the straight-line code. No selection is flattened if that
-//! would take more instructions than its branch, jump and join do.
+//! Selections are visited innermost first, so a converted one becomes part of the arm around it. This file recognizes
+//! the shapes and edits the control flow, and [`arms`] writes the straight-line code. A selection is left alone if
+//! conversion would add more instructions than its branch, jump and join take.
 
 mod arms;
 mod results;
@@ -13,7 +13,7 @@ use crate::ir::{Block, Cfg, Loops, Merge, Scalar, spv};
 use crate::target::Space;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-/// One way from a selection's header, as straight-line code.
+/// One arm of a selection, as straight-line code.
 struct Arm {
     guard: Guard,
     insts: Vec<Inst>,
@@ -25,7 +25,7 @@ struct Arm {
 enum End {
     /// At the selection's merge block, with these arguments.
     Joins(Regs),
-    /// By a `break` or a `continue`.
+    /// By a `break` or a `continue` along this edge.
     Leaves(Edge),
     Quits(spv::Op),
 }
@@ -34,7 +34,7 @@ struct IfConverter<'a> {
     machine: Machine<'a>,
     kernel: &'a mut Kernel,
     renames: Renames,
-    /// How many blocks lead to each.
+    /// The number of predecessors of each block.
     entries: SecondaryMap<Block, usize>,
     /// The merge blocks and continue targets.
     claimed: EntitySet<Block>,
@@ -66,7 +66,7 @@ pub(super) fn run(machine: Machine, kernel: &mut Kernel) {
     converter.finish();
 }
 
-/// Lets the last instruction of each arm do the work of the jump or the join after it.
+/// Sets the join flag on the last instruction of each arm, which saves the jump or join after it.
 pub(super) fn flag_joins(machine: Machine, kernel: &mut Kernel) {
     if !machine.target.predication.join {
         return;
@@ -128,7 +128,7 @@ impl<'a> IfConverter<'a> {
         self.entries[block] == 1 && !self.claimed.contains(block) && data.merge == Merge::None && data.params.is_empty()
     }
 
-    /// The way along `edge`, unless it branches or has more than `limit` instructions.
+    /// The arm that starts at `edge`. `None` if it branches or has more than `limit` instructions.
     fn arm(&mut self, guard: Guard, mut edge: Edge, merge: Block, mut limit: u32) -> Option<Arm> {
         let (mut insts, mut has_block) = (Vec::new(), false);
         let end = loop {
@@ -207,8 +207,8 @@ impl<'a> IfConverter<'a> {
         Some(Regs::new())
     }
 
-    /// Lets a branch that heads no selection go straight to where an empty block would send it. The block stays for
-    /// any other way to it.
+    /// Jump threading: redirects a branch that heads no selection past an empty block that only jumps. The block stays
+    /// for its other predecessors.
     fn thread(&mut self, block: Block) {
         let Terminator::Branch { edges, .. } = &self.kernel.blocks[block].terminator else { return };
         let shortcut = |side: usize| {
@@ -226,7 +226,7 @@ impl<'a> IfConverter<'a> {
         }
     }
 
-    /// Joins the blocks that now simply follow one another.
+    /// Merges each block with its successor, where that is now their only edge.
     fn finish(self) {
         let IfConverter { kernel, renames, claimed, .. } = self;
         renames.apply(kernel);

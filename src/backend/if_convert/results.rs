@@ -23,8 +23,8 @@ impl ArmEmitter<'_, '_> {
         pairs().map(choose).collect()
     }
 
-    /// A spare side can share its register with the result. That makes a `merge` free, if the other side is then
-    /// written only on its own way.
+    /// Emits the choice between two values. A side is spare if this is its last use, so that it can share a register
+    /// with the result. A `merge` is then free, provided that the other side is written only under its arm's guard.
     fn choose(&mut self, condition: Reg, sides: [Reg; 2], is_spare: [bool; 2]) -> Option<Reg> {
         let (machine, ty) = (self.converter.machine, Scalar::untyped(self.converter.kernel.regs[sides[0]].bits));
         let guards = [false, true].map(|negated| Guard { reg: condition, negated });
@@ -71,7 +71,7 @@ impl ArmEmitter<'_, '_> {
         }
     }
 
-    /// Counts the move that gives `reg` a constant as gone, if it was only for this parameter.
+    /// Credits the move that gives `reg` a constant, if this parameter was its only use and it is now dead.
     fn drop_constant(&mut self, reg: Reg) {
         self.added -= i64::from(self.converter.constants[reg].is_some() && self.converter.uses[reg] == 1);
     }
@@ -88,8 +88,8 @@ impl ArmEmitter<'_, '_> {
             && !kernel.regs[reg].scalar
     }
 
-    /// Whether the guarded instruction that defines `new` can write to the register of `old`: `old` is computed before
-    /// it, and is not read after it on that way.
+    /// Whether the predicated instruction that defines `new` can reuse the register of `old`. For that, `old` must be
+    /// computed before it, and not be read after it in the same arm.
     fn can_overwrite(&self, old: Reg, new: Reg) -> bool {
         let Some(at) = self.position(new).filter(|&at| self.insts[at].opcode != Opcode::Merge) else { return false };
         let rest = &self.insts[at + 1..if at < self.middle { self.middle } else { self.insts.len() }];

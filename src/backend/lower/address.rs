@@ -1,4 +1,4 @@
-//! Loads and stores of single scalars, at byte offsets.
+//! Lowers loads and stores to scalar accesses at byte offsets.
 
 use super::lanes::Splitter;
 use super::scalarize::Lanes;
@@ -108,8 +108,8 @@ impl Splitter<'_> {
         whole.elements(decls).map(|(stride, part)| (stride.wrapping_mul(index), part))
     }
 
-    /// Adds `index * stride` bytes. A small constant term of the index goes to the offset, and the constant factors
-    /// of the rest say how it is aligned.
+    /// Adds `index * stride` bytes to `place`. A small constant term of the index goes into the offset. Constant
+    /// factors of the rest give the alignment.
     fn step(&mut self, place: &mut Place, index: Value, stride: u32) {
         let mut writer = self.writer();
         let mut index = writer.resize(index, 32, Op::SExt);

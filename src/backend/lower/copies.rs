@@ -1,12 +1,12 @@
 //! Finds the copies of arrays whose length is a specialization constant.
 //!
-//! No registers can hold such an array, so its load is put off until the store, and the two make one intrinsic.
+//! Such an array cannot be split into registers, so its load and the store of it become one intrinsic.
 
 use crate::backend::layout;
 use crate::ir::{Cfg, Decls, Effect, Function, Inst, Op, Value};
 use crate::support::hash::HashSet;
 
-/// The loads without lanes that are only ever stored, and before anything else can change what they read.
+/// The loads of such arrays whose only uses are stores, with no side effect in between.
 pub(super) fn loads(decls: &Decls, function: &Function, cfg: &Cfg) -> HashSet<Inst> {
     let (mut copied, mut misused) = (HashSet::default(), HashSet::default());
     let is_candidate = |inst: &Inst| {

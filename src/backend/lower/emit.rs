@@ -1,4 +1,4 @@
-//! From a function in lanes to a kernel: an instruction for each op, with its constants as immediates.
+//! Translates a scalarized function to a kernel. Each op becomes one instruction, and its constants become immediates.
 
 use super::Unit;
 use crate::backend::{
@@ -19,7 +19,7 @@ struct Emitter<'a> {
     function: &'a Function,
     kernel: Kernel,
     block: Block,
-    /// The lanes of each value. Only what a call gives, or a kernel returns, has several.
+    /// The lanes of each value. Only the result of a call and the value that a kernel returns can have several.
     values: SecondaryMap<ir::Inst, Operands>,
 }
 

@@ -1,4 +1,4 @@
-//! The ops on whole vectors and matrices, lane by lane. The formulas and their order are those of `eval`.
+//! Expands vector and matrix ops into scalar ones. The formulas and their order of operations match `semantics::eval`.
 
 use super::Writer;
 use super::scalarize::Lanes;
@@ -64,7 +64,7 @@ impl Writer<'_> {
         self.constant(scalar, scalar.encode(value))
     }
 
-    /// `op` on each lane of `a` and that of `b`, where one lane stands for all.
+    /// Applies `op` to each pair of lanes. If `b` has one lane, it is used for all.
     fn each(&mut self, op: Op, a: &[Value], b: &[Value]) -> Lanes {
         a.iter().zip(b.iter().cycle()).map(|(&a, &b)| self.same(op, &[a, b])).collect()
     }
@@ -103,7 +103,7 @@ impl Writer<'_> {
         lanes.into_iter().map(|lane| self.same(Op::Select, &[is_reflected, zero, lane])).collect()
     }
 
-    /// `yes` if `index` is `lane`.
+    /// Selects `yes` if `index` equals `lane`, and otherwise `no`.
     fn if_at(&mut self, index: Value, lane: usize, yes: Value, no: Value) -> Value {
         let lane = self.constant(self.scalar(index), lane as u64);
         let is_there = self.op(Op::IEq, Scalar::BOOL, &[index, lane]);

@@ -10,10 +10,10 @@ use crate::ir::{Decls, Function, InstData, Loc, Op, Operand, Raw, Scalar, Termin
 use crate::support::error::Error;
 use crate::target::Class;
 
-/// A pointer or handle may be made by this many instructions, and a composite nested this deep.
+/// The most instructions that may compute a pointer or handle, and the deepest nesting of a composite.
 const MAX_STEPS: usize = 256;
 
-/// The function being made, and what its caller passes.
+/// An intrinsic under construction, and the arguments of its call.
 struct Wrapper {
     function: Function,
     args: Lanes,
@@ -60,7 +60,8 @@ impl Splitter<'_> {
         Ok(wrapper.function.append(entry, copy).into())
     }
 
-    /// A constant is part of the intrinsic, unless the GPU reads it as a `source`.
+    /// Makes `value` available inside the wrapper, as new parameters or by copying its definition. A constant is built
+    /// into the intrinsic, unless `is_source` says that the GPU reads it from a register.
     fn operand(&mut self, wrapper: &mut Wrapper, value: Value, is_source: bool) -> Result<Value, Error> {
         let ty = self.source.type_of(self.decls(), value);
         let has_lanes = ty != self.decls().void() && layout::lanes(self.decls(), ty).is_some();

@@ -1,7 +1,8 @@
 //! Rebuilds a scalarized function so that every value is one scalar.
 //!
-//! Composites become lists of lanes, and so their moves vanish. Pointers and handles have no lanes: each is worked
-//! out again where it is used, as an [address](super::address) or inside an [intrinsic](super::intrinsics).
+//! A composite becomes a list of lanes, so `construct`, `extract` and `insert` disappear. Pointers and handles have no
+//! lanes: each is recomputed where it is used, as an [address](super::address) or inside an
+//! [intrinsic](super::intrinsics).
 
 use super::scalarize::Lanes;
 use super::{Unit, Writer, copies, unsupported};
@@ -29,7 +30,7 @@ pub(super) struct Splitter<'a> {
     total: usize,
     /// The private variable that takes the place of each local one.
     variables: HashMap<Inst, Global>,
-    /// The loads that are put off until their store.
+    /// The loads of whole arrays that are emitted together with their store.
     copied: HashSet<Inst>,
     /// For each struct type, where its members lie in memory.
     pub member_offsets: HashMap<Type, Vec<Option<(u32, layout::Placed)>>>,
@@ -188,7 +189,7 @@ impl Splitter<'_> {
         Ok(lanes)
     }
 
-    /// The global that a pointer's root is, or has become.
+    /// The global variable at the root of a pointer. For a local variable, that is the private one that replaces it.
     pub fn variable(&self, root: Value) -> Option<Global> {
         root.global().or_else(|| self.variables.get(&root.inst()?).copied())
     }

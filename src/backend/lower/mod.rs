@@ -1,8 +1,9 @@
-//! From the IR to a kernel's first form.
+//! Lowering from the IR to machine IR.
 //!
-//! [`scalarize`] and [`expand`] leave an ordinary module whose arithmetic is on single lanes, in ops that the GPU
-//! has. [`lanes`] then takes every value apart, gives memory its byte offsets and wraps the rest in intrinsics. That
-//! is still IR, for the e-graph to select instructions in, and [`emit`] turns it into linear IR.
+//! First [`scalarize`] splits arithmetic into single lanes, and [`expand`] replaces the ops that the GPU lacks. Then
+//! [`lanes`] splits all other values into scalars, turns access chains into byte offsets, and wraps what is left in
+//! intrinsics. The result is still IR, on which the e-graph selects instructions. Last, [`emit`] translates it to
+//! machine IR.
 
 mod address;
 mod copies;
@@ -64,7 +65,7 @@ impl<'a> Writer<'a> {
         self.shared(data)
     }
 
-    /// An op whose result is like its last operand.
+    /// An op whose result has the type of its last operand.
     fn same(&mut self, op: Op, args: &[Value]) -> Value {
         self.op(op, self.scalar(args[args.len() - 1]), args)
     }
@@ -88,8 +89,8 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Offers each instruction to `replace`, which may append others in its place and give their result.
-/// Returns whether it replaced any.
+/// Calls `replace` on each instruction. It may append other instructions and return the value that takes its place.
+/// Returns whether any was replaced.
 fn rewrite(
     decls: &mut Decls,
     function: &mut Function,

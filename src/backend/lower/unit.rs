@@ -1,4 +1,4 @@
-//! A module on its way to becoming a listing.
+//! The state of lowering one module: its interface so far, and the functions that will be kernels.
 
 use super::{emit, lanes, unsupported};
 use crate::backend::{Interface, Intr, Intrinsic, Kernel, Listing, Res, Resource};
@@ -17,14 +17,14 @@ use cranelift_entity::PrimaryMap;
 pub(super) struct View {
     pub resource: Res,
     pub scalar: Scalar,
-    /// Of the index.
+    /// The alignment of the index.
     pub align: u32,
     pub invariant: bool,
 }
 
 pub struct Unit {
     pub(super) interface: Interface,
-    /// The functions that will be kernels, each with what is to stand for it in the interface.
+    /// The functions that will be kernels, each with the empty stub that replaces it in the interface.
     stubs: Vec<(Func, Function)>,
     resources: HashMap<Global, Option<Res>>,
     views: HashMap<View, Global>,
@@ -77,7 +77,7 @@ impl Unit {
         let module = &mut self.interface.module;
         self.stubs.into_iter().for_each(|(func, stub)| module.functions[func] = stub);
         self.viewed.keys().for_each(|&view| erase(module, view));
-        // A name must lead to one global.
+        // A listing refers to globals by name, so no other global may keep a resource's name.
         let used: HashSet<Global> = self.interface.resources.values().map(|resource| resource.global).collect();
         for global in module.decls.globals().filter(|global| !used.contains(global)) {
             module.decls.global_notes_mut(global).name.take_if(|name| self.names.contains(name));
@@ -92,7 +92,7 @@ impl Unit {
         Ok(Listing { target: target.clone(), interface: self.interface, kernels })
     }
 
-    /// A name like `wanted` that needs no quotes, and that nothing else in the code has.
+    /// Reserves a unique name, close to `wanted`, that needs no quotes.
     fn claim(&mut self, wanted: Option<&str>, otherwise: &str) -> String {
         let plain: String =
             wanted.unwrap_or_default().chars().take_while(|&c| c.is_ascii_alphanumeric() || "_.".contains(c)).collect();
@@ -176,7 +176,7 @@ fn forget_debug_information(module: &mut Module) {
     }
 }
 
-/// Makes a global that nothing uses one that is not printed.
+/// Blanks an unused global, so that it is not printed.
 fn erase(module: &mut Module, global: Global) {
     *module.decls.global_kind_mut(global) = GlobalKind::Undef;
     *module.decls.global_notes_mut(global) = Notes::default();

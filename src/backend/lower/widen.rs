@@ -1,4 +1,4 @@
-//! Does an op on 8 or 16 bits at 32, for a GPU that only converts to and from the narrow types.
+//! Widens 8-bit and 16-bit ops to 32 bits, for a GPU that can only convert to and from the narrow types.
 
 use super::expand::Job;
 use super::unsupported;

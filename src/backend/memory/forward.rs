@@ -1,4 +1,4 @@
-//! Replaces loads whose value is known, and drops stores that nothing can see.
+//! Store-to-load forwarding, redundant-load elimination and dead-store elimination.
 
 use super::history::{Aliases, Base, History, Watch, base};
 use crate::backend::rename::Renames;
@@ -13,7 +13,7 @@ struct Known {
     value: Operand,
 }
 
-/// Whether what has guard `wider` runs whenever what has `narrower` does.
+/// Whether an instruction with the guard `wider` runs whenever one with the guard `narrower` does.
 fn covers(wider: Option<Guard>, narrower: Option<Guard>) -> bool {
     wider.is_none() || wider == narrower
 }
@@ -39,7 +39,7 @@ pub fn run(aliases: &Aliases, kernel: &Kernel, renames: &mut Renames, insts: Vec
                 let stored = Known { time, guard, value: inst.sources[0].operand };
                 let is_unseen = |old: &Known| reads.latest(address, size) < old.time && covers(guard, old.guard);
                 stores.insert(place, stored).filter(is_unseen).into_iter().for_each(|old| out[old.time - 1] = None);
-                // Memory that the store read itself is in no register.
+                // A value that the store read directly from memory is in no register, so it cannot be forwarded.
                 if !matches!(stored.value, Operand::Memory(_)) {
                     values.insert(place, stored);
                 }

@@ -1,4 +1,4 @@
-//! Which accesses may overlap, and when a place was last touched.
+//! Tracks the latest access to each place in a block, to tell how far another access may move.
 
 use crate::analysis::alias::{Memory, alias_sets};
 use crate::backend::{Address, Inst, Interface, Opcode, Operand, Reg, Res};
@@ -46,15 +46,17 @@ pub enum Watch {
     Both,
 }
 
-/// Notes the accesses of one block as they pass. Times count from 1, and 0 is never.
+/// The accesses of one block so far. Times count from 1, and 0 means never.
 pub struct History<'a> {
     aliases: &'a Aliases<'a>,
     watch: Watch,
-    /// The last exit. Nothing passes one: a load would run for an invocation that has ended, and a store be lost.
+    /// The time of the last exit. No access may cross it: a load would run for an invocation that has ended, and a
+    /// store would be lost.
     exit: usize,
     /// The last instruction that may have touched any writable memory.
     fence: usize,
-    /// The base and time of the latest access to each set, and the time of the latest with another base.
+    /// For each alias set: the base and time of its latest access, and the time of its latest access with a different
+    /// base.
     sets: HashMap<usize, (Base, usize, usize)>,
     bytes: HashMap<(Base, u32), usize>,
 }

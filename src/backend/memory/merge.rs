@@ -16,7 +16,8 @@ pub fn loads(machine: Machine, aliases: &Aliases, kernel: &Kernel, insts: &mut V
     combine(machine, groups, insts);
 }
 
-/// Read backwards, a block's stores move up as its loads do, but also stop at what reads them.
+/// Merges stores by treating the reversed block as for loads. Unlike a load, a store also cannot cross a read of its
+/// memory.
 pub fn stores(machine: Machine, aliases: &Aliases, kernel: &Kernel, insts: &mut Vec<Inst>) {
     insts.reverse();
     let groups = groups(aliases, kernel, insts, Watch::Both, |inst| matches!(inst.opcode, Opcode::Store(_)));
@@ -38,7 +39,8 @@ fn groups(
         if let Some(address) = aliases.movable(inst).filter(|_| wanted(inst)) {
             let is_scalar = inst.dests.iter().any(|&dest| kernel.regs[dest].scalar);
             let group = open.entry((base(address), inst.guard, inst.ty.bits, is_scalar)).or_insert(groups.len());
-            // Times count from 1, so this asks whether the obstacle is the group's first or lies after it.
+            // Start a new group if a conflicting access lies at or after the group's first member. Times are indices
+            // plus 1.
             if groups.get(*group).is_none_or(|members| history.latest(address, inst.bytes()) > members[0].1) {
                 *group = groups.len();
                 groups.push(Vec::new());

@@ -1,8 +1,8 @@
-//! Memory combining, block by block.
+//! Load and store optimization within each block.
 //!
-//! Every access is first split into its components. [`forward`] replaces the loads whose value is known and drops the
-//! stores that are overwritten, dead code goes, and [`merge`] packs what is left into the fewest legal accesses. So
-//! partly covered, partly overwritten and partly dead accesses need no cases of their own.
+//! Every access is first split into its components. [`forward`] replaces loads whose value is known and removes
+//! overwritten stores. After dead-code elimination, [`merge`] packs the rest into the fewest legal accesses. Working on
+//! components means that partial overlaps need no special cases.
 
 mod forward;
 mod history;

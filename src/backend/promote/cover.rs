@@ -6,7 +6,7 @@
 use crate::support::hash::{HashMap, HashSet};
 use std::hash::Hash;
 
-/// A group with more distinct needs than a mask has bits is not searched.
+/// A set of needs. A group with more distinct needs than this has bits keeps its greedy answer.
 type Mask = u128;
 /// The steps of the search, for each need of its group. It proves the minimum for groups of a few dozen.
 const STEPS_PER_NEED: usize = 64;
@@ -78,7 +78,7 @@ fn greedy<T: Copy + Eq + Hash>(needs: &[&[T]], pick: impl Fn(&[T]) -> T) -> Vec<
     chosen
 }
 
-/// Branch and bound.
+/// The search for a smaller cover of one group than `best`.
 struct BranchAndBound<'a, T> {
     needs: &'a [&'a [T]],
     /// The needs that each value serves.

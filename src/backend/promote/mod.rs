@@ -1,7 +1,9 @@
-//! Constant promotion: gives the immediates that no instruction can hold a place where many can read them.
+//! Constant promotion: moves immediates that their instructions cannot encode into shared registers or the constant
+//! file.
 //!
-//! [`needs`] lists the ways in which each instruction can be served, [`cover`] picks the fewest values that serve
-//! them all, and those go to the constant file or to [`slots`] of registers. What is left gets a move in `legalize`.
+//! [`needs`] lists the values that could serve each instruction, and [`cover`] picks the fewest that serve them all.
+//! Those go to the constant file or to [`slots`] of registers. Any immediate that is left gets its own move in
+//! `legalize`.
 
 mod cover;
 mod needs;
@@ -24,7 +26,7 @@ enum Home {
 /// A value, and the sources that read it: the block, the instruction and the slot of each.
 struct Promoted {
     value: Value,
-    /// How its first use reads it.
+    /// The type as which its first use reads it.
     ty: Scalar,
     uses: Vec<(Block, usize, usize)>,
 }
@@ -55,7 +57,7 @@ fn promote(machine: Machine, kernel: &mut Kernel, home: Home) {
     }
 }
 
-/// As many of `values` as there is room for.
+/// The `room` values with the most uses.
 fn most_used(mut values: Vec<Value>, choices: &[Vec<Value>], room: usize) -> Vec<Value> {
     if values.len() > room {
         let mut counts = HashMap::<Value, usize>::default();
@@ -66,7 +68,8 @@ fn most_used(mut values: Vec<Value>, choices: &[Vec<Value>], room: usize) -> Vec
     values
 }
 
-/// Prepares each instruction for the first of its ways whose value is promoted. Values come in the order of use.
+/// Rewrites each instruction for the first of its ways whose value is promoted. Returns the values in order of first
+/// use.
 fn bind(kernel: &mut Kernel, needs: Vec<Need>, values: &[Value]) -> Vec<Promoted> {
     let mut numbers: HashMap<Value, Option<usize>> = values.iter().map(|&value| (value, None)).collect();
     let mut promoted = Vec::new();
@@ -78,7 +81,7 @@ fn bind(kernel: &mut Kernel, needs: Vec<Need>, values: &[Value]) -> Vec<Promoted
             promoted.push(Promoted { value: way.value, ty: inst.plain_source_type(way.slot), uses: Vec::new() });
             promoted.len() - 1
         });
-        // The strictest alignment among its uses holds.
+        // A 16-bit float may need a wider slot than a 16-bit integer, so it decides the type.
         if inst.plain_source_type(way.slot) == Scalar::float(16) {
             promoted[number].ty = Scalar::float(16);
         }

@@ -1,13 +1,13 @@
 //! Finds the immediates that have to leave their instructions, and which promoted values could stand for each.
 //!
-//! It knows no op by name: every way is tried on the legality checker.
+//! Each candidate is tried on the legality checker, so nothing here depends on a particular GPU.
 
 use super::Home;
 use crate::backend::{Inst, Kernel, Machine, Operand, RegData};
 use crate::ir::{Block, Cfg, Op, Scalar};
 use crate::support::hash::HashMap;
 
-/// Uses share one whatever their types.
+/// A constant to promote. Uses with the same width and bits share it, whatever their types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value {
     pub width: u8,
@@ -24,19 +24,20 @@ pub struct Way {
 }
 
 impl Way {
-    /// Changes all of `inst` but the operand.
+    /// Rewrites `inst` for this way, except for the operand itself.
     pub fn prepare(&self, inst: &mut Inst) {
         self.form.iter().for_each(|form| inst.clone_from(form));
         inst.sources[self.slot].neg = self.negated;
     }
 }
 
-/// One of its ways must be taken. The exact value comes before the negated integer, and that before the negated float.
+/// An immediate that has to leave its instruction, with the ways to replace it. They are in order of preference: the
+/// exact value, the negated integer, the negated float.
 pub struct Need {
     pub block: Block,
     pub index: usize,
     pub ways: Vec<Way>,
-    /// It is met only by a value that is promoted anyway: its immediate is legal, and merely prevents co-issue.
+    /// The immediate is legal and only prevents co-issue, so it is replaced only if its value is promoted anyway.
     pub is_optional: bool,
 }
 
@@ -52,7 +53,7 @@ struct Finder<'a> {
     machine: Machine<'a>,
     kernel: &'a mut Kernel,
     home: Home,
-    /// They stand for the promoted value of each source, and for any that gets a move of its own.
+    /// Placeholder operands for legality checks: the promoted value of each source, and a value that gets its own move.
     promoted: [Operand; 4],
     moved: Operand,
 }
@@ -75,7 +76,8 @@ pub fn find(machine: Machine, kernel: &mut Kernel, cfg: &Cfg, home: Home) -> Vec
     needs
 }
 
-/// Drops the needs that cannot be met, and requires the optional ones with a value that `enough` of them want.
+/// Drops the needs that cannot be met. An optional need becomes required if at least `enough` of them want the same
+/// value.
 fn keep_gainful(needs: &mut Vec<Need>, enough: usize) {
     let mut wanted = HashMap::<Value, usize>::default();
     for way in needs.iter().filter(|need| need.is_optional).flat_map(|need| &need.ways) {
@@ -93,7 +95,8 @@ fn immediate(inst: &Inst, slot: usize) -> Option<u64> {
     if let Operand::Imm(bits) = inst.sources[slot].operand { Some(bits) } else { None }
 }
 
-/// `None` where a modifier would not give exactly `bits` back, or where it would gain nothing.
+/// The value whose negation is `bits`. `None` if a `neg` modifier would not give exactly `bits`, or if the value is its
+/// own negation.
 fn negation(ty: Scalar, bits: u64) -> Option<u64> {
     let negated = if ty.is_float() { bits ^ ty.sign_bit() } else { bits.wrapping_neg() & ty.mask() };
     (negated != bits && (!ty.is_float() || is_ordinary(ty, bits))).then_some(negated)
@@ -134,14 +137,15 @@ impl Finder<'_> {
             let slots = if is_optional || wants_both { immediates(&inst) } else { slots };
             (self.joint_ways(&inst, &slots), inst)
         };
-        // Among equals, the last is the greatest.
+        // `max_by_key` returns the last of equals, so reversing prefers the original order.
         let (groups, inst) =
             forms.into_iter().rev().map(served).max_by_key(|(groups, _)| groups.len()).expect("one is left");
         self.kernel.blocks[block].insts[index] = inst;
         groups.into_iter().for_each(|ways| push(ways, is_optional));
     }
 
-    /// The ways for the only misfit of `inst`. A plain `select` only moves bits, so it may change its type to negate.
+    /// The ways for an instruction with one illegal immediate. A `select` without modifiers only moves bits, so it may
+    /// switch between float and integer to get the other kind of negation.
     fn single_ways(&self, inst: &Inst, slot: usize) -> Vec<Way> {
         let mut forms = vec![inst.clone()];
         let is_plain = || inst.sources[1..].iter().all(|source| source.is_plain()) && !inst.saturate && inst.scale == 0;
@@ -170,7 +174,8 @@ impl Finder<'_> {
         slots.iter().map(ways).filter(|ways| !ways.is_empty()).collect()
     }
 
-    /// The exact and the negated way for one source. It is left in `trial` as the one that the GPU minds most.
+    /// The exact and the negated way for one source. Leaves the most restrictive legal form of it in `trial`, so that
+    /// later sources are checked against that.
     fn ways(&self, trial: &mut Inst, slot: usize) -> Vec<Way> {
         let (ty, bits) = (trial.plain_source_type(slot), immediate(trial, slot));
         let mut ways = Vec::new();

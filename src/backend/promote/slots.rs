@@ -38,8 +38,8 @@ impl Load {
 pub fn place(machine: Machine, kernel: &mut Kernel, cfg: &Cfg, mut loads: Vec<Load>) {
     let promotion = &machine.target.promotion;
     let is_freed = |load: &Load| load.is_local && promotion.reuse_slots;
-    // A move ignores the execution mask, so in a loop it could hit a value that invocations which have left the loop
-    // still need. So the values that outlive their blocks all get their slots first, and keep them.
+    // These moves ignore the execution mask. In a loop, one could overwrite a value that invocations which have left
+    // the loop still need. So values that outlive their blocks get their slots first, and never free them.
     loads.sort_by_key(|load| (is_freed(load), cfg.position(load.block), load.span));
     let taken = kernel.blocks.values().flat_map(|data| &data.insts).filter_map(|inst| inst.slot);
     let first = taken.map(|slot| slot.register.saturating_add(1)).max().unwrap_or(0);

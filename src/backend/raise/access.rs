@@ -46,7 +46,7 @@ impl Level {
     }
 }
 
-/// The indices that `divide` makes of an offset, which it is given the greatest stride first.
+/// Splits an offset into one index for each stride. `divide` is called with the largest stride first.
 fn indices<T: Copy>(strides: &[u32], mut divide: impl FnMut(u32) -> T) -> SmallVec<[T; 2]> {
     let is_row_major = strides.first() < strides.last();
     let mut strides = SmallVec::<[u32; 2]>::from(strides);
@@ -108,7 +108,7 @@ impl Memory {
         self.levels.entry(placed).or_insert_with(|| Rc::new(Level::new(decls, placed))).clone()
     }
 
-    /// The way to the scalar at a constant offset, and its type.
+    /// The index path to the scalar at a constant offset, and its type.
     fn locate(&mut self, decls: &Decls, access: Access) -> Option<(Vec<u32>, Type)> {
         let mut offset = decls.scalar_bits(access.offset)? as u32;
         let (mut path, mut placed) = (Vec::new(), Placed::from(access.resource.ty(decls)));
@@ -136,14 +136,16 @@ impl Memory {
         }
     }
 
-    /// A function of the offset, and of the value if `access` is a store.
+    /// Builds the function for accesses at a run-time offset. Its parameters are the offset and, for a store, the
+    /// value.
     fn accessor(&mut self, decls: &mut Decls, access: Access) -> Raised<Function> {
         let [word, data] = [32, access.bits].map(|bits| decls.numeric_type(Scalar::int(bits).into(), false));
         let mut function = Function::new(if access.stored.is_some() { decls.void() } else { data });
         let entry = function.entry;
         let offset = Value::from(function.add_param(entry, word));
         let stored = access.stored.map(|_| function.add_param(entry, data).into());
-        // Each has a block to fill, with what is left of the offset there, and the members that it may be in.
+        // Each entry has a block to fill, the type and path reached, the remaining offset, and the range of members
+        // that may hold it.
         let mut pending = vec![(entry, Placed::from(access.resource.ty(decls)), Vec::new(), offset, None)];
         let builder = &mut Builder::new(decls, &mut function, entry);
         while let Some((block, placed, mut path, mut offset, range)) = pending.pop() {

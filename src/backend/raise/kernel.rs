@@ -1,4 +1,4 @@
-//! Raises one kernel.
+//! Turns one kernel into an IR function.
 
 use super::Raised;
 use super::access::{Access, Memory};
@@ -15,7 +15,7 @@ struct Raiser<'a> {
     builder: Builder<'a>,
     functions: &'a mut PrimaryMap<Func, Function>,
     memory: &'a mut Memory,
-    /// Each has the type that its definition gave it.
+    /// The IR value of each register, with the type that its definition gave it.
     values: SecondaryMap<Reg, Option<Value>>,
     /// The casts made so far, by the block that has them.
     casts: HashMap<(Block, Reg, Scalar), Value>,
@@ -161,7 +161,7 @@ impl Raiser<'_> {
         Ok(if guard.negated { self.builder.apply(Op::Not, Scalar::BOOL, &[value]) } else { value })
     }
 
-    /// Does what `inst` does, whatever its guard.
+    /// Emits the effect of `inst`, ignoring its guard.
     fn perform(&mut self, inst: &Inst) -> Raised<()> {
         let results = match inst.opcode {
             Opcode::Alu(_) | Opcode::Merge => vec![self.compute(inst)?],

@@ -1,7 +1,7 @@
 //! Turns a listing back into an IR module, which gives it its meaning and lets the interpreter run it.
 //!
-//! Nothing here asks the target's data or trusts a stage: modifiers become ops, guards become selects and branches,
-//! and byte offsets become access chains.
+//! It does not use the target's data or share code with the stages, so it is an independent check of them. Modifiers
+//! become ops, guards become selects and branches, and byte offsets become access chains.
 
 mod access;
 mod kernel;
@@ -32,5 +32,5 @@ impl Listing {
     }
 }
 
-/// Why a listing has no meaning.
+/// `Err` says why a listing cannot be turned into IR.
 type Raised<T> = Result<T, &'static str>;

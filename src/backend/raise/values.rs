@@ -1,4 +1,4 @@
-//! Between typed values and the untyped lanes that registers hold.
+//! Conversions between typed values and the untyped lanes that registers hold.
 
 use crate::backend::layout;
 use crate::ir::{Block, Builder, Edge, InstData, Merge, Op, Operand, Raw, Scalar, Terminator, Type, Value, spv};
@@ -14,8 +14,8 @@ pub trait Lanes {
     fn split(&mut self, value: Value) -> Vec<Value>;
     /// The reverse of [`Self::split`].
     fn gather(&mut self, ty: Type, lanes: &[Value]) -> Value;
-    /// Ends the block with a branch, and returns the block for `condition == when` and the merge block, which the
-    /// other way leads to with `otherwise`.
+    /// Ends the block with a branch. Returns the block that runs if `condition == when`, and the merge block. The other
+    /// edge goes straight to the merge block, with `otherwise` as its arguments.
     fn only_if(&mut self, condition: Value, when: bool, otherwise: &[Value]) -> (Block, Block);
     fn end(&mut self, terminator: Terminator);
 }
