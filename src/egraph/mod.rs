@@ -21,7 +21,6 @@ use crate::ir::{Cfg, Decls, Freedoms, Function, Loops, Modes, Op, Shape, Value};
 use crate::rules::syntax::Claim;
 use crate::rules::{Rule, RuleId, RuleSet};
 use crate::semantics::FloatMode;
-use crate::semantics::FloatMode;
 use crate::support::hash::HashMap;
 use crate::target::Costs;
 use extract::Extraction;
