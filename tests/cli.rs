@@ -16,6 +16,7 @@ mod cli {
     mod spirv;
     mod targets;
     mod transformations;
+    mod traps;
     #[cfg(feature = "wgsl")]
     mod wgsl;
 }

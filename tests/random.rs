@@ -15,7 +15,10 @@ use proptest::{prop_assert, prop_assert_eq};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
+
+#[path = "support/khronos.rs"]
+mod khronos;
 
 /// How many sets of inputs each output is compared on.
 const INPUTS: u32 = 6;
@@ -90,12 +93,11 @@ fn vulkan(words: &[u32]) -> &'static str {
 }
 
 fn validate(words: &[u32], environment: &str) -> TestCaseResult {
-    let mut child = Command::new("spirv-val")
+    let mut child = khronos::command("spirv-val")
         .args(["--target-env", environment, "-"])
         .stdin(Stdio::piped())
         .stderr(Stdio::piped())
-        .spawn()
-        .expect("spirv-val runs: install spirv-tools");
+        .spawn()?;
     let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
     let written = child.stdin.take().unwrap().write_all(&bytes);
     let output = child.wait_with_output()?;

@@ -2,4 +2,7 @@
 
 pub mod error;
 pub mod hash;
+#[cfg(test)]
+#[path = "../../tests/support/khronos.rs"]
+pub mod khronos;
 pub mod lists;

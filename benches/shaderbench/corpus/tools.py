@@ -1,12 +1,25 @@
 """The pinned compilers and validator, installed into the cache on first use."""
 
 import shutil
+import sys
 from pathlib import Path
 
 from ..cache import CACHE, digest, is_current, locked, scratch
-from ..process import log, output
+from ..process import REPOSITORY, log, output
 
-CONDA_PACKAGES = ("glslang=16.6.0", "spirv-tools=2026.4")
+CONDA_PACKAGES = (REPOSITORY / "tests/support/khronos-versions.txt").read_text().split()
+RATTLER = "py-rattler==0.30.0"
+
+
+def _install_from_conda_forge(prefix: Path) -> None:
+    """Uses micromamba if there is one, and otherwise a conda client that pip installs."""
+    if shutil.which("micromamba"):
+        output("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *CONDA_PACKAGES)
+        return
+    with scratch() as work:
+        output(sys.executable, "-m", "venv", work)
+        output(work / "bin/pip", "install", RATTLER)
+        output(work / "bin/python", "-I", Path(__file__).with_name("rattler_install.py"), prefix, *CONDA_PACKAGES)
 
 
 def khronos() -> Path:
@@ -16,7 +29,7 @@ def khronos() -> Path:
         if not is_current(prefix, stamp):
             log(f"installing {stamp}")
             shutil.rmtree(prefix, ignore_errors=True)
-            output("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *CONDA_PACKAGES)
+            _install_from_conda_forge(prefix)
             (prefix / ".stamp").write_text(stamp)
     return prefix / "bin"
 

@@ -12,11 +12,12 @@ from .listing import Listing, TrapError
 
 SUFFIXES = {".comp", ".frag", ".vert", ".spvasm"}
 STEP_SECONDS = 60
+KEYS = {"in", "out", "keeps", "check", "spec", "env", "flags"}
 DRIVER_ENVIRONMENT = {"MESA_SHADER_CACHE_DISABLE": "true", "NODEVICE_SELECT": "1"}
 
 
 def find_traps(folder: Path) -> list[Path]:
-    if traps := sorted(path for path in folder.glob("*") if path.suffix in SUFFIXES):
+    if traps := sorted(path for path in folder.rglob("*") if path.suffix in SUFFIXES):
         return traps
     raise BenchError(f"{folder}: there are no traps")
 
@@ -27,7 +28,10 @@ def _dispatcher() -> Path:
     program = CACHE / f"trap-dispatch-{digest(source.read_bytes())[:12]}"
     if not program.exists():
         with scratch() as work:
-            output("cc", "-O1", source, "-o", work / "dispatch", "-lvulkan")
+            try:
+                output("cc", "-O1", source, "-o", work / "dispatch", "-lvulkan")
+            except BenchError as error:
+                raise BenchError(f"{error}\ninstall gcc, libvulkan-dev and mesa-vulkan-drivers") from None
             (work / "dispatch").replace(program)
     return program
 
@@ -47,7 +51,7 @@ class Header:
 
     def __init__(self, trap: Path) -> None:
         self.lines: dict[str, list[str]] = defaultdict(list)
-        for key, value in re.findall(r"^(?://|;) (\w+): (.*?)\s*$", trap.read_text(), re.M):
+        for key, value in re.findall(r"^(?://|;) ([a-z]+): (.*?)\s*$", trap.read_text(), re.M):
             self.lines[key].append(value)
 
     def words(self, key: str) -> list[str]:
@@ -69,6 +73,8 @@ class Runner:
 
     def _run(self, trap: Path) -> None:
         header = Header(trap)
+        if unknown := header.lines.keys() - KEYS:
+            raise TrapError(f"broken trap: unknown key `{min(unknown)}:`")
         if not header.lines["keeps"] and not (header.words("in") and header.words("out")):
             raise TrapError("broken trap: needs `in:` and `out:`, or `keeps:`")
         environment = ["--target-env", (header.words("env") or ["vulkan1.1"])[0]]

@@ -1,69 +1,20 @@
 //! Holds the interpreter against results that were worked out without it.
 
 use super::{Buffer, Cause, dispatch};
-use crate::{FloatMode, Module, Optimizer, Options};
-use std::path::Path;
-use std::process::Command;
-
-/// The words of a trap's header line.
-fn header<'a>(source: &'a str, key: &str) -> Vec<&'a str> {
-    let lines = source.lines().filter_map(|line| line.strip_prefix("// ").or(line.strip_prefix("; ")));
-    lines.filter_map(|line| line.strip_prefix(key)?.strip_prefix(": ")).flat_map(str::split_whitespace).collect()
-}
-
-fn hex(word: &str) -> u32 {
-    u32::from_str_radix(word, 16).unwrap()
-}
-
-/// Compiles GLSL or SPIR-V assembly, as the file's name and its header say.
-fn compile(path: &Path, source: &str) -> Module {
-    let folder = tempfile::tempdir().unwrap();
-    let (tool, flag, package) = match path.extension().unwrap().to_str() {
-        Some("spvasm") => ("spirv-as", None, "spirv-tools"),
-        _ => ("glslangValidator", Some("-V"), "glslang-tools"),
-    };
-    let (input, output) = (folder.path().join(path.file_name().unwrap()), folder.path().join("out.spv"));
-    std::fs::write(&input, source).unwrap();
-    let mut command = Command::new(tool);
-    command.args(flag).args(["--target-env", header(source, "env").first().unwrap_or(&"vulkan1.1")]);
-    let done = command.args(header(source, "flags")).arg(input).arg("-o").arg(&output).output();
-    let done = done.unwrap_or_else(|error| panic!("{tool}: {error}: install {package}"));
-    assert!(done.status.success(), "{}{}", done.stdout.escape_ascii(), done.stderr.escape_ascii());
-    Module::read(&std::fs::read(output).unwrap()).unwrap()
-}
+use crate::Module;
+use crate::support::khronos;
 
 /// Compiles GLSL, less its version and extensions. `stage` is a file's extension.
 pub fn glsl(stage: &str, source: &str) -> Module {
     let features = ["basic", "vote", "ballot", "shuffle", "shuffle_relative", "arithmetic", "clustered", "quad"];
     let extensions = features.map(|name| format!("#extension GL_KHR_shader_subgroup_{name} : enable\n")).concat();
-    compile(&Path::new("shader").with_extension(stage), &format!("#version 450\n{extensions}{source}"))
-}
-
-#[test]
-fn traps_give_their_words_before_and_after_optimization() {
-    let mut executed = 0;
-    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/traps")).unwrap() {
-        let path = entry.unwrap().path();
-        let source = std::fs::read_to_string(&path).unwrap();
-        let expected: Vec<_> = header(&source, "out").into_iter().map(|word| Some(hex(word))).collect();
-        if expected.is_empty() {
-            continue;
-        }
-        let buffers = [Buffer { binding: 0, words: header(&source, "in").into_iter().map(hex).collect() }];
-        let pairs = header(&source, "spec").into_iter().filter_map(|pair| pair.split_once('='));
-        let specialization: Vec<_> = pairs.map(|(id, bits)| (id.parse().unwrap(), hex(bits).into())).collect();
-        let original = compile(&path, &source);
-        for float in [None, Some(FloatMode::Strict), Some(FloatMode::Default)] {
-            let mut words = original.to_spirv().unwrap();
-            if let Some(float) = float {
-                words = Optimizer::new(Options::default().float(float)).unwrap().optimize_spirv(&words).unwrap().words;
-            }
-            let result = dispatch(&Module::from_spirv(&words).unwrap(), &buffers, &specialization);
-            assert_eq!(result, Ok(vec![expected.clone()]), "{} with {float:?}", path.display());
-        }
-        executed += 1;
-    }
-    assert!(executed >= 20, "only {executed} traps were found");
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("shader").with_extension(stage), folder.path().join("out.spv"));
+    std::fs::write(&input, format!("#version 450\n{extensions}{source}")).unwrap();
+    let mut glslang = khronos::command("glslang");
+    let done = glslang.args(["-V", "--target-env", "vulkan1.1"]).arg(input).arg("-o").arg(&output).output().unwrap();
+    assert!(done.status.success(), "{}{}", done.stdout.escape_ascii(), done.stderr.escape_ascii());
+    Module::read(&std::fs::read(output).unwrap()).unwrap()
 }
 
 /// Runs `body` in `invocations` invocations, each with its index `i`, on the buffer `v`.
