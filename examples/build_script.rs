@@ -34,7 +34,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 fn compile(optimizer: &Optimizer, path: &Path) -> Result<Vec<u8>, Box<dyn Error>> {
     let mut module = if path.extension().is_some_and(|end| end == "wgsl") {
-        Module::from_wgsl(&fs::read_to_string(path)?)?
+        Module::from_wgsl(&eggshade::decode_text(&fs::read(path)?))?
     } else {
         Module::read(&fs::read(path)?)?
     };

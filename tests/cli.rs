@@ -1,6 +1,10 @@
 //! The `eggshade` command, run as a user runs it.
 #![cfg(unix)]
 
+#[cfg(feature = "wgsl")]
+#[path = "support/khronos.rs"]
+mod khronos;
+
 mod cli {
     mod bad_input;
     mod check;
@@ -8,6 +12,7 @@ mod cli {
     #[cfg(feature = "wgsl")]
     mod docs;
     mod dropin;
+    mod encodings;
     mod explain;
     mod faults;
     mod opt;

@@ -3,19 +3,21 @@
 use crate::formats::{spirv, text};
 use crate::ir::{Module, spv};
 use crate::support::error::Error;
+use crate::support::text::{decode_text, without_bom};
 
 impl Module {
     /// Reads the contents of a file in any form that eggshade writes.
     pub fn read(bytes: &[u8]) -> Result<Module, Error> {
-        match str::from_utf8(bytes) {
-            Ok(source) if text::is_text_ir(source) => Module::from_text(source),
-            _ => Module::from_spirv(&spirv_words(bytes)?),
+        let words = spirv_words(bytes)?;
+        match (words.first() != Some(&spv::MAGIC_NUMBER)).then(|| decode_text(bytes)) {
+            Some(source) if text::is_text_ir(&source) => Module::from_text(&source),
+            _ => Module::from_spirv(&words),
         }
     }
 
     /// Reads the text IR.
     pub fn from_text(source: &str) -> Result<Module, Error> {
-        let module = text::parse(source)?;
+        let module = text::parse(without_bom(source))?;
         // The text can spell any SPIR-V instruction with any operands, and only the SPIR-V reader knows the grammar.
         match spirv::write(module.clone()).map(|words| spirv::read(&words)) {
             Ok(Err(error)) | Err(error @ Error::Spirv { .. }) if !module.functions.is_empty() => {
@@ -56,22 +58,8 @@ impl Module {
     }
 }
 
-#[cfg(feature = "wgsl")]
-impl Module {
-    /// Compiles WGSL, with all its entry points. Each `override` takes its default value.
-    pub fn from_wgsl(source: &str) -> Result<Module, Error> {
-        Module::from_wgsl_with(source, &[])
-    }
-
-    /// Compiles WGSL with these values for its overrides. As in WebGPU, an override is known by its `@id` in
-    /// decimal, or by its name if it has none. Keys that the source lacks are passed over.
-    pub fn from_wgsl_with(source: &str, overrides: &[(&str, f64)]) -> Result<Module, Error> {
-        spirv::read(&crate::formats::wgsl::compile(source, overrides)?).map_err(without_offset)
-    }
-}
-
 /// For a fault in SPIR-V that was made from a text, where a word's offset would mean nothing to the user.
-fn without_offset(error: Error) -> Error {
+pub(super) fn without_offset(error: Error) -> Error {
     match error {
         Error::Spirv { cause, .. } => Error::Unsupported { reason: format!("this makes invalid SPIR-V: {cause}") },
         other => other,

@@ -3,23 +3,24 @@
 use crate::backend::Listing;
 use crate::formats::listing;
 use crate::support::error::Error;
+use crate::support::text::without_bom;
 use crate::target::Target;
 use std::fmt;
 
 impl Listing {
     /// Reads a listing for a built-in target.
     pub fn from_text(text: &str) -> Result<Listing, Error> {
-        listing::read(text, None)
+        listing::read(without_bom(text), None)
     }
 
     /// Reads a listing for `target`, which must have the name that the listing states.
     pub fn from_text_for(text: &str, target: &Target) -> Result<Listing, Error> {
-        listing::read(text, Some(target))
+        listing::read(without_bom(text), Some(target))
     }
 
     /// Whether `text` starts as a listing does.
     pub fn is_text(text: &str) -> bool {
-        listing::is_listing(text)
+        listing::is_listing(without_bom(text))
     }
 
     /// Checks each instruction against the target's data. The error shows the first that the GPU does not have.

@@ -9,3 +9,5 @@ pub mod optimizer;
 pub mod options;
 pub mod report;
 pub mod walk;
+#[cfg(feature = "wgsl")]
+pub mod wgsl;

@@ -110,7 +110,8 @@ impl Options {
 
     /// Sets the default of the specialization constant with this `SpecId`, in modules that have one.
     ///
-    /// `value` is read as the constant's type: `true`, `-3`, `0.5`, or the bits as `0x3f800000`.
+    /// `value` is read as the constant's type: `true`, `-3`, `0.5`, or the bits as `0x3f800000`. As in C and
+    /// `spirv-opt`, an integer that starts with 0 is octal.
     pub fn spec_constant(mut self, id: u32, value: impl ToString) -> Self {
         self.edits.spec_constants.insert(id, value.to_string());
         self

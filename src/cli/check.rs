@@ -1,10 +1,11 @@
 //! `eggshade check`, and the `--verify` flag of `opt`.
 
+use super::constants::Constants;
+use super::forms::Wgsl;
 use super::settings::Float;
-use super::{Exit, Stop, files, forms, opt, targets};
+use super::{Exit, Stop, files, forms, opt, print, targets};
 use clap::Args;
 use eggshade::{Checker, Level, Listing, Module, Optimizer, Options, Target, Verdict};
-use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -40,18 +41,19 @@ pub struct Arguments {
     /// Print every input of a counterexample, however many
     #[arg(long)]
     all_inputs: bool,
+    #[command(flatten)]
+    constants: Constants,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     if files::is_standard(&arguments.first) && files::is_standard(&arguments.second) {
         return Err(Stop::usage("only one of the shaders can come from standard input"));
     }
-    let [first, second] = read_both(arguments)?;
+    let target = arguments.target.as_deref().map(targets::open).transpose()?;
+    let [first, second] = read_both(arguments, target.as_ref()).map_err(Stop::failure)?;
     let checker = Checker::new().float(arguments.float.into()).seed(arguments.seed);
     let check = arguments.cases.map_or(checker, |cases| checker.cases(cases.get())).check(&first, &second);
-    let text = if arguments.all_inputs { format!("{check:#}\n") } else { format!("{check}\n") };
-    // The exit code has the answer even if nobody reads this.
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    print(if arguments.all_inputs { format!("{check:#}\n") } else { format!("{check}\n") })?;
     Ok(match check.verdict {
         Verdict::Same => Exit::Success,
         Verdict::Different(_) => Exit::Failure,
@@ -59,11 +61,26 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     })
 }
 
-fn read_both(arguments: &Arguments) -> Result<[Module; 2], Stop> {
-    let target = arguments.target.as_deref().map(targets::open).transpose()?;
-    let read = |path| read(path, &files::read(path)?, target.as_ref());
-    let both = read(&arguments.first).and_then(|first| comparable(first, read(&arguments.second)?));
-    both.map_err(Stop::failure)
+fn read_both(arguments: &Arguments, target: Option<&Target>) -> Result<[Module; 2], String> {
+    let Arguments { first, second, constants, .. } = arguments;
+    let bytes = [files::read(first)?, files::read(second)?];
+    constants.warn_of_unknown_names(&[&bytes[0], &bytes[1]]);
+    let read = |path, bytes, wgsl| {
+        let (mut module, gpu) = read(path, bytes, target, wgsl)?;
+        if gpu.is_none() && constants.values().next().is_some() {
+            edit(&mut module, constants.add_to(Options::default())).map_err(|cause| files::about(path, cause))?;
+        }
+        Ok::<_, String>((module, gpu))
+    };
+    // WGSL cannot state a point size, so what another compiler made of it need not write one.
+    let wgsl = Wgsl::with(constants);
+    comparable(read(first, &bytes[0], Wgsl { point_size: false, ..wgsl })?, read(second, &bytes[1], wgsl)?)
+}
+
+/// Makes the changes that `options` ask for, without optimizing.
+fn edit(module: &mut Module, options: Options) -> Result<(), String> {
+    let edited = Optimizer::new(options.level(Level::O0)).and_then(|editor| editor.optimize(module));
+    edited.map(drop).map_err(|error| error.to_string())
 }
 
 /// A shader, and its GPU if it was a listing.
@@ -80,11 +97,11 @@ fn comparable(first: Shader, second: Shader) -> Result<[Module; 2], String> {
 }
 
 /// A shader in any form. A listing must be legal.
-fn read(path: &Path, bytes: &[u8], target: Option<&Target>) -> Result<Shader, String> {
+fn read(path: &Path, bytes: &[u8], target: Option<&Target>, wgsl: Wgsl) -> Result<Shader, String> {
     let is_named = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lir"));
-    let text = (!forms::is_spirv(bytes)).then(|| files::decode(bytes));
+    let text = (!forms::is_spirv(bytes)).then(|| eggshade::decode_text(bytes));
     let Some(text) = text.filter(|text| is_named || Listing::is_text(text)) else {
-        return Ok((forms::read(path, bytes, &[])?, None));
+        return Ok((forms::read(path, bytes, wgsl)?, None));
     };
     let listing = target.map_or_else(|| Listing::from_text(&text), |target| Listing::from_text_for(&text, target));
     let raise = |listing: Listing| {
@@ -97,10 +114,10 @@ fn read(path: &Path, bytes: &[u8], target: Option<&Target>) -> Result<Shader, St
 /// Checks `output`, as it is about to be written, against `input`. Returns a warning if that could not be decided.
 pub fn verify(arguments: &opt::Arguments, mut input: Module, output: &[u8]) -> Result<Option<String>, String> {
     // What the user asked to have changed, such as a specialization constant, is no difference.
-    let edits = arguments.edits.add_to(Options::default().level(Level::O0));
-    Optimizer::new(edits).and_then(|editor| editor.optimize(&mut input)).map_err(|error| error.to_string())?;
+    edit(&mut input, arguments.edits.add_to(Options::default()))?;
     let target = targets::open(&arguments.settings.target).map_err(|stop| stop.message)?;
-    let output = read(Path::new("--verify could not read the result"), output, Some(&target))?;
+    let name = Path::new("--verify could not read the result");
+    let output = read(name, output, Some(&target), Wgsl::with(&arguments.edits.constants))?;
     let [input, output] = comparable((input, None), output)?;
     let check = Checker::new().float(arguments.settings.float.into()).check(&input, &output);
     match check.verdict {

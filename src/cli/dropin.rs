@@ -3,7 +3,7 @@
 //! Its flags are translated into those of `eggshade opt`. Any that are not its own pass through, so `--target` and
 //! `--report` work here too, and a misspelt one gets the usual message.
 
-use super::{Exit, Stop, files, opt, tell};
+use super::{Exit, Stop, files, opt, show, tell};
 use clap::{Args, FromArgMatches};
 use std::ffi::OsString;
 use std::path::Path;
@@ -28,6 +28,9 @@ const RULE_PASSES: &str = "\
     code-sink local-redundancy-elimination loop-fission loop-fusion loop-invariant-code-motion loop-peeling \
     loop-peeling-threshold loop-unroll loop-unroll-partial loop-unswitch redundancy-elimination \
     simplify-instructions strength-reduction";
+
+/// Passes whose number may be the next argument, as in `--loop-fusion 2`.
+const TAKE_A_NUMBER: &str = "loop-fission loop-fusion loop-peeling-threshold loop-unroll-partial";
 
 /// Flags that only print something, or only renumber ids.
 const IGNORED: &str = "print-all time-report canonicalize-ids";
@@ -64,7 +67,10 @@ pub fn run(words: impl Iterator<Item = OsString>) -> Result<Exit, Stop> {
         .override_usage("eggshade [FLAGS] [IN] -o OUT")
         .version(env!("CARGO_PKG_VERSION"))
         .args_override_self(true);
-    let arguments = opt::Arguments::from_arg_matches(&command.get_matches_from(line.finish())).map_err(Stop::usage)?;
+    let arguments = match command.try_get_matches_from(line.finish()) {
+        Ok(matches) => opt::Arguments::from_arg_matches(&matches).map_err(Stop::usage)?,
+        Err(message) => return show(&message),
+    };
     note.into_iter().for_each(tell);
     opt::run(&arguments)
 }
@@ -77,6 +83,8 @@ struct Translation {
     passes: Vec<String>,
     ignored: Vec<String>,
     preserve_bindings: bool,
+    /// Whether the last argument was a pass that may be followed by its number.
+    awaits_number: bool,
 }
 
 impl Translation {
@@ -84,7 +92,9 @@ impl Translation {
         let text = word.to_str().unwrap_or_default();
         let name = text.strip_prefix("--").and_then(|flag| flag.split('=').next()).unwrap_or_default();
         let is_in = |list: &str| list.split(' ').any(|known| known == name);
+        let awaited = std::mem::replace(&mut self.awaits_number, is_in(TAKE_A_NUMBER) && !text.contains('='));
         match text {
+            _ if awaited && text.parse::<u64>().is_ok() => {}
             "-O" | "-Os" | "-O2" => self.level = 2,
             "-O1" => self.level = self.level.max(1),
             "-O0" => {}

@@ -1,7 +1,9 @@
 //! `eggshade explain`.
 
+use super::constants::Constants;
+use super::forms::Wgsl;
 use super::settings::Settings;
-use super::{Exit, Stop, files, forms};
+use super::{Exit, Stop, files, forms, print};
 use clap::Args;
 use eggshade::Error;
 use std::path::PathBuf;
@@ -25,12 +27,16 @@ pub struct Arguments {
     dot: Option<usize>,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    constants: Constants,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
-    let (path, optimizer) = (&arguments.input, arguments.settings.optimizer_with(|options| options)?);
+    let (path, constants) = (&arguments.input, &arguments.constants);
+    let optimizer = arguments.settings.optimizer_with(|options| constants.add_to(options))?;
     let bytes = files::read(path).map_err(Stop::failure)?;
-    let module = forms::read(path, &bytes, &[]).map_err(Stop::failure)?;
+    constants.warn_of_unknown_names(&[&bytes]);
+    let module = forms::read(path, &bytes, Wgsl::with(constants)).map_err(Stop::failure)?;
     let text = match (&arguments.rule, arguments.dot) {
         (Some(name), _) => optimizer.explain_rule(&module, name),
         (_, Some(number)) => optimizer.explain_graph(&module, number),
@@ -40,6 +46,6 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
         Error::Option { .. } => Stop::usage(error),
         _ => Stop::failure(format_args!("{}: {error}", path.display())),
     })?;
-    files::write("-".as_ref(), text.as_bytes()).map_err(Stop::failure)?;
+    print(text)?;
     Ok(Exit::Success)
 }

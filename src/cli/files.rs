@@ -46,19 +46,7 @@ fn read_limited(source: impl Read, length: u64) -> io::Result<Vec<u8>> {
 }
 
 pub fn read_text(path: &Path) -> Result<String, String> {
-    read(path).map(|bytes| decode(&bytes))
-}
-
-/// UTF-8, or UTF-16 with a byte-order mark, as Windows' shell saves it. A stray byte in a comment does no harm.
-pub fn decode(bytes: &[u8]) -> String {
-    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
+    read(path).map(|bytes| eggshade::decode_text(&bytes).into_owned())
 }
 
 /// Writes the file whole or not at all.

@@ -1,5 +1,6 @@
 //! The forms that shaders are read and written in.
 
+use super::constants::Constants;
 use super::files;
 use super::languages::Language;
 use clap::ValueEnum;
@@ -23,6 +24,14 @@ impl Form {
             Form::Spirv => "spv",
             Form::Ir => "sir",
             Form::Linear => "lir",
+        }
+    }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Form::Spirv => "a SPIR-V binary",
+            Form::Ir => "eggshade's text IR",
+            Form::Linear => "a listing in eggshade's linear IR",
         }
     }
 
@@ -51,41 +60,51 @@ pub fn is_spirv(bytes: &[u8]) -> bool {
     matches!(bytes, [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..])
 }
 
-/// The module in `bytes`, which came from `path`. `overrides` are the ids and values of those of WGSL.
-pub fn read(path: &Path, bytes: &[u8], overrides: &[(u32, &str)]) -> Result<Module, String> {
+/// How to compile a shader if it is in WGSL.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "wgsl"), expect(dead_code))]
+pub struct Wgsl<'a> {
+    pub overrides: &'a Constants,
+    pub point_size: bool,
+}
+
+impl Wgsl<'_> {
+    pub fn with(overrides: &Constants) -> Wgsl<'_> {
+        Wgsl { overrides, point_size: true }
+    }
+}
+
+/// The module in `bytes`, which came from `path`.
+pub fn read(path: &Path, bytes: &[u8], wgsl: Wgsl) -> Result<Module, String> {
     let explain = |error| explain(path, &error);
     if is_spirv(bytes) {
         return Module::read(bytes).map_err(explain);
     }
-    let text = files::decode(bytes);
+    let text = eggshade::decode_text(bytes);
     // The name comes first, so that a fault in the first line is told as one.
     let language = match Language::named(path) {
         Some(language) => language,
-        None => match Module::read(if text.contains('\0') { bytes } else { text.as_bytes() }) {
+        None => match Module::read(bytes) {
             Err(error @ Error::Spirv { .. }) => Language::guess(path, &text).ok_or_else(|| explain(error))?,
             other => return other.map_err(explain),
         },
     };
     match language.advice(path) {
         Some(advice) => Err(advice),
-        None if language == Language::Wgsl => read_wgsl(path, &text, overrides),
+        None if language == Language::Wgsl => read_wgsl(path, &text, wgsl),
         None => Module::from_text(&text).map_err(explain),
     }
 }
 
 #[cfg(feature = "wgsl")]
-fn read_wgsl(path: &Path, text: &str, overrides: &[(u32, &str)]) -> Result<Module, String> {
-    let ids: Vec<String> = overrides.iter().map(|(id, _)| id.to_string()).collect();
-    let values = ids.iter().zip(overrides).map(|(id, &(_, value))| {
-        let number = value.parse::<bool>().map(f64::from).or_else(|_| value.parse());
-        let refuse = |_| files::about(path, format_args!("override {id} cannot be `{value}`: give it in decimal"));
-        number.map(|number| (id.as_str(), number)).map_err(refuse)
-    });
-    Module::from_wgsl_with(text, &values.collect::<Result<Vec<_>, _>>()?).map_err(|error| explain(path, &error))
+fn read_wgsl(path: &Path, text: &str, wgsl: Wgsl) -> Result<Module, String> {
+    let options = eggshade::WgslOptions::default().point_size(wgsl.point_size);
+    let options = wgsl.overrides.values().fold(options, |options, (key, value)| options.override_value(key, value));
+    Module::from_wgsl_with_options(text, &options).map_err(|error| explain(path, &error))
 }
 
 #[cfg(not(feature = "wgsl"))]
-fn read_wgsl(path: &Path, _: &str, _: &[(u32, &str)]) -> Result<Module, String> {
+fn read_wgsl(path: &Path, _: &str, _: Wgsl) -> Result<Module, String> {
     Err(files::about(path, "this is WGSL, and eggshade was built without its `wgsl` feature"))
 }
 

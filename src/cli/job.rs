@@ -1,7 +1,7 @@
 //! The way one file takes, from reading it to writing the result.
 
 use super::files;
-use super::forms::{self, Form};
+use super::forms::{self, Form, Wgsl};
 use super::opt::Arguments;
 use super::page::Listings;
 use super::summary::{Outcome, Written};
@@ -27,6 +27,10 @@ impl Job {
 
     fn attempt(&self, arguments: &Arguments, optimizer: &Optimizer) -> Result<Written, String> {
         let input = files::read(&self.input)?;
+        // In a folder, a name may be meant for other files.
+        if self.input == arguments.input {
+            arguments.edits.constants.warn_of_unknown_names(&[&input]);
+        }
         let (output, mut report) = if self.form == Form::Spirv && forms::is_spirv(&input) {
             self.keep_form(optimizer, &input)?
         } else {
@@ -50,7 +54,7 @@ impl Job {
     }
 
     fn read(&self, arguments: &Arguments, input: &[u8]) -> Result<Module, String> {
-        forms::read(&self.input, input, &arguments.edits.defaults().collect::<Vec<_>>())
+        forms::read(&self.input, input, Wgsl::with(&arguments.edits.constants))
     }
 
     /// SPIR-V in and out, which lets a module that is declined be passed on unchanged.
@@ -69,7 +73,11 @@ impl Job {
     }
 
     fn list(&self, arguments: &Arguments, input: &[u8], output: &[u8]) -> Option<Listings> {
-        let after = if self.form == Form::Spirv { Module::read(output).ok()?.to_text() } else { files::decode(output) };
+        let after = if self.form == Form::Spirv {
+            Module::read(output).ok()?.to_text()
+        } else {
+            eggshade::decode_text(output).into_owned()
+        };
         Some(Listings::new(&self.read(arguments, input).ok()?.to_text(), &after))
     }
 }

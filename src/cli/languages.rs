@@ -18,6 +18,13 @@ const STAGES: [&str; 14] = [
     "vert", "frag", "comp", "geom", "tesc", "tese", "mesh", "task", "rgen", "rint", "rahit", "rchit", "rmiss", "rcall",
 ];
 
+/// Extensions of what other shader tools write: source code, arrays to embed in a program, text, and other binaries.
+const OTHER_FORMATS: &str = "\
+    metal msl essl vs fs vsh fsh usf cg cl cu wesl \
+    h hh hpp hxx inc inl c cc cpp cxx m mm rs go zig swift cs java kt py js mjs ts \
+    txt asm s dis spvas spvtxt spt ll json yaml yml toml xml html md \
+    air metallib dxil dxbc cso fxc ptx cubin bc o obj";
+
 /// Words that give a language away, tried in this order.
 const TELLTALES: [(Language, &[&str]); 4] = [
     (Language::Assembly, &["OpCapability ", "OpMemoryModel "]),
@@ -28,6 +35,12 @@ const TELLTALES: [(Language, &[&str]); 4] = [
 
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// Whether a file's name suggests a format that eggshade does not write.
+pub fn names_another_format(path: &Path) -> bool {
+    let extension = extension(path);
+    OTHER_FORMATS.split(' ').chain(STAGES).any(|known| known == extension)
 }
 
 impl Language {

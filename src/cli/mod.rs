@@ -1,6 +1,7 @@
 //! The command line. It calls only the library's public API.
 
 mod check;
+mod constants;
 mod dropin;
 mod edits;
 mod explain;
@@ -89,7 +90,8 @@ pub fn run() -> ExitCode {
     let outcome = if first.is_some_and(|word| !Command::has_subcommand(&word) && dropin::starts(&word)) {
         dropin::run(std::env::args_os().skip(1))
     } else {
-        dispatch(Cli::parse_from(std::env::args_os().map(settings::expand_bare_level)).command)
+        Cli::try_parse_from(std::env::args_os().map(settings::expand_bare_level))
+            .map_or_else(|message| show(&message), |cli| dispatch(cli.command))
     };
     let exit = outcome.unwrap_or_else(|stop| {
         tell(format_args!("error: {}", stop.message));
@@ -105,6 +107,28 @@ fn dispatch(command: Command) -> Result<Exit, Stop> {
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Rules(command) => rules::run(&command),
         Command::Targets(arguments) => targets::run(&arguments),
+    }
+}
+
+/// Prints what clap has to say in place of running a command: the help, the version or a usage error.
+fn show(message: &clap::Error) -> Result<Exit, Stop> {
+    let printed = message.print();
+    if message.use_stderr() { Ok(Exit::Usage) } else { reader_may_leave(printed).map(|()| Exit::Success) }
+}
+
+/// Writes text for a person to standard output.
+fn print(text: impl Display) -> Result<(), Stop> {
+    let mut stdout = std::io::stdout().lock();
+    reader_may_leave(stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// A failed write to standard output is an error, unless the reader closed the pipe, as `head` does.
+fn reader_may_leave(written: std::io::Result<()>) -> Result<(), Stop> {
+    match written {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Stop::failure(format_args!("<stdout>: cannot write: {error}")))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::edits::Edits;
 use super::forms::Form;
 use super::job::Job;
-use super::languages::Language;
+use super::languages::{self, Language};
 use super::search::search;
 use super::settings::Settings;
 use super::summary::{self, Outcome};
@@ -28,7 +28,7 @@ Examples:
 pub struct Arguments {
     /// A shader (SPIR-V, WGSL or text IR), a folder to search for shaders, or - for standard input
     #[arg(value_name = "IN")]
-    input: PathBuf,
+    pub input: PathBuf,
     /// The file or folder to write, or - for standard output; it may be IN
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -98,6 +98,11 @@ fn file(Arguments { input, output, emit, .. }: &Arguments) -> Result<Job, Stop> 
     } else if Language::named(output).is_some() && Form::of(output).is_none() {
         // Most likely a source file that is about to be lost.
         return Err(Stop::usage(files::about(output, "eggshade cannot write this language: name a .spv or .sir file")));
+    } else if output != input && Form::of(output).map_or(languages::names_another_format(output), |named| named != form)
+    {
+        let (description, extension) = (form.description(), form.extension());
+        let cause = format!("the output is {description}, whatever this name suggests: end the name in .{extension}");
+        tell(format_args!("warning: {}", files::about(output, cause)));
     }
     Ok(Job { name: files::name(input), input: input.clone(), output: output.clone(), form })
 }

@@ -1,10 +1,9 @@
 //! `eggshade rules`: tools for those who write rules.
 
-use super::{Exit, Stop, files};
+use super::{Exit, Stop, files, print};
 use clap::{Args, Subcommand};
 use eggshade::{Error, Prover, Rule, RuleVerdict};
 use rayon::prelude::*;
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -166,10 +165,6 @@ fn report(rule: &Rule, verdict: impl std::fmt::Display) -> Result<(), Stop> {
     say(format_args!("{}:{}: {}: {verdict}", rule.file().escape_debug(), rule.line(), rule.name()))
 }
 
-/// Writes a line to standard output. A reader that has seen enough is no fault.
 fn say(line: impl std::fmt::Display) -> Result<(), Stop> {
-    match writeln!(std::io::stdout(), "{line}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Stop::failure(error)),
-        _ => Ok(()),
-    }
+    print(format_args!("{line}\n"))
 }

@@ -36,8 +36,11 @@ pub struct Settings {
     #[arg(long, value_enum, default_value_t, value_name = "MODE")]
     pub float: Float,
     /// Treat the vertex position as Invariant, so that a depth pre-pass matches its main pass
-    #[arg(long)]
+    #[arg(long, overrides_with = "no_invariant_position")]
     invariant_position: bool,
+    /// Undo an earlier --invariant-position, which spirv-opt's spelling of the command implies
+    #[arg(long)]
+    no_invariant_position: bool,
     /// Add the rules in this file; may be repeated
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,

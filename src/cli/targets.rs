@@ -1,9 +1,8 @@
 //! `eggshade targets`, and the value of `--target`.
 
-use super::{Exit, Stop};
+use super::{Exit, Stop, print};
 use clap::Args;
 use eggshade::{Error, Target};
-use std::io::Write;
 use std::path::Path;
 
 pub const EXAMPLES: &str = "\
@@ -26,7 +25,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
         None => Target::names().map(line).collect::<Result<_, _>>()?,
     };
     let printable = text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}");
-    let _ = std::io::stdout().write_all(printable.as_bytes());
+    print(printable)?;
     Ok(Exit::Success)
 }
 

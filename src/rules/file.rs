@@ -5,6 +5,7 @@ use super::diagnostic::Diagnostic;
 use super::program::Program;
 use super::syntax::Rule;
 use crate::support::error::Error;
+use crate::support::text::without_bom;
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
@@ -30,6 +31,7 @@ impl RuleFile {
 
     /// Compiles a user's file, and checks the syntax and types of every rule.
     pub fn checked(name: &str, text: &str) -> Result<Arc<RuleFile>, Error> {
+        let text = without_bom(text);
         if text.len() > MAX_BYTES {
             let cause = format!("a rule file may have only {} MiB", MAX_BYTES >> 20);
             return Err(render(Diagnostic::new(0..0, cause), name, ""));

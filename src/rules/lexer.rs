@@ -27,8 +27,7 @@ pub struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Lexer<'a> {
-        let after_byte_order_mark = text.strip_prefix('\u{feff}').unwrap_or(text);
-        Lexer { text, at: text.len() - after_byte_order_mark.len() }
+        Lexer { text, at: 0 }
     }
 
     fn token(&mut self) -> Option<Token<'a>> {

@@ -6,3 +6,4 @@ pub mod hash;
 #[path = "../../tests/support/khronos.rs"]
 pub mod khronos;
 pub mod lists;
+pub mod text;

@@ -183,7 +183,7 @@ impl Chain<'_> {
     /// Adds a file to the chain and parses it.
     fn parse(&self, name: String, text: &str) -> Result<DeTable<'_>, Fault> {
         let start = self.sources().last().map_or(0, |last| last.padded.len() + 1);
-        let padded = " ".repeat(start) + text.trim_start_matches('\u{feff}');
+        let padded = " ".repeat(start) + text;
         let source = self.sources[self.sources().count()].get_or_init(|| Source { name, start, padded });
         if text.len() > MAX_BYTES {
             return Err(Fault(start..start, "a target file may have at most 1 MiB".into()));

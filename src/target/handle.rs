@@ -2,6 +2,8 @@
 
 use super::{Description, builtin, file};
 use crate::support::error::Error;
+use crate::support::text::{decode_text, without_bom};
+use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -38,7 +40,7 @@ impl Target {
     /// Reads the text of a target file, which messages call `name`. It can extend a built-in target, but can name
     /// no other file.
     pub fn from_text(name: &str, text: &str) -> Result<Target, Error> {
-        Target::read(name, text, &|_, name| {
+        Target::read(name, without_bom(text), &|_, name| {
             Err(format!("`{name}` is not built in, and a target given as text cannot name files"))
         })
     }
@@ -79,5 +81,7 @@ impl Target {
 
 /// Enough of a file to tell that it is too long.
 fn read_start(path: &Path) -> std::io::Result<String> {
-    std::io::read_to_string(std::io::Read::take(std::fs::File::open(path)?, 16 << 20))
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(16 << 20).read_to_end(&mut bytes)?;
+    Ok(decode_text(&bytes).into_owned())
 }

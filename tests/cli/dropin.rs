@@ -50,6 +50,22 @@ fn passes_map_to_a_level_with_one_note() {
 }
 
 #[test]
+fn the_number_of_a_loop_pass_may_be_the_next_argument() {
+    for pass in ["--loop-fission", "--loop-fusion", "--loop-peeling-threshold", "--loop-unroll-partial"] {
+        for number in [" 2", "=2", ""] {
+            assert_eq!(run(&format!("{pass}{number}")).0, run("-O").0, "{pass}{number}");
+        }
+    }
+}
+
+#[test]
+fn ids_may_be_octal_or_hexadecimal() {
+    for id in ["07", "0X7", "+7"] {
+        assert_has(&run(&format!("--set-spec-const-default-value {id}:-0")).0, &["0x80000000 SpecId(7)"]);
+    }
+}
+
+#[test]
 fn specialization_constants_are_set_and_frozen() {
     assert_has(&run("-O --set-spec-const-default-value '1:3 7:2.0'").0, &["0x40000000 SpecId(7)"]);
     let (text, _) = run("--freeze-spec-const -O --set-spec-const-default-value=7:3");
@@ -115,4 +131,8 @@ fn @main() {
     scratch.succeeds(&format!("eggshade {flags} -o same.sir && eggshade opt {flags} -o free.sir"));
     assert_has(&scratch.text("same.sir"), &["fadd"]);
     assert_lacks(&scratch.text("free.sir"), &["fadd"]);
+    scratch.succeeds(&format!("eggshade {flags} --no-invariant-position -o undone.sir"));
+    assert_eq!(scratch.text("undone.sir"), scratch.text("free.sir"));
+    scratch.succeeds(&format!("eggshade {flags} --no-invariant-position --invariant-position -o redone.sir"));
+    assert_eq!(scratch.text("redone.sir"), scratch.text("same.sir"));
 }

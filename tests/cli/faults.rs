@@ -18,6 +18,11 @@ fn a_full_device_is_an_error() {
     let scratch = Scratch::new();
     scratch.fails("eggshade opt in.spv -o - > /dev/full", 1, &["<stdout>: cannot write: No space"]);
     scratch.fails("eggshade opt in.spv -o in.spv --report - > /dev/full", 1, &["No space"]);
+    for command in
+        ["check in.spv in.spv", "explain in.spv", "targets", "rules list", "--help", "--version", "-O --help"]
+    {
+        scratch.fails(&format!("eggshade {command} > /dev/full"), 1, &["<stdout>: cannot write: No space"]);
+    }
 }
 
 #[test]
@@ -60,8 +65,8 @@ fn an_interrupt_leaves_only_whole_files() {
     let input = spirv();
     (0..COUNT).for_each(|index| scratch.write(format!("in/{index}.spv"), &input));
     // The report goes to a pipe that nobody reads, so the process cannot end before the signal comes.
-    for (signal, out) in [(2, "a"), (15, "b"), (2, "c"), (2, "d")] {
-        let line = format!("exec eggshade opt -q -O0 -j 16 in -o {out} --report -");
+    for (signal, out) in [(2, "a"), (15, "b"), (1, "c"), (3, "d"), (10, "e"), (14, "f"), (24, "g")] {
+        let line = format!("ulimit -c 0; exec eggshade opt -q -O0 -j 16 in -o {out} --report -");
         let mut child = scratch.command(&line).stdout(Stdio::piped()).spawn().unwrap();
         while scratch.files(out).len() < 20 {
             assert!(child.try_wait().unwrap().is_none());
@@ -73,4 +78,15 @@ fn an_interrupt_leaves_only_whole_files() {
             assert!(name.ends_with(".spv") && scratch.read(&format!("{out}/{name}")) == whole, "{name}");
         }
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_ignored_signal_stays_ignored() {
+    let scratch = Scratch::new();
+    // The output comes first, so the handlers are in place while the process waits for a reader of its report.
+    scratch.succeeds(
+        "mkfifo report; trap '' HUP; eggshade opt in.spv -o out.spv --report report &
+         while kill -0 $! && ! test -e out.spv; do sleep 0.01; done; kill -HUP $!; exec 3<> report; wait $!",
+    );
 }

@@ -169,3 +169,17 @@ fn the_examples_in_the_help_run() {
     let ran: Vec<_> = runnable.map(|line| scratch.succeeds(line)).collect();
     assert!(ran.len() >= 6);
 }
+
+#[test]
+fn a_name_that_suggests_another_format_earns_a_warning() {
+    let scratch = Scratch::new();
+    let binary = scratch.succeeds("eggshade opt in.spv -o -").stdout;
+    for name in ["x.metal", "x.h", "x.TXT", "x.dxil", "x.frag", "x.sir --emit spirv"] {
+        let ran = scratch.succeeds(&format!("eggshade -O in.spv -o {name}"));
+        assert!(ran.stderr.starts_with("warning: x.") && ran.stderr.contains("is a SPIR-V binary"), "{}", ran.stderr);
+    }
+    assert_eq!(scratch.read("x.h"), binary);
+    for flags in ["in.spv -o x", "in.spv -o x.bin", "in.spv -o x.frag.spv", "in.spv -o y.sir", "x.frag -o x.frag"] {
+        assert_eq!(scratch.succeeds(&format!("eggshade -O {flags}")).stderr, "", "{flags}");
+    }
+}

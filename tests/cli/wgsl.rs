@@ -60,6 +60,103 @@ fn overrides_take_their_defaults_or_the_values_given() {
 }
 
 #[test]
+fn overrides_are_set_by_name_in_every_command() {
+    let scratch = Scratch::new();
+    scratch.write("a.wgsl", shader("override count: u32; @id(4) override k = 2.0;", "return f32(count) * k;"));
+    let flag = "--set-spec-const-default-value";
+    scratch.succeeds(&format!("eggshade opt a.wgsl -o a.sir --verify {flag} 'count:010 k:0x1p2'"));
+    assert_has(&scratch.text("a.sir"), &["32.0"]);
+    scratch.succeeds(&format!("eggshade explain a.wgsl {flag} count:3"));
+    scratch.succeeds(&format!("eggshade check a.wgsl a.sir {flag} count:16"));
+    assert_eq!(scratch.run(&format!("eggshade check a.wgsl a.sir {flag} count:15")).code, Some(1));
+    scratch.fails(&format!("eggshade opt a.wgsl -o b.spv {flag} count:1.5"), 1, &["override count", "`1.5`"]);
+    for line in [format!("a.wgsl {flag} 'count:1 gain:2'"), format!("in.spv {flag} gain:2")] {
+        assert_has(&scratch.succeeds(&format!("eggshade opt -o - {line}")).stderr, &["no WGSL override named `gain`"]);
+    }
+    let module = eggshade::Module::from_wgsl_with(&scratch.text("a.wgsl"), &[("count", 1.0), ("k", 7.0)]).unwrap();
+    assert_has(&module.to_text(), &["7.0"]);
+}
+
+#[track_caller]
+fn assert_valid(scratch: &Scratch, name: &str) {
+    for environment in ["vulkan1.1", "vulkan1.4"] {
+        let mut validator = crate::khronos::command("spirv-val");
+        let done = validator.args(["--target-env", environment]).arg(scratch.path(name)).output().unwrap();
+        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    }
+}
+
+#[test]
+fn an_override_leaves_unused_bindings_in_place() {
+    let scratch = Scratch::empty();
+    let unused = "@group(0) @binding(1) var<uniform> tint: mat2x2f; @group(0) @binding(2) var image: texture_2d<f32>;
+                  @group(0) @binding(3) var<storage> table: array<f32>; @group(0) @binding(4) var linear: sampler;
+                  var<immediate> pushed: vec4f; override idle: f32;";
+    scratch.write("a.wgsl", shader(&format!("override k = 2.0; {unused}"), "return x * k;"));
+    scratch.succeeds("eggshade opt a.wgsl -o a.spv");
+    assert_has(&scratch.listing("a.spv"), &["Binding(1)", "Binding(2)", "Binding(3)", "Binding(4)", "@pushed"]);
+    assert_valid(&scratch, "a.spv");
+}
+
+#[test]
+fn workgroup_memory_has_no_explicit_layout() {
+    let scratch = Scratch::empty();
+    let source = "
+        struct Shared { turn: mat2x2f, pair: array<u32, 2> }
+        struct Own { inner: array<Shared, 2>, count: atomic<u32> }
+        override size = 3;
+        @group(0) @binding(0) var<storage, read_write> data: array<Shared, 2>;
+        var<workgroup> tile: array<f32, size>;
+        var<workgroup> one: Shared;
+        var<workgroup> own: Own;
+        fn swapped(value: Shared) -> Shared { return Shared(value.turn, array(value.pair[1], value.pair[0])); }
+        @compute @workgroup_size(1) fn main() {
+            own.inner = data;
+            one = swapped(own.inner[1]);
+            own.inner[1].pair = array(7u, 9u);
+            tile[one.pair[0] % 3] = 1.0;
+            data[0] = workgroupUniformLoad(&one);
+            data[1].pair[0] = own.inner[1].pair[1] + atomicAdd(&own.count, 1u) + u32(tile[0] + tile[1] + tile[2]);
+        }";
+    let same_effect = "
+        struct Shared { turn: mat2x2f, pair: array<u32, 2> }
+        @group(0) @binding(0) var<storage, read_write> data: array<Shared, 2>;
+        @compute @workgroup_size(1) fn main() {
+            data[0] = Shared(data[1].turn, array(data[1].pair[1], data[1].pair[0]));
+            data[1].pair[0] = 10;
+        }";
+    scratch.write("a.wgsl", source);
+    scratch.write("b.wgsl", same_effect);
+    for level in ["-O0", "-O2"] {
+        scratch.succeeds(&format!("eggshade opt {level} a.wgsl -o a.spv && eggshade check b.wgsl a.spv --cases 20"));
+        assert_valid(&scratch, "a.spv");
+    }
+}
+
+#[test]
+fn shift_amounts_count_modulo_the_width() {
+    let scratch = Scratch::empty();
+    let body =
+        "var n = 33u; return f32((1u << n) + (vec2(64u) >> vec2(n, n + 1)).y) + f32(-256i >> n) + f32(1lu << n >> 33);";
+    scratch.write("a.wgsl", shader("", body));
+    scratch.succeeds("eggshade opt a.wgsl -o a.sir");
+    assert_has(&scratch.text("a.sir"), &["-109.0"]);
+}
+
+#[test]
+fn a_vertex_shader_gives_its_points_a_size() {
+    let scratch = Scratch::empty();
+    let source = "@vertex fn main(@location(0) p: vec4f) -> @builtin(position) vec4f { return p; }";
+    scratch.write("a.wgsl", source);
+    scratch.succeeds("eggshade opt a.wgsl -o a.spv");
+    assert_has(&scratch.listing("a.spv"), &["BuiltIn(PointSize)", ", 1.0"]);
+    let without = eggshade::Module::from_wgsl_with_options(source, &eggshade::WgslOptions::default().point_size(false));
+    scratch.write("without.sir", without.unwrap().to_text());
+    assert_lacks(&scratch.text("without.sir"), &["PointSize"]);
+    scratch.succeeds("eggshade check a.wgsl without.sir && eggshade check a.spv a.wgsl");
+}
+
+#[test]
 fn an_index_is_kept_in_bounds() {
     let scratch = Scratch::empty();
     scratch.write("a.wgsl", shader("@group(0) @binding(0) var<storage> table: array<f32>;", "return table[u32(x)];"));

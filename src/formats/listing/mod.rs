@@ -28,8 +28,7 @@ const MIRRORED: [(Op, &str); 8] = [
 
 /// Whether `text` starts as a listing does.
 pub fn is_listing(text: &str) -> bool {
-    let lines = text.trim_start_matches('\u{feff}').lines();
-    lines.flat_map(|line| line.split(';').next().unwrap_or_default().split_whitespace()).next() == Some("lir")
+    text.lines().flat_map(|line| line.split(';').next().unwrap_or_default().split_whitespace()).next() == Some("lir")
 }
 
 /// What the names of a space's resources start with.

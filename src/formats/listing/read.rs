@@ -80,7 +80,6 @@ pub(super) struct Scope<'a> {
 }
 
 pub fn read(text: &str, target: Option<&Target>) -> Result<Listing, Error> {
-    let text = text.trim_start_matches('\u{feff}');
     let offset = |part: &str| part.as_ptr() as usize - text.as_ptr() as usize;
     let locate = |Fault(part, cause)| Error::text(None, text, offset(part)..offset(part) + part.len(), cause);
     let all: Vec<&str> = text.lines().collect();

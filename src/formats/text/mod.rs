@@ -18,7 +18,7 @@ const VERSION: u32 = 1;
 
 /// Whether `text` starts as the text IR does, rather than as another language.
 pub fn is_text_ir(text: &str) -> bool {
-    let lines = text.trim_start_matches('\u{feff}').lines();
+    let lines = text.lines();
     let mut words = lines.flat_map(|line| line.split(';').next().unwrap_or_default().split_whitespace());
     match (words.next(), words.next()) {
         (Some("fn" | "var" | "const" | "import" | "string"), Some(label)) => label.starts_with('@'),

@@ -91,7 +91,7 @@ fn an_error_points_at_its_place() {
 
 #[test]
 fn other_languages_are_not_taken_for_the_text_ir() {
-    for text in [EVERYTHING, "; a note\n\nfn @f() {", "\u{feff}var @v: *Private f32"] {
+    for text in [EVERYTHING, "; a note\n\nfn @f() {", "var @v: *Private f32"] {
         assert!(super::is_text_ir(text), "{text}");
     }
     for text in ["", "fn main() {}", "const pi = 3.14;", "#version 450", "; SPIR-V\nOpCapability Shader"] {

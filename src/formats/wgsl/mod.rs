@@ -1,11 +1,18 @@
 //! WGSL in, by way of naga and SPIR-V.
 
 mod depth;
+mod layout;
+mod overrides;
+mod shifts;
 
+pub use overrides::Given;
+
+use crate::formats::spirv;
+use crate::ir::Module;
 use crate::support::error::Error;
 use depth::{ELSE_DEPTH, MAX_DEPTH};
-use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
-use naga::back::{PipelineConstants, spv};
+use naga::back::pipeline_constants::process_overrides;
+use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ValidationError, ValidationFlags, Validator};
 use naga::{Span, WithSpan};
@@ -19,9 +26,16 @@ const STACK_PER_LEVEL: usize = 12 << 10;
 /// For chains of declarations that name each other, which only the length of the source bounds.
 const STACK_PER_BYTE: usize = 128;
 
-/// SPIR-V for all the entry points of `source`. `overrides` are by id or by name; others than it has are passed over.
-pub fn compile(source: &str, overrides: &[(&str, f64)]) -> Result<Vec<u32>, Error> {
-    let source = source.trim_start_matches('\u{feff}');
+/// A module with all the entry points of `source`. With `point_size`, vertex shaders write a `PointSize` of 1.
+pub fn read(source: &str, overrides: &[(String, Given)], point_size: bool) -> Result<Module, Error> {
+    let mut module = spirv::read(&with_enough_stack(source, || translate(source, overrides, point_size))?)?;
+    layout::remove_from_workgroup_memory(&mut module);
+    shifts::mask_amounts(&mut module);
+    Ok(module)
+}
+
+/// Runs `work` on a thread whose stack is deep enough for naga to read `source`.
+fn with_enough_stack<T: Send>(source: &str, work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     if source.len() > MAX_BYTES {
         return Err(unsupported(format!("the source is past the limit of {} MiB for WGSL", MAX_BYTES >> 20)));
     }
@@ -33,15 +47,15 @@ pub fn compile(source: &str, overrides: &[(&str, f64)]) -> Result<Vec<u32>, Erro
     let stack = BASE_STACK + STACK_PER_LEVEL * depth + STACK_PER_BYTE * source.len();
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(stack);
-        let thread = thread.spawn_scoped(scope, || translate(source, overrides));
+        let thread = thread.spawn_scoped(scope, work);
         let thread =
             thread.map_err(|error| unsupported(format!("no thread could be started to read WGSL: {error}")))?;
         thread.join().unwrap_or_else(|_| Err(Error::Internal { cause: "naga panicked".into() }))
     })
 }
 
-fn translate(source: &str, overrides: &[(&str, f64)]) -> Result<Vec<u32>, Error> {
-    let module = naga::front::wgsl::parse_str(source).map_err(|error| {
+fn translate(source: &str, overrides: &[(String, Given)], point_size: bool) -> Result<Vec<u32>, Error> {
+    let mut module = naga::front::wgsl::parse_str(source).map_err(|error| {
         let span = error.labels().next().map(|(span, _)| span);
         located(source, span, error.notes().fold(error.message().to_owned(), |cause, note| cause + "; " + note))
     })?;
@@ -49,10 +63,15 @@ fn translate(source: &str, overrides: &[(&str, f64)]) -> Result<Vec<u32>, Error>
         return Err(unsupported("there is no entry point: no function is @vertex, @fragment or @compute".into()));
     }
     let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
-    let info = validator.validate(&module).map_err(|error| invalid(source, &error))?;
-    let (module, info) = process_overrides(&module, &info, None, &constants(&module, overrides))
-        .map_err(|error| bad_override(source, &module, error))?;
-    let write = |version| spv::write_vec(&module, &info, &options(version), None);
+    let mut validate = |module: &naga::Module| validator.validate(module).map_err(|error| invalid(source, &error));
+    let mut info = validate(&module)?;
+    if !module.overrides.is_empty() {
+        let applied = process_overrides(&module, &info, None, &overrides::constants(&module, overrides)?);
+        let mut applied = applied.map_err(|error| overrides::explain(source, &module, error))?.0.into_owned();
+        overrides::restore_resources(&module, &mut applied);
+        (info, module) = (validate(&applied)?, applied);
+    }
+    let write = |version| spv::write_vec(&module, &info, &options(version, point_size), None);
     let words = match write((1, 3)) {
         Err(spv::Error::SpirvVersionTooLow(major, minor)) => write((major, minor)),
         other => other,
@@ -61,11 +80,13 @@ fn translate(source: &str, overrides: &[(&str, f64)]) -> Result<Vec<u32>, Error>
 }
 
 /// Every access is kept in bounds, since nothing says that the device will be robust. The clip space is left as it is.
-fn options(lang_version: (u8, u8)) -> spv::Options<'static> {
+fn options(lang_version: (u8, u8), point_size: bool) -> spv::Options<'static> {
+    let mut flags = spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS | spv::WriterFlags::CLAMP_FRAG_DEPTH;
+    flags.set(spv::WriterFlags::FORCE_POINT_SIZE, point_size);
     let restrict = BoundsCheckPolicy::Restrict;
     spv::Options {
         lang_version,
-        flags: spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS | spv::WriterFlags::CLAMP_FRAG_DEPTH,
+        flags,
         force_loop_bounding: false,
         bounds_check_policies: BoundsCheckPolicies {
             index: restrict,
@@ -75,28 +96,6 @@ fn options(lang_version: (u8, u8)) -> spv::Options<'static> {
             ..Default::default()
         },
         ..Default::default()
-    }
-}
-
-/// What an override is known by: its id, or else its name.
-fn key(declared: &naga::Override) -> String {
-    declared.id.map(|id| id.to_string()).or_else(|| declared.name.clone()).unwrap_or_default()
-}
-
-fn constants(module: &naga::Module, overrides: &[(&str, f64)]) -> PipelineConstants {
-    let value = |key: String| overrides.iter().rfind(|(given, _)| *given == key).map(|&(_, value)| (key, value));
-    module.overrides.iter().filter_map(|(_, declared)| value(key(declared))).collect()
-}
-
-fn bad_override(source: &str, module: &naga::Module, error: PipelineConstantError) -> Error {
-    match error {
-        PipelineConstantError::MissingValue(missing) => {
-            let found = module.overrides.iter().find(|(_, declared)| key(declared) == missing);
-            let span = found.map(|(handle, _)| module.overrides.get_span(handle));
-            located(source, span, "this override has no value: give it a default, or set one by its @id".into())
-        }
-        PipelineConstantError::ValidationError(error) => invalid(source, &error),
-        other => Error::Option { cause: format!("an override cannot take its value: {}", causes(&other)) },
     }
 }
 

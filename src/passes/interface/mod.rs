@@ -5,6 +5,7 @@ mod specialize;
 mod strip;
 #[cfg(test)]
 mod tests;
+pub mod values;
 
 use crate::ir::{Module, spv};
 use crate::support::error::Error;

@@ -1,6 +1,6 @@
 //! Gives specialization constants new defaults, and turns them into plain constants.
 
-use crate::ir::literal::parse_scalar;
+use super::values;
 use crate::ir::spelling;
 use crate::ir::{
     self, Datum, Decls, Global, GlobalKind, Modes, Module, Op, Operand, Raw, Scalar, Type, TypeKind, Value, spv,
@@ -30,31 +30,12 @@ pub fn set_defaults(decls: &mut Decls, defaults: &BTreeMap<u32, String>) -> Resu
 
 fn spec_constant(decls: &Decls, ty: Type, text: &str) -> Option<Raw> {
     let scalar = scalar_of(decls, ty)?;
-    if scalar == Scalar::BOOL {
-        return match text {
-            "true" | "1" => Some(Raw::new(spv::Op::SpecConstantTrue, [])),
-            "false" | "0" => Some(Raw::new(spv::Op::SpecConstantFalse, [])),
-            _ => None,
-        };
-    }
     let signed = decls.is_signed(ty);
-    let bits = parse_scalar(scalar, text).or_else(|| hexadecimal_float(scalar, text)).filter(|&bits| {
-        // A decimal must be in the type's own range; hexadecimal gives the bits.
-        let is_negative = signed && scalar.signed(bits) < 0;
-        scalar.is_float() || text.starts_with("0x") || text.starts_with('-') == is_negative
-    })?;
-    Some(Raw::new(spv::Op::SpecConstant, spelling::literal(scalar, signed, bits).map(Operand::Literal)))
-}
-
-/// The bits of a float written as `spirv-dis` may print it: `-0x1.8p+3`.
-fn hexadecimal_float(scalar: Scalar, text: &str) -> Option<u64> {
-    let (sign, text) = text.strip_prefix('-').map_or((1.0, text), |rest| (-1.0, rest));
-    let (digits, exponent) = text.strip_prefix("0x").filter(|_| scalar.is_float())?.split_once('p')?;
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let significand = u64::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
-    let exponent = exponent.parse::<i32>().ok()?.checked_sub(i32::try_from(4 * fraction.len()).ok()?)?;
-    let bits = scalar.encode(sign * libm::scalbn(significand as f64, exponent));
-    scalar.decode(bits).is_finite().then_some(bits)
+    Some(match (scalar, values::parse(scalar, signed, text)?) {
+        (Scalar::BOOL, 0) => Raw::new(spv::Op::SpecConstantFalse, []),
+        (Scalar::BOOL, _) => Raw::new(spv::Op::SpecConstantTrue, []),
+        (_, bits) => Raw::new(spv::Op::SpecConstant, spelling::literal(scalar, signed, bits).map(Operand::Literal)),
+    })
 }
 
 fn scalar_of(decls: &Decls, ty: Type) -> Option<Scalar> {

@@ -59,7 +59,6 @@ struct Source<'a> {
 
 /// Reads and verifies a module.
 pub fn parse(text: &str) -> Result<Module, Error> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     tokenize(text).and_then(|tokens| parse_statements(Cursor::statements(&tokens))).map_err(|fault| fault.locate(text))
 }
 
