@@ -3,7 +3,7 @@
 //! ```text
 //! ; Any other comment.
 //! ;! level 1                 0, 1 or 2 (the default)
-//! ;! float strict
+//! ;! float strict            or `fast`
 //! ;! invariant-position
 //! ;! disable NAME...         rules or passes
 //! ;! rules (rule ...)        an extra rule; `no-builtin-rules` leaves only these
@@ -69,6 +69,7 @@ impl Directives {
             ("level", "1") => self.options = self.options.level(Level::O1),
             ("level", "2") => self.options = self.options.level(Level::O2),
             ("float", "strict") => self.float = FloatMode::Strict,
+            ("float", "fast") => self.float = FloatMode::Fast,
             ("float", "default") => self.float = FloatMode::Default,
             ("invariant-position", "") => self.options = self.options.invariant_position(true),
             ("no-builtin-rules", "") => self.options = self.options.builtin_rules(false),

@@ -93,6 +93,7 @@ impl Optimizer {
         self.options.edits.apply(&mut module)?;
         let (cost_before, modes) = (self.costs.estimate(&module), Modes::new(&module));
         let (mut tally, mut expander) = (Tally::new(self.options.max_rewrites), Expander::new(target, &backend.rules));
+        expander.is_fast = self.options.float == FloatMode::Fast;
         self.scalarize(&mut module, &modes, &mut expander, &mut tally)?;
         let cost_after = self.costs.estimate(&module);
 
@@ -197,6 +198,7 @@ impl Optimizer {
                 modes,
                 freedoms,
                 refines: true,
+                is_fast: self.options.float == FloatMode::Fast,
                 output: Output::Listing,
                 budget: Budget::SELECTION,
                 rejects_dearer: false,

@@ -90,6 +90,9 @@ fn fate(rule: &Rule, stage: Stage) -> String {
         Stage::Unbuilt => "nothing new: its right side was there already, or is ill-typed or out of range here".into(),
         Stage::Guard => "guard: it matched, and its `:if` does not hold".into(),
         Stage::Budget => "budget: it matched a value that already had all the choices it may have".into(),
+        Stage::Freedom if rule.is_fast => {
+            "missing freedom: it needs --float fast, and all that its `:needs` names".into()
+        }
         Stage::Freedom if rule.needs.is_empty() => {
             "missing freedom: the matched ops differ in precision or float mode".into()
         }

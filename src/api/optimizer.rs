@@ -123,6 +123,7 @@ impl Optimizer {
                 modes,
                 freedoms,
                 refines: true,
+                is_fast: self.options.float == crate::FloatMode::Fast,
                 output: Output::Spirv,
                 budget: Budget::PORTABLE,
                 rejects_dearer: true,

@@ -8,11 +8,13 @@ use std::path::PathBuf;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum Float {
-    /// Take the freedoms that the module gives a driver
+    /// A finite, accurate result stays finite and accurate
     #[default]
     Default,
     /// Only rewrites that are exact in IEEE 754
     Strict,
+    /// Any rewrite that Vulkan lets a driver make
+    Fast,
 }
 
 impl From<Float> for FloatMode {
@@ -20,6 +22,7 @@ impl From<Float> for FloatMode {
         match float {
             Float::Default => FloatMode::Default,
             Float::Strict => FloatMode::Strict,
+            Float::Fast => FloatMode::Fast,
         }
     }
 }

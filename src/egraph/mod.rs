@@ -46,6 +46,8 @@ pub struct Settings<'a> {
     pub freedoms: Freedoms,
     /// Whether rules marked `:refines` apply.
     pub refines: bool,
+    /// Whether the float mode is `fast`.
+    pub is_fast: bool,
     /// Which ops the rules may make.
     pub output: Output,
     pub budget: Budget,
@@ -59,6 +61,7 @@ impl Settings<'_> {
     fn allows(&self, rule: &Rule) -> bool {
         rule.claim != Claim::Lowers
             && self.freedoms.contains(rule.needs)
+            && (self.is_fast || !rule.is_fast)
             && (self.refines || rule.claim != Claim::Refines)
     }
 }
@@ -89,8 +92,8 @@ impl Tally {
     pub fn freedoms(&self, float: FloatMode) -> Freedoms {
         match float {
             FloatMode::Strict => Freedoms::empty(),
-            FloatMode::Default if self.relies_on_bounds => Freedoms::FINITE | Freedoms::CONTRACT,
-            FloatMode::Default => Freedoms::all(),
+            FloatMode::Default | FloatMode::Fast if self.relies_on_bounds => Freedoms::FINITE | Freedoms::CONTRACT,
+            FloatMode::Default | FloatMode::Fast => Freedoms::all(),
         }
     }
 

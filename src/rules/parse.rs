@@ -9,7 +9,7 @@ use crate::ir::{Freedoms, Op};
 use std::ops::RangeInclusive;
 
 const USAGE: &str = "a rule is `(rule NAME LEFT => RIGHT)`, and its options follow the right side";
-const OPTIONS: [&str; 7] = [":if", ":needs", ":target", ":simplifies", ":refines", ":lowers", ":for"];
+const OPTIONS: [&str; 8] = [":if", ":needs", ":fast", ":target", ":simplifies", ":refines", ":lowers", ":for"];
 const FREEDOMS: [&str; 7] = ["nnan", "ninf", "nsz", "recip", "contract", "reassoc", "approx"];
 
 /// Parses a `(rule …)` whose `:for` has been expanded, and gives it this name.
@@ -35,6 +35,7 @@ pub fn rule(sexp: &Sexp, name: String) -> Result<Rule, Diagnostic> {
         target: Vec::new(),
         claim: Claim::Equals,
         simplifies: false,
+        is_fast: false,
     };
     parser.options(options, &mut rule)?;
     Ok(Rule { variables: parser.variables, ..rule })
@@ -71,6 +72,7 @@ impl Parser {
                 ":if" => rule.guard = Some(self.expr(value()?)?),
                 ":needs" => rule.needs |= freedoms(value()?)?,
                 ":target" => features(value()?, true, &mut rule.target)?,
+                ":fast" => rule.is_fast = true,
                 ":simplifies" => rule.simplifies = true,
                 ":refines" => rule.claim = Claim::Refines,
                 ":lowers" => rule.claim = Claim::Lowers,

@@ -86,6 +86,8 @@ pub struct Rule {
     pub claim: Claim,
     /// The right side is never more expensive, so it replaces the left instead of being an alternative to it.
     pub simplifies: bool,
+    /// It may ruin a float result, so it applies only in the `fast` float mode.
+    pub is_fast: bool,
 }
 
 /// Whether a value of this `shape` matches `(as named …)`.

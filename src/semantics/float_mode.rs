@@ -4,9 +4,11 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FloatMode {
-    /// Take the freedoms that the module gives a driver, and no more.
+    /// A result that is finite and accurate stays so. Only its last few bits may move.
     #[default]
     Default,
-    /// Take none: only rewrites that are exact in IEEE 754.
+    /// Results keep their bits: only rewrites that are exact in IEEE 754 are made.
     Strict,
+    /// Results may move as far as Vulkan lets a driver move them.
+    Fast,
 }

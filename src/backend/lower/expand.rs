@@ -30,6 +30,8 @@ pub enum Reach {
 pub struct Expander<'a> {
     target: &'a Description,
     rules: &'a RuleSet,
+    /// Whether the float mode is `fast`.
+    pub is_fast: bool,
     /// Each rule that was applied, once for each time.
     pub applied: Vec<RuleId>,
 }
@@ -46,7 +48,7 @@ pub(super) struct Job<'a, 'e, 'w> {
 
 impl<'a> Expander<'a> {
     pub fn new(target: &'a Description, rules: &'a RuleSet) -> Expander<'a> {
-        Expander { target, rules, applied: Vec::new() }
+        Expander { target, rules, is_fast: false, applied: Vec::new() }
     }
 
     /// `function` must be scalarized. `freedoms` gives those of an instruction on such floats. Returns whether
@@ -113,7 +115,8 @@ impl Job<'_, '_, '_> {
         let mut value = None;
         for &(id, _) in rules.starting_with(op) {
             let rule = rules.rule(id);
-            if rule.claim == Claim::Lowers && self.freedoms.contains(rule.needs) && target.suits(rule) {
+            let is_allowed = self.freedoms.contains(rule.needs) && (self.expander.is_fast || !rule.is_fast);
+            if rule.claim == Claim::Lowers && is_allowed && target.suits(rule) {
                 value = self.apply(id, result, args)?;
                 if value.is_some() {
                     break;
