@@ -197,7 +197,6 @@ impl Optimizer {
                 costs: &backend.costs,
                 modes,
                 freedoms,
-                refines: true,
                 is_fast: self.options.float == FloatMode::Fast,
                 output: Output::Listing,
                 budget: Budget::SELECTION,

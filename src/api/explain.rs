@@ -2,7 +2,7 @@
 
 use crate::api::optimizer::Optimizer;
 use crate::api::report::Report;
-use crate::egraph::{Stage, Tally, Trace};
+use crate::egraph::{Outcome, Tally, Trace};
 use crate::ir::Module;
 use crate::rules::{self, Rule};
 use crate::support::error::Error;
@@ -46,14 +46,14 @@ impl Optimizer {
         if self.options.disabled.iter().any(|disabled| disabled == name) {
             return Ok(text + "disabled: it was turned off\n");
         }
-        if trace.fates.is_empty() {
+        if trace.outcomes.is_empty() {
             return Ok(
                 text + "no match: nothing has the form of its left side, once the flow passes and folding are done\n"
             );
         }
-        trace.fates.sort_by_key(|&(_, stage)| std::cmp::Reverse(stage));
-        for alike in trace.fates.chunk_by(|a, b| a.1 == b.1) {
-            let _ = writeln!(text, "{}", fate(self.rules.rule(id), alike[0].1));
+        trace.outcomes.sort_by_key(|&(_, outcome)| std::cmp::Reverse(outcome));
+        for alike in trace.outcomes.chunk_by(|a, b| a.1 == b.1) {
+            let _ = writeln!(text, "{}", describe(self.rules.rule(id), alike[0].1));
             let places: Vec<&str> =
                 alike.iter().map(|(place, _)| place.as_str()).filter(|place| !place.is_empty()).collect();
             places.iter().take(MAX_PLACES).for_each(|place| text.extend(["  at ", place, "\n"]));
@@ -83,24 +83,26 @@ impl Optimizer {
     }
 }
 
-fn fate(rule: &Rule, stage: Stage) -> String {
-    match stage {
-        Stage::Won => "won: its right side is in the result".into(),
-        Stage::Applied => "cost: it fired, and another form was cheaper or no dearer".into(),
-        Stage::Unbuilt => "nothing new: its right side was there already, or is ill-typed or out of range here".into(),
-        Stage::Guard => "guard: it matched, and its `:if` does not hold".into(),
-        Stage::Budget => "budget: it matched a value that already had all the choices it may have".into(),
-        Stage::Freedom if rule.is_fast => {
+fn describe(rule: &Rule, outcome: Outcome) -> String {
+    match outcome {
+        Outcome::Won => "won: its right side is in the result".into(),
+        Outcome::Applied => "cost: it fired, and another form was cheaper or no dearer".into(),
+        Outcome::NothingNew => {
+            "nothing new: its right side was there already, or is ill-typed or out of range here".into()
+        }
+        Outcome::GuardFailed => "guard: it matched, and its `:if` does not hold".into(),
+        Outcome::OverBudget => "budget: it matched a value that already had all the choices it may have".into(),
+        Outcome::MissingFreedom if rule.is_fast => {
             "missing freedom: it needs --float fast, and all that its `:needs` names".into()
         }
-        Stage::Freedom if rule.needs.is_empty() => {
+        Outcome::MissingFreedom if rule.needs.is_empty() => {
             "missing freedom: the matched ops differ in precision or float mode".into()
         }
-        Stage::Freedom => format!(
+        Outcome::MissingFreedom => format!(
             "missing freedom: it needs {}, which --float strict, the module, or a precise, invariant or NaN-testing user denies",
             rule.needs.names().collect::<Vec<_>>().join(", ")
         ),
-        Stage::Target => {
+        Outcome::WrongTarget => {
             let feature = |(name, has): &(String, bool)| format!("{} `{name}`", if *has { "with" } else { "without" });
             format!("target: it is for a GPU {}", rule.target.iter().map(feature).collect::<Vec<_>>().join(" and "))
         }

@@ -122,7 +122,6 @@ impl Optimizer {
                 costs: &self.costs,
                 modes,
                 freedoms,
-                refines: true,
                 is_fast: self.options.float == crate::FloatMode::Fast,
                 output: Output::Spirv,
                 budget: Budget::PORTABLE,

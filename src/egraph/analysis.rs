@@ -1,4 +1,4 @@
-//! What is known of each class, and how that changes when classes merge.
+//! The e-class analysis: what is known about each class, and how that changes when classes merge.
 
 use super::node::{Head, Mode, Node};
 use crate::analysis::facts::{self, Facts, Known};
@@ -9,57 +9,73 @@ use egg::{DidMerge, Id};
 
 pub type EGraph = egg::EGraph<Node, Analysis>;
 
-/// An interval can shrink by one for ever around a cycle, so a class learns from its operands only so often.
-const MAX_REFINEMENTS: u8 = 8;
+/// How often a class may narrow its facts from its operands. Around a cycle, an interval could shrink for ever.
+const MAX_NARROWINGS: u8 = 8;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Class {
+pub struct ClassData {
     pub shape: Shape,
-    /// The number of its bits in [`Analysis::constants`].
+    /// The [`Node::class_mode`] of all its members. It has no meaning for an atom.
+    pub mode: Mode,
+    /// Its index in [`Analysis::constants`].
     pub constant: Option<u32>,
-    /// For a constant vector whose lanes agree, the class of that scalar.
+    /// For a constant vector with equal lanes, the class of that scalar.
     pub lane: Option<Id>,
-    /// Its only member is a leaf or a constant.
+    /// It contains a leaf or a constant, which is then its only visible member.
     pub is_atom: bool,
     pub facts: Facts,
-    /// As in `variation`.
+    /// See [`crate::analysis::variation`].
     pub variation: u8,
-    /// How many loops lie around the outermost place that computes it.
+    /// The loop depth of the outermost place that computes it.
     pub depth: u8,
-    /// Some member has only operands of lower rank. So every class has a finite term, and one that does not pass
-    /// through any class of the same or a higher rank.
+    /// Some member has only operands of lower rank. So every class has a finite term, made of classes of lower rank.
     pub rank: u64,
-    /// The freedoms that all its users allow.
-    pub tolerance: Freedoms,
-    /// The freedoms that it took to call its members equal. Always within `tolerance`.
-    pub spread: Freedoms,
-    /// It has replaced a node that it is not exactly equal to. egg's table still leads from that node to here.
-    pub has_replaced: bool,
-    /// Since then congruence has brought in more than a single node, or a node that its rank rests on.
-    pub is_suspect: bool,
-    /// How many nodes have joined it.
-    pub members: u16,
-    /// The iteration that first sees it, and the one that first sees it as it now is.
+    /// Some member is in [`Analysis::subsumed`].
+    pub has_subsumed: bool,
+    /// It is in [`Analysis::replacements`], so rules are no longer applied to it.
+    pub is_replaced: bool,
+    /// A rule has relied on its float bounds. Only its members in [`Analysis::protected`] are visible.
+    pub is_protected: bool,
+    /// The iteration in which it is new, and the latest in which it had changed.
     pub born: u8,
     pub changed: u8,
-    refinements: u8,
-    /// It is news about a member, not another class.
+    narrowings: u8,
+    /// This is recomputed data for one member, not the data of another class.
     is_update: bool,
+}
+
+impl ClassData {
+    /// The freedoms that a rule may use to rewrite this class.
+    pub fn freedoms(&self) -> Freedoms {
+        if self.is_protected { self.mode.granted - Freedoms::REARRANGE } else { self.mode.granted }
+    }
+}
+
+/// A one-way rewrite: users of `from` may use `to`, but not the reverse. The classes stay separate.
+#[derive(Clone, Copy, Debug)]
+pub struct Replacement {
+    pub from: Id,
+    pub to: Id,
+    /// `to` keeps the float bounds of `from`, so this may be used even if `from` is protected.
+    pub is_protected: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Analysis {
     pub constants: Vec<Datum>,
     numbers: HashMap<Datum, u32>,
-    /// The iteration that will see what is added now.
+    /// Nodes that a rule has simplified. They stay in the graph, and views hide them.
+    pub subsumed: Vec<Node>,
+    /// The members of protected classes that are known to respect the bounds.
+    pub protected: Vec<Node>,
+    pub replacements: Vec<Replacement>,
+    /// The iteration in which nodes added now are new.
     pub round: u8,
-    /// Whether rules that round differently may have fired. Bounds on floats are only approximate from then on.
+    /// Whether rules that change rounding may have been applied. Float bounds are only approximate after that.
     pub is_inexact: bool,
-    /// Whether merges now come from congruence rather than from rules.
-    pub is_rebuilding: bool,
-    /// Why the graph can no longer be trusted. Merges by congruence cannot be refused, only noticed.
-    pub conflict: Option<&'static str>,
-    /// How many nodes have turned out to be constants.
+    /// Two values that cannot be equal were merged, which takes a false rule.
+    pub has_contradiction: bool,
+    /// How many nodes have been folded to constants.
     pub folds: usize,
 }
 
@@ -71,22 +87,24 @@ impl Analysis {
         })
     }
 
-    fn merge_facts(&mut self, a: &mut Class, b: &Class) -> DidMerge {
+    fn merge_facts(&mut self, a: &mut ClassData, b: &ClassData) -> DidMerge {
         let (mut ours, mut theirs) = (a.facts, b.facts);
-        if b.is_update || self.is_inexact || !(a.spread | b.spread).is_empty() {
+        // Float bounds can be intersected only if both hold exactly. Otherwise keep those of the atom or the older class.
+        let are_disjoint = ours.float.lo > theirs.float.hi || theirs.float.lo > ours.float.hi;
+        if b.is_update || self.is_inexact || a.is_atom || b.is_atom || are_disjoint {
             let is_better = !b.is_update && (!b.is_atom, b.born) < (!a.is_atom, a.born);
             let float = if is_better { theirs.float } else { ours.float };
             (ours.float, theirs.float) = (float, float);
         }
         let Some(met) = ours.meet(&theirs) else {
-            self.conflict = Some("two equal values have no value in common");
+            self.has_contradiction = true;
             return DidMerge(false, false);
         };
         let merged = DidMerge(met != a.facts, met != b.facts);
-        if merged.0 && b.is_update && a.refinements == MAX_REFINEMENTS {
+        if merged.0 && b.is_update && a.narrowings == MAX_NARROWINGS {
             return DidMerge(false, false);
         }
-        a.refinements += u8::from(merged.0 && b.is_update);
+        a.narrowings += u8::from(merged.0 && b.is_update);
         a.facts = met;
         merged
     }
@@ -96,12 +114,12 @@ impl Analysis {
 pub fn add_constant(egraph: &mut EGraph, datum: Datum) -> Id {
     let shape = datum.shape;
     let number = egraph.analysis.intern(datum);
-    egraph.add(Node::new(Head::Constant, shape, Mode::default(), number, &[]))
+    egraph.add(Node::atom(Head::Constant, shape, number))
 }
 
 /// The class of a constant, if the graph has it.
 pub fn find_constant(egraph: &EGraph, datum: &Datum) -> Option<Id> {
-    egraph.lookup(Node::new(Head::Constant, datum.shape, Mode::default(), *egraph.analysis.numbers.get(datum)?, &[]))
+    egraph.lookup(Node::atom(Head::Constant, datum.shape, *egraph.analysis.numbers.get(datum)?))
 }
 
 /// The value of `node` if its operands are constants and it is defined on them.
@@ -111,21 +129,11 @@ pub fn fold(egraph: &EGraph, node: &Node) -> Option<Datum> {
     for (slot, &arg) in args.iter_mut().zip(node.args()).skip(1) {
         *slot = datum(arg)?;
     }
-    eval::fold(node.op()?, node.imm, node.shape, &args[..node.args().len()]).map(|datum| with_plain_zeros(node, datum))
+    eval::fold(node.op()?, node.imm, node.shape, &args[..node.args().len()])
 }
 
-/// Rules that ignore the sign of zero give 0.0. A fold must too, or congruence would make 0.0 equal to -0.0.
-/// What only moves bits keeps them.
-fn with_plain_zeros(node: &Node, mut datum: Datum) -> Datum {
-    let scalar = datum.shape.scalar;
-    if scalar.is_float() && !node.op().is_some_and(Op::keeps_bits) && node.mode.granted.contains(Freedoms::NSZ) {
-        datum.lanes.iter_mut().filter(|lane| **lane == scalar.sign_bit()).for_each(|lane| *lane = 0);
-    }
-    datum
-}
-
-/// The facts of `op`'s result, given what `facts` says of each operand's class.
-pub fn transfer<'a>(egraph: &'a EGraph, node: &Node, op: Op, facts: impl Fn(&'a Class) -> &'a Facts) -> Facts {
+/// The facts of `op`'s result, where `facts` gives those of each operand.
+pub fn transfer<'a>(egraph: &'a EGraph, node: &Node, op: Op, facts: impl Fn(&'a ClassData) -> &'a Facts) -> Facts {
     let known = |&arg: &Id| {
         let class = &egraph[arg];
         Known { shape: class.data.shape, facts: facts(&class.data), identity: class.id.into() }
@@ -136,13 +144,13 @@ pub fn transfer<'a>(egraph: &'a EGraph, node: &Node, op: Op, facts: impl Fn(&'a 
 }
 
 impl egg::Analysis<Node> for Analysis {
-    type Data = Class;
+    type Data = ClassData;
 
-    /// Whoever adds a leaf sets its variation and facts, and whoever adds an op its rank, depth and tolerance.
-    fn make(egraph: &mut EGraph, node: &Node, _: Id) -> Class {
-        let round = egraph.analysis.round;
-        let mut class = Class {
+    /// The caller sets a leaf's variation and facts, and an op's rank and depth.
+    fn make(egraph: &mut EGraph, node: &Node, _: Id) -> ClassData {
+        let mut class = ClassData {
             shape: node.shape,
+            mode: node.class_mode,
             constant: None,
             lane: None,
             is_atom: node.op().is_none(),
@@ -150,14 +158,12 @@ impl egg::Analysis<Node> for Analysis {
             variation: 0,
             depth: 0,
             rank: 0,
-            tolerance: Freedoms::all(),
-            spread: Freedoms::empty(),
-            has_replaced: false,
-            is_suspect: false,
-            members: 1,
-            born: round,
+            has_subsumed: false,
+            is_replaced: false,
+            is_protected: false,
+            born: egraph.analysis.round,
             changed: 0,
-            refinements: 0,
+            narrowings: 0,
             is_update: false,
         };
         match node.head {
@@ -167,80 +173,82 @@ impl egg::Analysis<Node> for Analysis {
                 class.facts = Facts::of_constant(&egraph.analysis.constants[node.imm as usize]);
             }
             Head::Op(op) => {
-                class.variation = node.args().iter().map(|&arg| egraph[arg].data.variation).fold(0, u8::max);
-                // A relaxed op may run at any precision from 16 bits up, so its result may be anything.
+                class.variation = node.args().iter().map(|&arg| egraph[arg].data.variation).fold(1, u8::max);
+                // A relaxed op may run at any precision from 16 bits up, so nothing is known about its result.
                 if !node.mode.relaxed {
                     class.facts = transfer(egraph, node, op, |class| &class.facts);
                 }
                 let known = class.facts.only_value(node.shape.scalar).map(|bits| Datum::splat(node.shape, bits));
-                let folded = if class.variation == 0 { fold(egraph, node) } else { None };
-                class.constant = folded.or(known).map(|datum| egraph.analysis.intern(datum));
-                class.variation = class.variation.max(1);
+                class.constant = known.map(|datum| egraph.analysis.intern(datum));
             }
         }
         class
     }
 
-    fn remake(egraph: &mut EGraph, node: &Node, id: Id) -> Class {
-        Class { is_update: true, ..Self::make(egraph, node, id) }
+    /// Folds a node whose operands have become constants since it was added.
+    fn remake(egraph: &mut EGraph, node: &Node, id: Id) -> ClassData {
+        let mut class = ClassData { is_update: true, ..Self::make(egraph, node, id) };
+        let Some(datum) = fold(egraph, node).filter(|_| !egraph[id].data.is_atom) else { return class };
+        if !involves_floats(egraph, node) {
+            class.constant = Some(egraph.analysis.intern(datum));
+        } else if !egraph[id].data.is_replaced {
+            // Members that round differently fold to different constants, which must not become equal.
+            let to = add_constant(egraph, datum);
+            egraph[id].data.is_replaced = true;
+            egraph.analysis.replacements.push(Replacement { from: id, to, is_protected: !egraph.analysis.is_inexact });
+            egraph.analysis.folds += 1;
+        }
+        class
     }
 
-    fn merge(&mut self, a: &mut Class, b: Class) -> DidMerge {
+    fn merge(&mut self, a: &mut ClassData, b: ClassData) -> DidMerge {
         if b.is_update && a.is_atom {
             return DidMerge(false, false);
         }
+        self.has_contradiction |= a.is_atom && b.is_atom && a.constant.is_some() == b.constant.is_some();
         let mut merged = self.merge_facts(a, &b);
         merged = merged | DidMerge(a.variation > b.variation, a.variation < b.variation);
         merged = merged | DidMerge(a.constant.is_none() && b.constant.is_some(), a.constant != b.constant);
         a.variation = a.variation.min(b.variation);
-        if b.is_atom || a.constant.is_none() && !a.is_atom {
+        let is_constant = a.is_atom && a.constant.is_some();
+        if b.is_atom && !is_constant || a.constant.is_none() && !a.is_atom {
             (a.constant, a.lane) = (b.constant, b.lane);
         }
         if b.is_update {
             a.changed = if merged.0 { self.round } else { a.changed };
             return merged;
         }
-        if a.is_atom && b.is_atom {
-            self.conflict = Some("two different constants or inputs were found equal");
-        } else if !a.tolerance.contains(b.spread) || !b.tolerance.contains(a.spread) {
-            self.conflict = Some("an inexact form became a choice for precise code");
-        }
-        // Patterns see something new here only if both classes had users before.
+        debug_assert!(a.is_atom || b.is_atom || a.mode == b.mode, "classes with different modes were merged");
+        // The merge can enable new matches only if both classes had users, or if the older one has new facts.
         let were_known = a.born.max(b.born) < self.round;
         let has_learnt = if a.born <= b.born { merged.0 } else { merged.1 };
         a.changed = if were_known || has_learnt { self.round } else { a.changed.max(b.changed) };
-        let brings = |to: &Class, from: &Class| to.has_replaced && (from.members > 1 || from.rank < to.rank);
-        a.is_suspect |= b.is_suspect || self.is_rebuilding && (brings(a, &b) || brings(&b, a));
-        a.members = a.members.saturating_add(b.members);
-        a.is_atom |= b.is_atom;
         (a.rank, a.depth, a.born) = (a.rank.min(b.rank), a.depth.min(b.depth), a.born.min(b.born));
-        (a.tolerance, a.spread) = if a.is_atom {
-            (Freedoms::all(), Freedoms::empty())
-        } else {
-            (a.tolerance & b.tolerance, a.spread | b.spread)
-        };
-        a.has_replaced |= b.has_replaced;
+        a.is_atom |= b.is_atom;
+        a.has_subsumed |= b.has_subsumed;
+        a.is_replaced |= b.is_replaced;
+        a.is_protected |= b.is_protected;
         merged
     }
 
-    /// Leaves a constant or a leaf alone in its class.
+    /// Adds the constant node to a class whose value has become known, and the scalar of a constant splat.
     fn modify(egraph: &mut EGraph, id: Id) {
-        let class = &mut egraph[id];
-        match class.data.constant {
-            _ if class.data.is_atom && class.nodes.len() > 1 => class.nodes.retain(|node| node.op().is_none()),
-            Some(number) if !class.data.is_atom => {
-                class.data.facts = Facts::unknown(class.data.shape.scalar);
-                egraph.analysis.folds += 1;
-                let constant = add_constant(egraph, egraph.analysis.constants[number as usize].clone());
-                egraph.union(id, constant);
-            }
-            Some(number) if class.data.shape.is_vector() && class.data.lane.is_none() => {
-                let datum = &egraph.analysis.constants[number as usize];
-                if let Some(scalar) = datum.uniform().map(|bits| Datum::splat(datum.shape.scalar.into(), bits)) {
-                    egraph[id].data.lane = Some(add_constant(egraph, scalar));
-                }
-            }
-            _ => {}
+        let data = &egraph[id].data;
+        let Some(datum) = data.constant.map(|number| &egraph.analysis.constants[number as usize]) else { return };
+        if !data.is_atom {
+            let constant = add_constant(egraph, datum.clone());
+            egraph.analysis.folds += 1;
+            egraph.union(id, constant);
+        } else if data.shape.is_vector()
+            && data.lane.is_none()
+            && let Some(bits) = datum.uniform()
+        {
+            let scalar = Datum::splat(datum.shape.scalar.into(), bits);
+            egraph[id].data.lane = Some(add_constant(egraph, scalar));
         }
     }
+}
+
+fn involves_floats(egraph: &EGraph, node: &Node) -> bool {
+    node.shape.scalar.is_float() || egraph[node.args()[0]].data.shape.scalar.is_float()
 }

@@ -1,15 +1,16 @@
-//! Puts a function's arithmetic into an e-graph. Effects, memory and control flow stay behind as its skeleton.
+//! Builds the e-graph of a function's arithmetic. Effects, memory accesses and control flow stay outside it, as the
+//! *skeleton*, whose values are the graph's leaves.
 
 use super::analysis::{self, Analysis, EGraph};
 use super::node::{Head, Mode, Node};
-use super::{Body, Settings};
+use super::{FunctionInfo, Settings};
 use crate::analysis::variation::{self, Variation};
-use crate::ir::{Block, Effect, Freedoms, Global, Inst, InstData, Op, Shape, Value, ValueKind};
+use crate::ir::{Block, Effect, Global, Inst, InstData, Op, Shape, Value, ValueKind};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
 use egg::Id;
 
-/// The rank of an instruction over its highest operand. What rules add is ranked in the gap.
+/// How far an instruction's rank is above that of its highest operand. Nodes that rules add get ranks in between.
 const RANK_STEP: u64 = 1 << 40;
 
 /// A place in the function: before the instruction with this number, in the order of the blocks.
@@ -26,18 +27,18 @@ pub struct Skeleton {
     pub classes: SecondaryMap<Inst, Option<Id>>,
     /// The value of each leaf, and the first place that can use it.
     pub leaves: Vec<(Value, Point)>,
-    /// Pin `n` is entry `n - 1`: where a pinned instruction stood.
+    /// Where each instruction that can trap was. Pin `n` is entry `n - 1`.
     pub pins: Vec<Point>,
     /// The classes that the skeleton uses.
     pub roots: Vec<Id>,
     /// How many instructions went into the graph.
     pub size: usize,
-    /// Whether two of them turned out to be one node.
-    pub has_twins: bool,
+    /// Whether two of them are the same node.
+    pub has_duplicates: bool,
 }
 
 struct Importer<'a> {
-    body: &'a Body<'a>,
+    info: &'a FunctionInfo<'a>,
     settings: &'a Settings<'a>,
     variation: Variation,
     egraph: EGraph,
@@ -47,10 +48,10 @@ struct Importer<'a> {
     globals: HashMap<Global, Id>,
 }
 
-pub fn import(body: &Body, settings: &Settings) -> (EGraph, Skeleton) {
-    let Body { decls, function, cfg, loops, .. } = *body;
+pub fn import(info: &FunctionInfo, settings: &Settings) -> (EGraph, Skeleton) {
+    let FunctionInfo { decls, function, cfg, loops, .. } = *info;
     let mut importer = Importer {
-        body,
+        info,
         settings,
         variation: Variation::new(decls, function, cfg, loops),
         egraph: EGraph::new(Analysis::default()),
@@ -75,12 +76,12 @@ pub fn import(body: &Body, settings: &Settings) -> (EGraph, Skeleton) {
 
 impl Importer<'_> {
     fn instruction(&mut self, inst: Inst, point: Point) {
-        let data = &self.body.function.insts[inst];
+        let data = &self.info.function.insts[inst];
         // A driver compiles an invariant expression alike in every shader, provided that it is written alike.
         let stays_as_written = |&(operand, result): &(Shape, Shape)| {
             self.settings.output == super::Output::Spirv
                 && super::computes_floats(data.op, operand, result)
-                && self.body.restricted.is_invariant(inst)
+                && self.info.restricted.is_invariant(inst)
         };
         if let Some(shapes) = self.shapes(data).filter(|shapes| !stays_as_written(shapes)) {
             self.skeleton.classes[inst] = Some(self.node(inst, data, shapes, point));
@@ -96,12 +97,12 @@ impl Importer<'_> {
     }
 
     fn shape(&self, value: Value) -> Option<Shape> {
-        self.body.shape(value).filter(|shape| self.settings.modes.computes(shape.scalar))
+        self.info.shape(value).filter(|shape| self.settings.modes.computes(shape.scalar))
     }
 
     /// The shapes of the first operand and of the result, if the instruction belongs in the graph.
     fn shapes(&self, data: &InstData) -> Option<(Shape, Shape)> {
-        let result = self.body.decls.shape(data.ty).filter(|_| data.op.is_numeric() && !data.flags.non_uniform)?;
+        let result = self.info.decls.shape(data.ty).filter(|_| data.op.is_numeric() && !data.flags.non_uniform)?;
         let mut args = [result; 4];
         for (slot, &arg) in args.iter_mut().zip(&data.args) {
             *slot = self.shape(arg)?;
@@ -119,26 +120,27 @@ impl Importer<'_> {
         if data.op == Op::Bitcast && operand == shape {
             return args[0];
         }
-        let denied = self.body.restricted.denied(inst);
-        let mode = if super::computes_floats(data.op, operand, shape) {
-            let default = self.settings.modes.freedoms(operand.scalar) & self.settings.modes.freedoms(shape.scalar);
-            Mode::of_floats(data.flags, default, denied | !self.settings.freedoms)
-        } else {
-            Mode::exact(data.flags.relaxed)
-        };
+        let denied = self.info.restricted.denied(inst);
+        let class_mode = self.settings.mode(data.flags, denied, (operand, shape));
+        let is_float = super::computes_floats(data.op, operand, shape);
+        let mode = if is_float { class_mode } else { Mode::exact(data.flags.relaxed) };
         let mut imm = data.imm;
-        if self.body.decls.effect(data) != Effect::Pure {
+        if self.info.decls.effect(data) != Effect::Pure {
             self.skeleton.pins.push(point);
             imm = self.skeleton.pins.len() as u32;
         }
+        let node = Node::new(Head::Op(data.op), shape, (mode, class_mode), imm, args);
+        if let Some(datum) = analysis::fold(&self.egraph, &node) {
+            self.egraph.analysis.folds += 1;
+            return analysis::add_constant(&mut self.egraph, datum);
+        }
         let rank = args.iter().map(|&arg| self.egraph[arg].data.rank).fold(0, u64::max).saturating_add(RANK_STEP);
-        let (before, depth) = (self.egraph.nodes().len(), variation::depth(self.body.loops, point.block));
-        let id = self.egraph.add(Node::new(Head::Op(data.op), shape, mode, imm, args));
-        self.skeleton.has_twins |= usize::from(id) < before;
+        let (before, depth) = (self.egraph.nodes().len(), variation::depth(self.info.loops, point.block));
+        let id = self.egraph.add(node);
+        self.skeleton.has_duplicates |= usize::from(id) < before;
         let class = &mut self.egraph[id].data;
         if !class.is_atom {
             (class.rank, class.depth) = (rank, if usize::from(id) < before { class.depth.min(depth) } else { depth });
-            class.tolerance &= if mode.float { mode.granted } else { Freedoms::all() - denied };
         }
         id
     }
@@ -147,9 +149,9 @@ impl Importer<'_> {
         match value.kind() {
             ValueKind::Global(global) if self.globals.contains_key(&global) => self.globals[&global],
             ValueKind::Global(global) => {
-                let id = match self.body.decls.datum(value) {
+                let id = match self.info.decls.datum(value) {
                     Some(datum) => analysis::add_constant(&mut self.egraph, datum),
-                    None => self.leaf(value, Point { position: 0, block: self.body.function.entry }),
+                    None => self.leaf(value, Point { position: 0, block: self.info.function.entry }),
                 };
                 self.globals.insert(global, id);
                 id
@@ -168,9 +170,9 @@ impl Importer<'_> {
 
     fn leaf(&mut self, value: Value, point: Point) -> Id {
         let shape = self.shape(value).expect("its user is in the graph");
-        let id = self.egraph.add(Node::new(Head::Leaf, shape, Mode::default(), self.skeleton.leaves.len() as u32, &[]));
+        let id = self.egraph.add(Node::atom(Head::Leaf, shape, self.skeleton.leaves.len() as u32));
         self.skeleton.leaves.push((value, point));
-        self.egraph[id].data.variation = self.variation.of(self.body.decls, value).max(variation::UNIFORM);
+        self.egraph[id].data.variation = self.variation.of(self.info.decls, value).max(variation::UNIFORM);
         id
     }
 }

@@ -13,17 +13,18 @@ mod restrict;
 mod saturate;
 mod view;
 
-pub use explain::{Stage, Trace};
+pub use explain::{Outcome, Trace};
 pub use restrict::Restrictions;
 pub use saturate::Budget;
 
-use crate::ir::{Cfg, Decls, Freedoms, Function, Loops, Modes, Op, Shape, Value};
+use crate::ir::{Cfg, Decls, Flags, Freedoms, Function, Loops, Modes, Op, Scalar, Shape, Value};
 use crate::rules::syntax::Claim;
 use crate::rules::{Rule, RuleId, RuleSet};
 use crate::semantics::FloatMode;
 use crate::support::hash::HashMap;
 use crate::target::Costs;
 use extract::Extraction;
+use node::Mode;
 use restrict::Restricted;
 use view::View;
 
@@ -44,8 +45,6 @@ pub struct Settings<'a> {
     pub modes: &'a Modes,
     /// The most that any instruction is granted.
     pub freedoms: Freedoms,
-    /// Whether rules marked `:refines` apply.
-    pub refines: bool,
     /// Whether the float mode is `fast`.
     pub is_fast: bool,
     /// Which ops the rules may make.
@@ -57,12 +56,30 @@ pub struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    /// Rules that lower an op are applied outside the graph.
+    /// Whether the e-graph may apply this rule. Lowering rules are applied outside it.
     fn allows(&self, rule: &Rule) -> bool {
-        rule.claim != Claim::Lowers
-            && self.freedoms.contains(rule.needs)
-            && (self.is_fast || !rule.is_fast)
-            && (self.refines || rule.claim != Claim::Refines)
+        rule.claim != Claim::Lowers && self.freedoms.contains(rule.needs) && (self.is_fast || !rule.is_fast)
+    }
+
+    /// The mode of an instruction with these flags, first operand and result, whose users deny it some freedoms.
+    fn mode(&self, flags: Flags, denied: Freedoms, (operand, result): (Shape, Shape)) -> Mode {
+        let floats = [operand, result].into_iter().map(|shape| shape.scalar).filter(|scalar| scalar.is_float());
+        // Ops on integers and booleans get the usual mode, so that they can share a class with a float comparison.
+        let default = floats.map(|scalar| self.modes.freedoms(scalar)).reduce(Freedoms::intersection);
+        Mode::of_floats(flags, default.unwrap_or(self.modes.freedoms(Scalar::F32)), denied | !self.freedoms)
+    }
+
+    /// Whether a rule may create this op.
+    fn can_create(&self, op: Op, shape: Shape) -> bool {
+        use Op::*;
+        match op {
+            _ if self.output == Output::Listing => true,
+            Select => !shape.is_matrix() || self.modes.selects_aggregates(),
+            Popcount | BitRev | FindLsb | FindUMsb | FindSMsb | UBfe | SBfe | Bfi => shape.scalar.bits == 32,
+            Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 => shape.scalar.bits < 64,
+            Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Radians | Degrees => shape.scalar.bits < 64,
+            _ => !op.is_machine(),
+        }
     }
 }
 
@@ -75,8 +92,8 @@ pub struct Tally {
     pub allowance: u64,
     /// Some graph stopped growing before its rules were done.
     pub is_over_budget: bool,
-    /// Why some function had to be done again with exact rules only, or was left as it was.
-    pub setback: Option<String>,
+    /// Why some function was left unchanged.
+    pub failure: Option<String>,
     /// A bound on a float has removed a guard.
     pub relies_on_bounds: bool,
     pub trace: Option<Trace>,
@@ -100,7 +117,7 @@ impl Tally {
     /// What held the rules back, for the report.
     pub fn hindrance(&self) -> Option<String> {
         let budget = "an e-graph reached its budget, so the best code found until then was kept";
-        self.setback.clone().or_else(|| self.is_over_budget.then(|| budget.to_owned()))
+        self.failure.clone().or_else(|| self.is_over_budget.then(|| budget.to_owned()))
     }
 
     fn count(&mut self, rule: RuleId) {
@@ -110,7 +127,7 @@ impl Tally {
 }
 
 /// A function to be read.
-struct Body<'a> {
+struct FunctionInfo<'a> {
     decls: &'a Decls,
     function: &'a Function,
     cfg: &'a Cfg,
@@ -118,7 +135,7 @@ struct Body<'a> {
     restricted: Restricted<'a>,
 }
 
-impl Body<'_> {
+impl FunctionInfo<'_> {
     fn shape(&self, value: Value) -> Option<Shape> {
         self.decls.shape(self.function.type_of(self.decls, value))
     }
@@ -134,18 +151,14 @@ pub fn optimize(
 ) -> bool {
     let cfg = Cfg::new(function);
     let loops = Loops::new(function, &cfg);
-    let cautious = Settings { freedoms: Freedoms::empty(), refines: false, ..*settings };
-    for (settings, outcome) in [(settings, "only exact rules were used"), (&cautious, "no rules were used")] {
-        let mut attempt = tally.clone();
-        match without_clock(|| rewrite(decls, (function, &cfg, &loops), restricted, settings, &mut attempt)) {
-            Ok(rewritten) => {
-                *tally = attempt;
-                return rewritten.map(|rewritten| *function = rewritten).is_some();
-            }
-            Err(cause) => tally.setback = Some(format!("{outcome} on a function, because {cause}")),
+    match without_clock(|| rewrite(decls, (function, &cfg, &loops), restricted, settings, tally)) {
+        Ok(rewritten) => rewritten.map(|rewritten| *function = rewritten).is_some(),
+        Err(cause) => {
+            tally.failure = Some(format!("the arithmetic of a function was left unchanged, because {cause}"));
+            tally.trace.iter_mut().for_each(Trace::forget_graph);
+            false
         }
     }
-    false
 }
 
 /// egg times each rebuild for its log, and calibrating its clock takes longer than optimizing a typical shader.
@@ -161,25 +174,27 @@ fn rewrite(
     settings: &Settings,
     tally: &mut Tally,
 ) -> Result<Option<Function>, &'static str> {
-    let (mut egraph, skeleton) = import::import(&Body { decls, function, cfg, loops, restricted }, settings);
+    let (mut egraph, skeleton) = import::import(&FunctionInfo { decls, function, cfg, loops, restricted }, settings);
     let applied = saturate::saturate(&mut egraph, skeleton.size, settings, tally);
-    if let Some(conflict) = egraph.analysis.conflict {
-        return Err(conflict);
+    if egraph.analysis.has_contradiction {
+        return Err("two rules contradict each other; check your rule files with `eggshade rules prove`");
     }
     // Even with no rule at work, there may be twins to share or invariants to hoist.
-    let is_idle = !applied && egraph.analysis.folds == 0 && !skeleton.has_twins && tally.trace.is_none();
+    let is_idle = !applied && egraph.analysis.folds == 0 && !skeleton.has_duplicates && tally.trace.is_none();
     if is_idle && cfg.order().iter().all(|&block| loops.depth(block) == 0) {
         return Ok(None);
     }
-    let view = View::new(&egraph);
-    let extraction = Extraction::new(&view, &skeleton, settings.costs).ok_or("a value had only cyclic forms")?;
+    let mut storage = Vec::new();
+    let view = View::with_replacements(&egraph, &mut storage);
+    let extraction = Extraction::new(&view, &skeleton, settings.costs)
+        .ok_or("a value had only cyclic forms; please report this as a bug")?;
     let placed = extract::place(decls, (function, cfg, loops), &view, &skeleton, &extraction, settings.costs);
-    let placed = placed.ok_or("a chosen form was not available where it was needed")?;
+    let placed = placed.ok_or("a value could not be placed; please report this as a bug")?;
     let cost = |function: &Function| settings.costs.function(decls, (function, cfg, loops), &|_| 0);
     let is_kept = !settings.rejects_dearer || cost(&placed) <= cost(function);
     if let Some(trace) = &mut tally.trace {
-        let body = Body { decls, function, cfg, loops, restricted };
-        explain::Story::new(&body, settings, &view, &skeleton, &extraction).tell(trace, is_kept);
+        let info = FunctionInfo { decls, function, cfg, loops, restricted };
+        explain::Explainer::new(&info, settings, &view, &skeleton, &extraction).record(trace, is_kept);
     }
     Ok(is_kept.then_some(placed))
 }

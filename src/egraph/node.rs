@@ -1,4 +1,4 @@
-//! The e-graph's language.
+//! The nodes of the e-graph.
 
 use crate::ir::{Flags, Freedoms, Op, Shape};
 use crate::rules::RuleId;
@@ -8,27 +8,27 @@ use std::hash::{Hash, Hasher};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Head {
-    /// A value from the skeleton: `imm` is its number.
+    /// A value from the skeleton. `imm` is its index among the leaves.
     Leaf,
-    /// `imm` is the number of its bits.
+    /// `imm` is its index among the constants.
     Constant,
     /// `imm` is the index of an `extract`, or the pin of a pinned op.
     Op(Op),
 }
 
-/// How exactly a node is computed. It is part of the node's identity, so code in different modes shares nothing
-/// by accident. The default is the mode of moves and of integer ops, which are always exact.
+/// A node's precision and fast-math flags. Nodes with different modes are different nodes. The default is the mode of
+/// moves and integer ops, which are always exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mode {
-    /// Whether it computes on floats. Nothing but `relaxed` is set otherwise.
+    /// Whether it computes on floats. If not, only `relaxed` can be set.
     pub float: bool,
     pub relaxed: bool,
     precise: bool,
     /// Whether `own` comes from a decoration.
     decorated: bool,
-    /// What the module grants the instruction.
+    /// The freedoms that the module gives the instruction.
     own: Freedoms,
-    /// What is left of that under `--float` and the restrictions of its users.
+    /// Those that remain under `--float` and the restrictions from its users.
     pub granted: Freedoms,
 }
 
@@ -48,7 +48,7 @@ impl Mode {
     }
 
     pub fn of_floats(flags: Flags, default: Freedoms, denied: Freedoms) -> Mode {
-        // An identity of the reals can turn an infinity into a NaN or the reverse, so code that keeps them gets none.
+        // Identities of real numbers can turn an infinity into a NaN or the reverse.
         let own = flags.freedoms(default);
         let keeps_special_values = !own.contains(Freedoms::NNAN | Freedoms::NINF);
         let denied = if keeps_special_values { denied | Freedoms::REASSOC | Freedoms::APPROX } else { denied };
@@ -67,13 +67,12 @@ impl Mode {
         Flags { precise: self.precise, relaxed: self.relaxed, non_uniform: false, fast_math }
     }
 
-    /// Whether the two differ at most in what their users deny them. A copy of an operand made for one user would
-    /// then have that user's mode.
+    /// Whether the two have the same decorations, and differ at most in the restrictions from their users.
     pub fn is_written_like(self, other: Mode) -> bool {
         Mode { granted: other.granted, ..self } == other
     }
 
-    /// What two float modes have in common.
+    /// The stricter of two float modes in every respect.
     pub fn shared(self, other: Mode) -> Mode {
         Mode {
             float: true,
@@ -85,6 +84,7 @@ impl Mode {
         }
     }
 
+    /// The mode in 20 bits.
     fn bits(self) -> u64 {
         let marks = [self.float, self.relaxed, self.precise, self.decorated];
         let freedoms = u64::from(self.own.bits()) << 8 | u64::from(self.granted.bits());
@@ -92,26 +92,35 @@ impl Mode {
     }
 }
 
-/// Nodes that differ only in the order of a commutative op's operands are equal, as are nodes of different origin.
+/// Equality ignores `rule`, `round` and the order of a commutative op's operands.
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
     pub head: Head,
     pub shape: Shape,
+    /// How the op is computed.
     pub mode: Mode,
+    /// The mode of its class: the freedoms that were allowed in deriving any of the members. Moves and integer ops have
+    /// one too. It is part of the node's identity, so congruence can never merge classes with different modes.
+    pub class_mode: Mode,
     pub imm: u32,
     arity: u8,
     commutes: bool,
-    /// The head, the shape and the mode, packed.
+    /// The head, the shape and both modes, packed.
     tag: u64,
     args: [Id; 4],
     /// The rule that made it. `None` for the function's own instructions.
     pub rule: Option<RuleId>,
-    /// The iteration that first sees it.
+    /// The iteration in which it is new.
     pub round: u8,
 }
 
 impl Node {
-    pub fn new(head: Head, shape: Shape, mode: Mode, imm: u32, operands: &[Id]) -> Node {
+    /// A leaf or a constant.
+    pub fn atom(head: Head, shape: Shape, imm: u32) -> Node {
+        Node::new(head, shape, (Mode::default(), Mode::default()), imm, &[])
+    }
+
+    pub fn new(head: Head, shape: Shape, (mode, class_mode): (Mode, Mode), imm: u32, operands: &[Id]) -> Node {
         let mut args = [Id::from(0); 4];
         args[..operands.len()].copy_from_slice(operands);
         let commutes = matches!(head, Head::Op(op) if op.is_commutative());
@@ -120,8 +129,20 @@ impl Node {
             Head::Constant => 1,
             Head::Op(op) => 2 + op as u64,
         };
-        let tag = number << 32 | u64::from(shape_code(shape)) << 24 | mode.bits();
-        Node { head, shape, mode, imm, arity: operands.len() as u8, commutes, tag, args, rule: None, round: 0 }
+        let tag = number << 48 | u64::from(shape_code(shape)) << 40 | mode.bits() << 20 | class_mode.bits();
+        Node {
+            head,
+            shape,
+            mode,
+            class_mode,
+            imm,
+            arity: operands.len() as u8,
+            commutes,
+            tag,
+            args,
+            rule: None,
+            round: 0,
+        }
     }
 
     pub fn op(&self) -> Option<Op> {
@@ -132,12 +153,12 @@ impl Node {
         &self.args[..self.arity.into()]
     }
 
-    /// The number of the place where it is known to be safe to run, or 0 if it is safe anywhere.
+    /// For an op that can trap, the number of the place where the source ran it. 0 if it is safe anywhere.
     pub fn pin(&self) -> u32 {
         if self.op().is_some_and(|op| op != Op::Extract) { self.imm } else { 0 }
     }
 
-    /// Its identity. Sorting by it groups nodes by op.
+    /// The node's identity. Sorting by it puts leaves first, then constants, then each op's nodes together.
     #[inline]
     fn key(&self) -> (u64, u64, u64, u32) {
         let word = |at: usize| usize::from(self.args[at]) as u64;
@@ -161,7 +182,7 @@ impl Eq for Node {}
 
 impl Hash for Node {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        // egg's hasher carries little from high bits to low ones, so the words are mixed first.
+        // egg's hasher does not spread high bits to low ones, so the words are mixed first.
         let (tag, first, last, imm) = self.key();
         let mix = |hash: u64, word: u64| {
             let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
@@ -184,7 +205,7 @@ impl PartialOrd for Node {
 }
 
 impl egg::Language for Node {
-    /// egg's index of classes by op serves only its own matcher, so this keeps it as cheap as can be.
+    /// egg indexes classes by this for its own matcher. We do not use that, so the index is kept trivial.
     type Discriminant = ();
 
     fn discriminant(&self) {}

@@ -1,33 +1,87 @@
-//! A clean e-graph, laid out for reading: classes by number, with what the matcher's filters need.
+//! The e-graph as matching and extraction see it.
+//!
+//! Nodes are never removed from the e-graph. A view hides those that should no longer be used: everything but the leaf
+//! or constant of a class that has one, subsumed nodes, and late additions to a protected class. The view for extraction
+//! also redirects each use of a replaced class to its replacement.
 
-use super::analysis::{Class, EGraph};
+use super::analysis::{ClassData, EGraph};
 use super::node::{Head, Node};
-use crate::ir::Op;
-use crate::rules::OpSet;
-use egg::Id;
+use crate::ir::Datum;
+use crate::support::hash::{HashMap, HashSet};
+use egg::{Id, Language};
 
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
-    /// Sorted by op.
+    /// The visible members, sorted by op.
     pub nodes: &'a [Node],
-    pub data: &'a Class,
+    pub data: &'a ClassData,
 }
 
 pub struct View<'a> {
     pub egraph: &'a EGraph,
-    /// In ascending order.
+    /// The canonical ids, in ascending order.
     pub ids: Vec<Id>,
     entries: Vec<Option<Entry<'a>>>,
+    redirects: Redirects,
 }
 
 impl<'a> View<'a> {
-    pub fn new(egraph: &'a EGraph) -> View<'a> {
-        let mut entries = vec![None; egraph.nodes().len()];
+    /// The view for matching. `egraph` must have been rebuilt. `storage` holds the lists that differ from egg's.
+    pub fn new(egraph: &'a EGraph, storage: &'a mut Vec<Node>) -> View<'a> {
+        View::with_redirects(egraph, storage, Redirects::default())
+    }
+
+    /// The view for extraction, in which no node has a replaced class as an operand.
+    pub fn with_replacements(egraph: &'a EGraph, storage: &'a mut Vec<Node>) -> View<'a> {
+        View::with_redirects(egraph, storage, Redirects::new(egraph))
+    }
+
+    fn with_redirects(egraph: &'a EGraph, storage: &'a mut Vec<Node>, redirects: Redirects) -> View<'a> {
+        let canonical = |nodes: &[Node]| -> HashSet<Node> {
+            nodes.iter().map(|node| node.map_children(|arg| egraph.find(arg))).collect()
+        };
+        let (subsumed, protected) = (canonical(&egraph.analysis.subsumed), canonical(&egraph.analysis.protected));
+        let is_redirected = |node: &Node| node.args().iter().any(|arg| redirects.0.contains_key(arg));
+        let (mut entries, mut stored) = (vec![None; egraph.nodes().len()], Vec::new());
+        storage.clear();
         for class in egraph.classes() {
-            entries[usize::from(class.id)] = Some(Entry { nodes: &class.nodes, data: &class.data });
+            let (mut nodes, data) = (&class.nodes[..], &class.data);
+            if data.is_atom {
+                let constant = nodes.iter().take(2).position(|node| node.head == Head::Constant);
+                nodes = &nodes[constant.unwrap_or(0)..][..1];
+            } else if data.has_subsumed
+                || data.is_protected
+                || !redirects.0.is_empty() && nodes.iter().any(is_redirected)
+            {
+                let start = storage.len();
+                let allowed = || nodes.iter().filter(|&node| !data.is_protected || protected.contains(node));
+                storage.extend(allowed().filter(|&node| !subsumed.contains(node)));
+                // Subsumed nodes are valid, only never better. They stay if the others might all be cyclic.
+                let is_grounded = |node: &Node| node.args().iter().all(|&arg| egraph[arg].data.rank < data.rank);
+                if !storage[start..].iter().any(is_grounded) {
+                    storage.truncate(start);
+                    storage.extend(allowed());
+                }
+                storage[start..].iter_mut().for_each(|node| node.update_children(|arg| redirects.resolve(arg)));
+                stored.push((class.id, start..storage.len(), data));
+            }
+            entries[usize::from(class.id)] = Some(Entry { nodes, data });
+        }
+        for (id, range, data) in stored {
+            entries[usize::from(id)] = Some(Entry { nodes: &storage[range], data });
         }
         let ids = (0..entries.len()).filter(|&index| entries[index].is_some()).map(Id::from).collect();
-        View { egraph, ids, entries }
+        View { egraph, ids, entries, redirects }
+    }
+
+    /// The class that stands for `id` in this view.
+    pub fn find(&self, id: Id) -> Id {
+        self.redirects.resolve(self.egraph.find(id))
+    }
+
+    /// The value of a class, if it is a constant.
+    pub fn constant(&self, id: Id) -> Option<&'a Datum> {
+        self[id].data.constant.map(|number| &self.egraph.analysis.constants[number as usize])
     }
 
     /// One more than the greatest id.
@@ -40,95 +94,34 @@ impl<'a> std::ops::Index<Id> for View<'a> {
     type Output = Entry<'a>;
 
     fn index(&self, id: Id) -> &Entry<'a> {
-        self.entries[usize::from(id)].as_ref().expect("the graph is clean")
+        self.entries[usize::from(id)].as_ref().expect("the id is canonical")
     }
 }
 
-/// A node as patterns see it. A constant vector whose lanes agree appears as a `splat`.
-#[derive(Clone, Copy)]
-pub struct Member<'a> {
-    pub op: Op,
-    pub arity: u8,
-    /// The iteration that first sees it with its operands' classes as they now are.
-    pub stamp: u8,
-    pub args: [u32; 4],
-    pub node: &'a Node,
-}
+/// The replacements that extraction uses, by canonical id.
+#[derive(Default)]
+struct Redirects(HashMap<Id, Id>);
 
-#[derive(Clone, Default)]
-pub struct Summary {
-    /// Its part of [`Index::members`].
-    pub members: std::ops::Range<u32>,
-    /// The ops of its members, and those of their operands' members.
-    pub ops: OpSet,
-    pub below: OpSet,
-    /// The latest stamp among its members; and among those down to one level, and two levels, lower.
-    pub newest: [u8; 3],
-}
-
-/// The matcher's copy of the graph.
-pub struct Index<'a> {
-    pub members: Vec<Member<'a>>,
-    /// By class.
-    pub summaries: Vec<Summary>,
-}
-
-impl<'a> Index<'a> {
-    pub fn new(view: &View<'a>) -> Index<'a> {
-        let mut index =
-            Index { members: Vec::with_capacity(view.len()), summaries: vec![Summary::default(); view.len()] };
-        for &id in &view.ids {
-            index.add(view, id);
-        }
-        for level in 1..3 {
-            for &id in &view.ids {
-                let Summary { members, mut below, mut newest, .. } = index.summaries[usize::from(id)].clone();
-                newest[level] = newest[level - 1];
-                for member in &index.members[members.start as usize..members.end as usize] {
-                    for operand in member.operands().iter().map(|&arg| &index.summaries[arg as usize]) {
-                        newest[level] = newest[level].max(operand.newest[level - 1]);
-                        below |= operand.ops;
-                    }
-                }
-                let summary = &mut index.summaries[usize::from(id)];
-                (summary.below, summary.newest) = (below, newest);
+impl Redirects {
+    /// Skipping a replacement is always valid. One is skipped if the new class has a higher rank, since that class
+    /// might then depend on the one that it replaces.
+    fn new(egraph: &EGraph) -> Redirects {
+        let mut redirects = Redirects::default();
+        for replacement in &egraph.analysis.replacements {
+            let (from, to) = (egraph.find(replacement.from), redirects.resolve(egraph.find(replacement.to)));
+            let (old, new) = (&egraph[from].data, &egraph[to].data);
+            let is_allowed = !old.is_atom && (!old.is_protected || replacement.is_protected);
+            if from != to && is_allowed && new.rank <= old.rank {
+                redirects.0.entry(from).or_insert(to);
             }
         }
-        index
+        redirects
     }
 
-    fn add(&mut self, view: &View<'a>, id: Id) {
-        let (start, mut summary) = (self.members.len() as u32, Summary::default());
-        for node in view[id].nodes {
-            let lane = view[id].data.lane.map(|lane| [view.egraph.find(lane)]);
-            if node.head == Head::Constant {
-                summary.ops |= OpSet::CONSTANT;
-            }
-            let (op, operands) = match (node.op(), &lane) {
-                (Some(op), _) => (op, node.args()),
-                (None, Some(lane)) => (Op::Splat, &lane[..]),
-                (None, None) => continue,
-            };
-            let mut member = Member { op, arity: operands.len() as u8, stamp: node.round, args: [0; 4], node };
-            for (slot, &arg) in member.args.iter_mut().zip(operands) {
-                *slot = usize::from(arg) as u32;
-                member.stamp = member.stamp.max(view[arg].data.changed);
-            }
-            summary.ops |= OpSet::of(op);
-            summary.newest[0] = summary.newest[0].max(member.stamp);
-            self.members.push(member);
+    fn resolve(&self, mut id: Id) -> Id {
+        while let Some(&next) = self.0.get(&id) {
+            id = next;
         }
-        self.summaries[usize::from(id)] = Summary { members: start..self.members.len() as u32, ..summary };
-    }
-
-    pub fn members(&self, class: u32) -> &[Member<'a>] {
-        let range = &self.summaries[class as usize].members;
-        &self.members[range.start as usize..range.end as usize]
-    }
-}
-
-impl Member<'_> {
-    pub fn operands(&self) -> &[u32] {
-        &self.args[..self.arity.into()]
+        id
     }
 }

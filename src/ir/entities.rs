@@ -47,6 +47,16 @@ pub enum ValueKind {
 impl Value {
     const GLOBAL: u32 = 1 << 31;
 
+    /// The inverse of [`Self::to_bits`].
+    pub fn from_bits(bits: u32) -> Value {
+        Value(bits)
+    }
+
+    /// A number that identifies the value within its function.
+    pub fn to_bits(self) -> u32 {
+        self.0
+    }
+
     pub fn kind(self) -> ValueKind {
         if self.0 & Self::GLOBAL == 0 {
             ValueKind::Inst(Inst(self.0))

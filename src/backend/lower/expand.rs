@@ -5,11 +5,10 @@
 
 use super::{Writer, rewrite, unsupported};
 use crate::analysis::facts::Facts;
-use crate::ir::{Datum, Decls, Flags, Freedoms, Function, Inst, InstData, Op, Scalar, Shape, Value};
-use crate::rules::eval::Bindings;
-use crate::rules::plan::{Step, plan};
-use crate::rules::syntax::{Claim, MAX_SLOTS, Pattern, Slot, Sort, Term, fits};
-use crate::rules::{Rule, RuleId, RuleSet};
+use crate::ir::{Decls, Flags, Freedoms, Function, Inst, InstData, Op, Scalar, Shape, Value};
+use crate::rules::rewrite::{Rewrite, Site, Step};
+use crate::rules::syntax::Claim;
+use crate::rules::{RuleId, RuleSet};
 use crate::support::error::Error;
 use crate::target::Description;
 use smallvec::SmallVec;
@@ -117,7 +116,7 @@ impl Job<'_, '_, '_> {
             let rule = rules.rule(id);
             let is_allowed = self.freedoms.contains(rule.needs) && (self.expander.is_fast || !rule.is_fast);
             if rule.claim == Claim::Lowers && is_allowed && target.suits(rule) {
-                value = self.apply(id, result, args)?;
+                value = self.apply(id, op, result, args)?;
                 if value.is_some() {
                     break;
                 }
@@ -134,126 +133,38 @@ impl Job<'_, '_, '_> {
         Ok(value)
     }
 
-    /// `None` if the rule does not match.
-    fn apply(&mut self, id: RuleId, result: Scalar, args: &[Value]) -> Result<Option<Value>, Error> {
-        let rule: &Rule = self.expander.rules.rule(id);
-        let mut bound = Bound::default();
-        let has_sort =
-            |bound: &Bound, slot: Slot| rule.variables[slot].1 != Sort::Constant || bound.constant(slot).is_some();
-        let matches = bound.root(self.writer, &rule.left, result, args)
-            && (0..rule.variables.len()).all(|slot| has_sort(&bound, slot))
-            && rule.guard.as_ref().is_none_or(|guard| guard.holds(&bound));
-        if !matches {
-            return Ok(None);
-        }
-        let Some(plan) = plan(&rule.right, Some(result.into()), &|slot| bound.shape(slot)) else { return Ok(None) };
+    /// Appends the right side of a rule. `None` if the rule does not apply.
+    fn apply(&mut self, id: RuleId, op: Op, result: Scalar, args: &[Value]) -> Result<Option<Value>, Error> {
+        let root = InstData::new(op, self.writer.ty(result), args.iter().copied());
+        let (builder, no_facts) = (&self.writer.builder, |_, shape: Shape| Facts::unknown(shape.scalar));
+        let is_lanewise = |matched: &[&InstData]| matched.iter().all(|data| data.op.signature().is_lanewise());
+        let found = Site::new(builder.decls, builder.function, &root, &no_facts)
+            .and_then(|site| site.rewrite(self.expander.rules.compiled(id), is_lanewise));
+        let Some(Rewrite { steps }) = found else { return Ok(None) };
         let is_narrow = matches!(self.width(result, args), 8 | 16);
-        let mut constants = SmallVec::<[Datum; 4]>::new();
-        for (step, shape) in plan.iter().rev() {
-            match step {
-                _ if !shape.is_scalar() => return Ok(None),
-                Step::Constant(expr) => match expr.constant(*shape, &bound) {
-                    Some(datum) => constants.push(datum),
-                    None => return Ok(None),
-                },
-                // Widening the whole op is shorter, and more accurate, than widening its parts.
-                Step::Op(op, _, steps) if is_narrow => {
-                    let bits = shape.scalar.bits.max(plan[usize::from(steps[0])].1.scalar.bits);
-                    if !self.expander.target.computes(*op, bits) {
-                        return Ok(None);
-                    }
-                }
-                _ => {}
+        let is_usable = |(step, shape): &(Step, Shape)| match step {
+            _ if !shape.is_scalar() => false,
+            // Widening the whole op is shorter, and more accurate, than widening its parts.
+            Step::Op(op, _, operands) if is_narrow => {
+                self.expander.target.computes(*op, shape.scalar.bits.max(steps[usize::from(operands[0])].1.scalar.bits))
             }
+            _ => true,
+        };
+        if !steps.iter().all(is_usable) {
+            return Ok(None);
         }
         self.expander.applied.push(id);
         let mut values = SmallVec::<[Value; 8]>::new();
-        for (step, shape) in &plan {
+        for (step, shape) in &steps {
             values.push(match step {
-                &Step::Variable(slot) => bound.get(slot).value,
-                Step::Constant(_) => self.writer.constant(shape.scalar, constants.pop().expect("it was made").lanes[0]),
-                Step::Op(op, _, steps) => {
-                    let args: SmallVec<[Value; 4]> = steps.iter().map(|&step| values[usize::from(step)]).collect();
+                &Step::Value(value) => value,
+                Step::Constant(datum) => self.writer.constant(shape.scalar, datum.lanes[0]),
+                Step::Op(op, _, operands) => {
+                    let args: SmallVec<[Value; 4]> = operands.iter().map(|&step| values[usize::from(step)]).collect();
                     self.op(*op, shape.scalar, &args)?
                 }
             });
         }
         Ok(values.last().copied())
-    }
-}
-
-struct Binding {
-    value: Value,
-    scalar: Scalar,
-    constant: Option<Datum>,
-}
-
-/// A match against instructions. Operands are matched in the order in which they stand.
-#[derive(Default)]
-struct Bound([Option<Binding>; MAX_SLOTS]);
-
-impl Bound {
-    fn get(&self, slot: Slot) -> &Binding {
-        self.0[slot].as_ref().expect("the left side binds every variable")
-    }
-
-    fn root(&mut self, writer: &Writer, pattern: &Pattern, result: Scalar, args: &[Value]) -> bool {
-        match pattern {
-            Pattern::Typed(shape, inner) => fits(*shape, result.into()) && self.root(writer, inner, result, args),
-            Pattern::Op(_, _, patterns) => {
-                patterns.iter().zip(args).all(|(each, &arg)| self.operand(writer, each, arg))
-            }
-            _ => false,
-        }
-    }
-
-    fn operand(&mut self, writer: &Writer, pattern: &Pattern, value: Value) -> bool {
-        let (scalar, decls) = (writer.scalar(value), &*writer.builder.decls);
-        match *pattern {
-            Pattern::Variable(slot) => {
-                self.0[slot].get_or_insert(Binding { value, scalar, constant: decls.datum(value) }).value == value
-            }
-            Pattern::Literal(number) => {
-                decls.scalar_bits(value).is_some_and(|bits| number.as_literal(scalar) == Some(bits))
-            }
-            Pattern::Typed(shape, ref inner) => fits(shape, scalar.into()) && self.operand(writer, inner, value),
-            Pattern::Named(slot, ref inner) => {
-                self.operand(writer, &Pattern::Variable(slot), value) && self.operand(writer, inner, value)
-            }
-            Pattern::Op(op, ..) => {
-                let data: Option<&InstData> = writer.builder.function.defined_by(value, op);
-                data.is_some_and(|data| op.signature().is_lanewise() && self.root(writer, pattern, scalar, &data.args))
-            }
-        }
-    }
-}
-
-impl Bindings for Bound {
-    fn shape(&self, slot: Slot) -> Shape {
-        self.get(slot).scalar.into()
-    }
-
-    fn constant(&self, slot: Slot) -> Option<&Datum> {
-        self.get(slot).constant.as_ref()
-    }
-
-    fn lane(&self, _: Slot) -> u32 {
-        0
-    }
-
-    fn facts(&self, slot: Slot) -> Facts {
-        self.constant(slot).map_or_else(|| Facts::unknown(self.get(slot).scalar), Facts::of_constant)
-    }
-
-    fn variation(&self, slot: Slot) -> u8 {
-        if self.constant(slot).is_some() { 0 } else { 2 }
-    }
-
-    fn same(&self, a: Slot, b: Slot) -> bool {
-        self.get(a).value == self.get(b).value
-    }
-
-    fn exists(&self, _: &Term) -> bool {
-        false
     }
 }

@@ -2,12 +2,12 @@
 
 use super::drawing;
 use super::labels::{self, Labels};
-use crate::egraph::explain::{Stage, Trace};
+use crate::egraph::explain::{Outcome, Trace};
 use crate::egraph::extract::Extraction;
 use crate::egraph::import::Skeleton;
 use crate::egraph::node::{Head, Node};
 use crate::egraph::view::View;
-use crate::egraph::{Body, Settings};
+use crate::egraph::{FunctionInfo, Settings};
 use crate::ir::{Inst, Op, Value};
 use crate::rules::RuleId;
 use crate::support::hash::{HashMap, HashSet};
@@ -34,8 +34,8 @@ pub struct Change {
     pub saved: f64,
 }
 
-pub struct Story<'a> {
-    body: &'a Body<'a>,
+pub struct Explainer<'a> {
+    info: &'a FunctionInfo<'a>,
     settings: &'a Settings<'a>,
     view: &'a View<'a>,
     skeleton: &'a Skeleton,
@@ -56,29 +56,29 @@ struct Side {
     rules: BTreeSet<RuleId>,
 }
 
-impl<'a> Story<'a> {
+impl<'a> Explainer<'a> {
     pub fn new(
-        body: &'a Body,
+        info: &'a FunctionInfo,
         settings: &'a Settings,
         view: &'a View,
         skeleton: &'a Skeleton,
         extraction: &'a Extraction,
     ) -> Self {
-        let labels = Labels::new(body.decls, body.function, body.cfg);
+        let labels = Labels::new(info.decls, info.function, info.cfg);
         let (firsts, counted) = Default::default();
-        let mut story = Story { body, settings, view, skeleton, extraction, labels, firsts, counted };
-        for (inst, id) in story.originals() {
-            story.firsts.entry(id).or_insert(inst);
+        let mut explainer = Explainer { info, settings, view, skeleton, extraction, labels, firsts, counted };
+        for (inst, id) in explainer.originals() {
+            explainer.firsts.entry(id).or_insert(inst);
         }
-        story
+        explainer
     }
 
     /// Adds to `trace`. `is_kept` says whether the function takes the extraction's choices.
-    pub fn tell(&mut self, trace: &mut Trace, is_kept: bool) {
+    pub fn record(&mut self, trace: &mut Trace, is_kept: bool) {
         let mut replaced = HashMap::<Id, Vec<RuleId>>::default();
         for (id, rule) in trace.applied.drain(..).filter(|&(_, rule)| !self.settings.rules.compiled(rule).1.only_offers)
         {
-            replaced.entry(self.view.egraph.find(id)).or_default().push(rule);
+            replaced.entry(self.view.find(id)).or_default().push(rule);
         }
         for (inst, id) in self.originals().into_iter().filter(|_| is_kept) {
             if self.extraction.choice(id).is_some() && !self.is_chosen(inst, id) {
@@ -88,23 +88,23 @@ impl<'a> Story<'a> {
                 trace.changes.push(self.change(inst, id, &replaced));
             }
         }
-        let mut fates = BTreeMap::new();
-        for (id, stage) in trace.matches.drain(..).map(|(id, stage)| (self.view.egraph.find(id), stage)) {
+        let mut outcomes = BTreeMap::new();
+        for (id, outcome) in trace.matches.drain(..).map(|(id, outcome)| (self.view.find(id), outcome)) {
             let is_in_result =
                 replaced.get(&id).is_some_and(|rules| rules.iter().any(|&rule| Some(rule) == trace.rule))
                     || self.member(id).is_some_and(|node| node.rule == trace.rule);
-            let stage = if stage == Stage::Applied && is_kept && is_in_result { Stage::Won } else { stage };
-            fates.entry(id).and_modify(|known: &mut Stage| *known = stage.max(*known)).or_insert(stage);
+            let outcome = if outcome == Outcome::Applied && is_kept && is_in_result { Outcome::Won } else { outcome };
+            outcomes.entry(id).and_modify(|known: &mut Outcome| *known = outcome.max(*known)).or_insert(outcome);
         }
-        trace.fates.extend(fates.into_iter().map(|(id, stage)| (self.site(id), stage)));
+        trace.outcomes.extend(outcomes.into_iter().map(|(id, outcome)| (self.site(id), outcome)));
     }
 
     fn class(&self, inst: Inst) -> Option<Id> {
-        self.skeleton.classes[inst].map(|id| self.view.egraph.find(id))
+        self.skeleton.classes[inst].map(|id| self.view.find(id))
     }
 
     fn originals(&self) -> Vec<(Inst, Id)> {
-        let insts = self.body.cfg.order().iter().flat_map(|&block| &self.body.function.blocks[block].insts);
+        let insts = self.info.cfg.order().iter().flat_map(|&block| &self.info.function.blocks[block].insts);
         insts.filter_map(|&inst| Some((inst, self.class(inst)?))).collect()
     }
 
@@ -115,8 +115,8 @@ impl<'a> Story<'a> {
 
     /// Whether the result still computes class `id` as `inst` does.
     fn is_chosen(&self, inst: Inst, id: Id) -> bool {
-        let data = &self.body.function.insts[inst];
-        let is_cast = data.op == Op::Bitcast && self.body.shape(data.args[0]) == Some(self.view[id].data.shape);
+        let data = &self.info.function.insts[inst];
+        let is_cast = data.op == Op::Bitcast && self.info.shape(data.args[0]) == Some(self.view[id].data.shape);
         let has = |node: &Node, arg: &Value| {
             arg.inst().and_then(|arg| self.class(arg)).is_none_or(|id| node.args().contains(&id))
         };
@@ -129,7 +129,7 @@ impl<'a> Story<'a> {
     fn change(&mut self, inst: Inst, id: Id, replaced: &HashMap<Id, Vec<RuleId>>) -> Change {
         let (mut old, mut new) = (Side::default(), Side::default());
         let before = self.before(inst, &mut old, false);
-        // Where the value now is one of its own operands, that operand has its own story.
+        // Where the value now is one of its own operands, that operand has its own explainer.
         let after = match self.firsts[&id] {
             first if first != inst && !self.view[id].data.is_atom => self.context(first.into()),
             _ => self.after(id, self.member(id).expect("it is live"), &mut new),
@@ -152,7 +152,7 @@ impl<'a> Story<'a> {
 
     /// An instruction, with those of its operands that the result no longer computes.
     fn before(&mut self, inst: Inst, side: &mut Side, is_fused: bool) -> Sexp {
-        let Body { decls, function, .. } = *self.body;
+        let FunctionInfo { decls, function, .. } = *self.info;
         let data = &function.insts[inst];
         if self.counted.0.insert(inst) && !is_fused {
             side.cost += self.weigh(self.class(inst), self.settings.costs.instruction(decls, function, data).into());
@@ -212,7 +212,7 @@ impl<'a> Story<'a> {
             return Some(Sexp::String(self.labels.value(value)));
         }
         *ops = ops.checked_sub(1)?;
-        let data = &self.body.function.insts[inst];
+        let data = &self.info.function.insts[inst];
         Some(labels::term(data.op, data.imm, data.args.iter().map(|&arg| self.spell(arg, ops)).collect::<Option<_>>()?))
     }
 
@@ -233,7 +233,7 @@ impl<'a> Story<'a> {
     /// Where a rule matched. Empty for a form that another rule made.
     fn site(&self, id: Id) -> String {
         let Some(&inst) = self.firsts.get(&id) else { return String::new() };
-        let data = &self.body.function.insts[inst];
+        let data = &self.info.function.insts[inst];
         let term = labels::term(data.op, data.imm, data.args.iter().map(|&arg| self.context(arg)).collect());
         format!("{} = {term}", self.labels.value(inst.into()))
     }

@@ -4,7 +4,7 @@ mod changes;
 mod drawing;
 mod labels;
 
-pub(super) use changes::Story;
+pub(super) use changes::Explainer;
 
 use crate::egraph::saturate::Match;
 use crate::rules::RuleId;
@@ -13,16 +13,16 @@ use egg::Id;
 
 /// How far a match got. Later stages are further.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum Outcome {
     /// The target lacks a feature that the rule asks for.
-    Target,
+    WrongTarget,
     /// The matched nodes lack a freedom, or differ in mode.
-    Freedom,
+    MissingFreedom,
     /// The class has all the choices that it may have.
-    Budget,
-    Guard,
+    OverBudget,
+    GuardFailed,
     /// The right side could not be built, or added nothing.
-    Unbuilt,
+    NothingNew,
     /// The right side became a choice.
     Applied,
     /// And it is in the result.
@@ -36,10 +36,10 @@ pub struct Trace {
     /// The change, counting from 0, whose e-graph is to be drawn.
     pub drawn: Option<usize>,
     /// For the graph under work: the matches of the followed rule, and the applications of all rules.
-    pub(super) matches: Vec<(Id, Stage)>,
+    pub(super) matches: Vec<(Id, Outcome)>,
     pub(super) applied: Vec<(Id, RuleId)>,
     /// Each expression at which the followed rule matched, and how far it got there.
-    pub fates: Vec<(String, Stage)>,
+    pub outcomes: Vec<(String, Outcome)>,
     pub changes: Vec<Change>,
     pub drawing: Option<String>,
 }
@@ -53,15 +53,21 @@ impl Trace {
         Trace { drawn: Some(change), ..Trace::default() }
     }
 
-    pub(super) fn watches(&self, rule: RuleId) -> bool {
+    /// Drops what was noted about an e-graph that is not extracted from.
+    pub(super) fn forget_graph(&mut self) {
+        self.matches.clear();
+        self.applied.clear();
+    }
+
+    pub(super) fn follows(&self, rule: RuleId) -> bool {
         self.rule == Some(rule)
     }
 
-    pub(super) fn note(&mut self, stage: Stage, found: &Match) {
-        if self.watches(found.rule) {
-            self.matches.push((found.root, stage));
+    pub(super) fn note(&mut self, outcome: Outcome, found: &Match) {
+        if self.follows(found.rule) {
+            self.matches.push((found.root, outcome));
         }
-        if stage == Stage::Applied {
+        if outcome == Outcome::Applied {
             self.applied.push((found.root, found.rule));
         }
     }

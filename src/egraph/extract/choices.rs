@@ -3,7 +3,7 @@
 //! A choice is a member, or a member together with members of its operands that the same instruction takes for free:
 //! source modifiers, and the product of a multiply-add that a driver will fuse.
 
-use crate::egraph::analysis::Class;
+use crate::egraph::analysis::ClassData;
 use crate::egraph::node::{Head, Node};
 use crate::egraph::view::View;
 use crate::ir::{Datum, Op};
@@ -62,7 +62,7 @@ impl Choices {
         (range.start as usize..range.end as usize).map(|index| (index, &self.all[index]))
     }
 
-    fn add(&mut self, view: &View, costs: &Costs, class: &Class, member: u32, node: &Node) {
+    fn add(&mut self, view: &View, costs: &Costs, class: &ClassData, member: u32, node: &Node) {
         let cost = match node.head {
             Head::Leaf => 0,
             Head::Constant => costs.constant(&view.egraph.analysis.constants[node.imm as usize]),

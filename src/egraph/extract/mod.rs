@@ -36,24 +36,24 @@ pub struct Extraction {
 impl Extraction {
     /// `None` if some root has no term.
     pub fn new(view: &View, skeleton: &Skeleton, costs: &Costs) -> Option<Extraction> {
-        let roots: Vec<Id> = skeleton.roots.iter().map(|&root| view.egraph.find(root)).collect();
+        let roots: Vec<Id> = skeleton.roots.iter().map(|&root| view.find(root)).collect();
         let mut choices = Choices::new(view, costs, &roots);
         let mut usable = vec![false; choices.all.len()];
         let order = order::order(view, skeleton, &choices, &roots, &mut usable);
         if costs.delay > 0 {
             delay::charge(view, costs, &order, &usable, &mut choices);
         }
-        let search = Search { choices: &choices, usable: &usable, order: &order, roots: &roots };
-        if !roots.iter().all(|&root| search.options(root).next().is_some()) {
+        let extractor = Extractor { choices: &choices, usable: &usable, order: &order, roots: &roots };
+        if !roots.iter().all(|&root| extractor.options(root).next().is_some()) {
             return None;
         }
         let unused = vec![0; view.len()];
-        let mut original = search.seed(&unused, true);
-        let mut shared = search.seed(&original.uses, false);
+        let mut original = extractor.seed(&unused, true);
+        let mut shared = extractor.seed(&original.uses, false);
         let differ = order.iter().map(|&id| usize::from(id)).any(|at| original.chosen[at] != shared.chosen[at]);
-        search.improve(&mut original, 0);
+        extractor.improve(&mut original, 0);
         if differ {
-            search.improve(&mut shared, SLACK);
+            extractor.improve(&mut shared, SLACK);
         }
         Some(Extraction { state: if shared.cost < original.cost { shared } else { original }, choices })
     }
@@ -75,14 +75,14 @@ struct State {
     log: Vec<(Id, bool)>,
 }
 
-struct Search<'a> {
+struct Extractor<'a> {
     choices: &'a Choices,
     usable: &'a [bool],
     order: &'a [Id],
     roots: &'a [Id],
 }
 
-impl Search<'_> {
+impl Extractor<'_> {
     fn options(&self, id: Id) -> impl Iterator<Item = (usize, &Choice)> {
         self.choices.of(id).filter(|&(index, _)| self.usable[index])
     }

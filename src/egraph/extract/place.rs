@@ -99,7 +99,7 @@ fn loop_sizes(function: &Function, cfg: &Cfg, loops: &Loops) -> SecondaryMap<Blo
 
 impl Placer<'_> {
     fn class(&self, inst: Inst) -> Option<Id> {
-        self.skeleton.classes[inst].map(|id| self.view.egraph.find(id))
+        self.skeleton.classes[inst].map(|id| self.view.find(id))
     }
 
     fn prepare(&mut self) {

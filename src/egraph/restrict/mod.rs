@@ -17,9 +17,9 @@ use crate::support::hash::HashMap;
 /// The freedoms denied to the instructions of a module.
 #[derive(Debug, Default)]
 pub struct Restrictions {
-    denied: HashMap<Source, Freedoms>,
+    denied: HashMap<Origin, Freedoms>,
     /// Has an entry for whatever feeds an invariant output.
-    invariant: HashMap<Source, Freedoms>,
+    invariant: HashMap<Origin, Freedoms>,
 }
 
 /// The restrictions on one function.
@@ -34,13 +34,13 @@ impl Restricted<'_> {
     /// Whether it feeds an invariant output. Its form must then not depend on the code around it, or another shader
     /// with the same expression could get another form.
     pub fn is_invariant(self, inst: Inst) -> bool {
-        self.0.invariant.contains_key(&Source::Inst(self.1, inst))
+        self.0.invariant.contains_key(&Origin::Inst(self.1, inst))
     }
 }
 
 /// Something that a value can come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Source {
+enum Origin {
     Inst(Func, Inst),
     /// What a function returns.
     Result(Func),
@@ -59,14 +59,14 @@ impl Restrictions {
         let (mut seeds, mut outputs) = (Vec::new(), Vec::new());
         live.iter().for_each(|&func| walk.seeds(func, &mut seeds, &mut outputs));
         seeds.extend_from_slice(&outputs);
-        let mut feeds = HashMap::<Source, Vec<Source>>::default();
+        let mut feeds = HashMap::<Origin, Vec<Origin>>::default();
         let linked = if seeds.is_empty() { &[] } else { live };
         linked.iter().for_each(|&func| walk.links(func, &mut |to, from| feeds.entry(to).or_default().push(from)));
         let (mut denied, invariant) = (propagate(&feeds, seeds), propagate(&feeds, outputs));
         for &func in live {
             let function = &module.functions[func];
             for inst in noise::hashed(function).into_iter().chain(edges::fragile(&module.decls, function)) {
-                *denied.entry(Source::Inst(func, inst)).or_default() |= Freedoms::REASSOC;
+                *denied.entry(Origin::Inst(func, inst)).or_default() |= Freedoms::REASSOC;
             }
         }
         Restrictions { denied, invariant }
@@ -77,20 +77,20 @@ impl Restrictions {
     }
 
     pub fn denied(&self, func: Func, inst: Inst) -> Freedoms {
-        self.denied.get(&Source::Inst(func, inst)).copied().unwrap_or_default()
+        self.denied.get(&Origin::Inst(func, inst)).copied().unwrap_or_default()
     }
 }
 
-/// Denies the freedoms in `pending` to their sources, and to all that feeds those.
-fn propagate(feeds: &HashMap<Source, Vec<Source>>, mut pending: Vec<(Source, Freedoms)>) -> HashMap<Source, Freedoms> {
-    let mut denied = HashMap::<Source, Freedoms>::default();
-    while let Some((source, freedoms)) = pending.pop() {
+/// Denies the freedoms in `pending` to their origins, and to all that feeds those.
+fn propagate(feeds: &HashMap<Origin, Vec<Origin>>, mut pending: Vec<(Origin, Freedoms)>) -> HashMap<Origin, Freedoms> {
+    let mut denied = HashMap::<Origin, Freedoms>::default();
+    while let Some((origin, freedoms)) = pending.pop() {
         // Which way a branch goes can change how a value was rounded, but does not make it a NaN.
-        let matters = !matches!(source, Source::Control(_)) || freedoms.contains(Freedoms::REARRANGE);
-        let known = denied.entry(source).or_default();
+        let matters = !matches!(origin, Origin::Control(_)) || freedoms.contains(Freedoms::REARRANGE);
+        let known = denied.entry(origin).or_default();
         if matters && !known.contains(freedoms) {
             *known |= freedoms;
-            pending.extend(feeds.get(&source).into_iter().flatten().map(|&from| (from, freedoms)));
+            pending.extend(feeds.get(&origin).into_iter().flatten().map(|&from| (from, freedoms)));
         }
     }
     denied
@@ -104,19 +104,19 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// Adds the writes to invariant outputs to `outputs`, and the instructions with demands of their own to `seeds`.
-    fn seeds(&self, func: Func, seeds: &mut Vec<(Source, Freedoms)>, outputs: &mut Vec<(Source, Freedoms)>) {
+    fn seeds(&self, func: Func, seeds: &mut Vec<(Origin, Freedoms)>, outputs: &mut Vec<(Origin, Freedoms)>) {
         let (decls, function) = (&self.module.decls, &self.module.functions[func]);
         for &inst in function.blocks.values().flat_map(|block| &block.insts) {
             let data = &function.insts[inst];
             let writes = if data.op == Op::Store { &data.args[..1] } else { &data.args[..] };
             if decls.effect(data) != Effect::Effectful {
                 let denied = own_demands(decls, function, data);
-                seeds.extend((!denied.is_empty()).then_some((Source::Inst(func, inst), denied)));
+                seeds.extend((!denied.is_empty()).then_some((Origin::Inst(func, inst), denied)));
             } else if writes.iter().any(|&pointer| self.is_invariant(function, pointer)) {
                 if data.op != Op::Store {
-                    outputs.push((Source::Memory(StorageClass::Output), Freedoms::all()));
+                    outputs.push((Origin::Memory(StorageClass::Output), Freedoms::all()));
                 }
-                outputs.push((Source::Inst(func, inst), Freedoms::all()));
+                outputs.push((Origin::Inst(func, inst), Freedoms::all()));
             }
         }
     }
@@ -156,27 +156,27 @@ impl Walk<'_> {
     }
 
     /// The memory behind `value`, if it is a pointer to memory of the invocation's own.
-    fn memory(&self, func: Func, value: Value) -> Option<Source> {
+    fn memory(&self, func: Func, value: Value) -> Option<Origin> {
         let function = &self.module.functions[func];
         let (class, _) = self.module.decls.pointer(function.type_of(&self.module.decls, value))?;
         let local = function.pointer_root(value).inst().filter(|&root| function.insts[root].op == Op::Var);
         match (class, local) {
-            (StorageClass::Function, Some(local)) if !self.has_calls => Some(Source::Local(func, local)),
-            (StorageClass::Function | StorageClass::Private | StorageClass::Output, _) => Some(Source::Memory(class)),
+            (StorageClass::Function, Some(local)) if !self.has_calls => Some(Origin::Local(func, local)),
+            (StorageClass::Function | StorageClass::Private | StorageClass::Output, _) => Some(Origin::Memory(class)),
             _ => None,
         }
     }
 
     /// Calls `link(to, from)` for each way in which something in `func` feeds something else.
-    fn links(&self, func: Func, link: &mut impl FnMut(Source, Source)) {
+    fn links(&self, func: Func, link: &mut impl FnMut(Origin, Origin)) {
         let (decls, function) = (&self.module.decls, &self.module.functions[func]);
-        let source = |value: &Value| value.inst().map(|inst| Source::Inst(func, inst));
+        let origin = |value: &Value| value.inst().map(|inst| Origin::Inst(func, inst));
         for &block in Cfg::new(function).order() {
             let data = &function.blocks[block];
             for &inst in &data.insts {
-                let (to, data) = (Source::Inst(func, inst), &function.insts[inst]);
+                let (to, data) = (Origin::Inst(func, inst), &function.insts[inst]);
                 let effect = decls.effect(data);
-                data.args.iter().filter_map(source).for_each(|from| link(to, from));
+                data.args.iter().filter_map(origin).for_each(|from| link(to, from));
                 for memory in
                     data.args.iter().filter(|_| effect >= Effect::Reads).filter_map(|&arg| self.memory(func, arg))
                 {
@@ -188,27 +188,27 @@ impl Walk<'_> {
                     }
                 }
                 if effect == Effect::Effectful && (block != function.entry || self.has_calls) {
-                    link(to, Source::Control(func));
+                    link(to, Origin::Control(func));
                 }
                 if let Some(callee) = data.callee() {
-                    link(to, Source::Result(callee));
-                    link(Source::Control(callee), Source::Control(func));
+                    link(to, Origin::Result(callee));
+                    link(Origin::Control(callee), Origin::Control(func));
                     for (&param, arg) in self.module.functions[callee].params().iter().zip(&data.args) {
-                        source(arg).into_iter().for_each(|from| link(Source::Inst(callee, param), from));
+                        origin(arg).into_iter().for_each(|from| link(Origin::Inst(callee, param), from));
                     }
                 }
             }
             for edge in data.terminator.edges() {
                 for (&param, arg) in function.blocks[edge.block].params.iter().zip(&edge.args) {
-                    let froms = source(arg).into_iter().chain([Source::Control(func)]);
-                    froms.for_each(|from| link(Source::Inst(func, param), from));
+                    let froms = origin(arg).into_iter().chain([Origin::Control(func)]);
+                    froms.for_each(|from| link(Origin::Inst(func, param), from));
                 }
             }
             let returns = matches!(data.terminator, Terminator::Return(_));
-            let to = if returns { Source::Result(func) } else { Source::Control(func) };
-            data.terminator.operands().iter().filter_map(source).for_each(|from| link(to, from));
+            let to = if returns { Origin::Result(func) } else { Origin::Control(func) };
+            data.terminator.operands().iter().filter_map(origin).for_each(|from| link(to, from));
         }
-        link(Source::Result(func), Source::Control(func));
+        link(Origin::Result(func), Origin::Control(func));
     }
 }
 

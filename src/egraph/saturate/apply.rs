@@ -1,95 +1,73 @@
-//! Builds the right side of a match, and joins it to the left.
+//! Builds the right side of a match and connects it to the left side.
 //!
-//! There are two ways to join. A *union* makes each side a choice for the other's users. A *replacement* retires the
-//! members of the left side first, so that its users get the right side and nobody gets the left: that is what a
-//! refinement needs, and an inexact rule whose right side has stricter users.
+//! The two classes are merged only if each side is valid for the other's users. Any other rewrite is recorded as a
+//! [`Replacement`], which extraction follows in one direction. Matching and congruence never see a replacement, so
+//! nothing that is derived from the left side can reach the users of the right side.
 
-use super::bound::{Bound, Match, Plans, operands};
-use crate::analysis::facts::Facts;
+use super::bindings::{Match, MatchBindings, Plans, operands};
 use crate::egraph::Settings;
-use crate::egraph::analysis::{self, EGraph};
+use crate::egraph::analysis::{self, EGraph, Replacement};
 use crate::egraph::node::Node;
-use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
+use crate::ir::{Datum, Freedoms, Op, Scalar};
 use crate::rules::Rule;
 use crate::rules::plan::Step;
-use crate::rules::syntax::{Claim, Term};
+use crate::rules::syntax::Claim;
 use egg::{Id, Language};
 use smallvec::SmallVec;
-
-/// A node that was replaced by something it is not exactly equal to.
-pub struct Retired {
-    node: Node,
-    class: Id,
-    /// What made the two equal. `None` if nothing does.
-    needs: Option<Freedoms>,
-}
 
 pub struct Applier<'a, 'r> {
     pub egraph: &'a mut EGraph,
     pub settings: &'a Settings<'r>,
     pub plans: &'a Plans<'r>,
-    pub retired: Vec<Retired>,
 }
 
 impl<'r> Applier<'_, 'r> {
-    /// Returns whether the graph learnt something.
+    /// Returns whether the match added anything.
     pub fn apply(&mut self, found: &Match) -> bool {
         let rule = self.settings.rules.rule(found.rule);
-        let left = self.egraph[found.root].data;
-        let is_open = !left.is_atom && left.tolerance.contains(rule.needs);
-        is_open && self.build(rule, found).is_some_and(|(right, is_equal)| self.join(rule, found, right, is_equal))
+        let left = &self.egraph[found.root].data;
+        let is_open = !left.is_atom && !left.is_replaced && left.freedoms().contains(rule.needs);
+        is_open && self.build(rule, found).is_some_and(|(right, is_op)| self.connect(rule, found, right, is_op))
     }
 
-    /// The class of the right side, and whether that is its exact value rather than a replacement for it.
+    /// Adds the right side. Returns its class, and whether it is an op rather than a variable or a constant.
     fn build(&mut self, rule: &'r Rule, found: &Match) -> Option<(Id, bool)> {
         let is_exact = !rule.needs.intersects(Freedoms::REARRANGE);
-        let bound = Bound::new(self.egraph, rule, found, self.plans, |id| &self.egraph[id].data);
-        let plan = bound.plan(&rule.right, Some(self.egraph[found.root].data.shape))?;
+        let bindings = MatchBindings::new(self.egraph, rule, found, self.plans, |id| &self.egraph[id].data);
+        let plan = bindings.plan(&rule.right, Some(self.egraph[found.root].data.shape))?;
         let mut constants = SmallVec::<[Datum; 2]>::new();
         for (step, shape) in plan.iter().rev() {
             match step {
                 _ if !self.settings.modes.computes(shape.scalar) => return None,
-                Step::Constant(expr) => constants.push(expr.constant(*shape, &bound)?),
-                &Step::Op(op, ..) if !self.can_write(op, *shape) => return None,
+                Step::Constant(expr) => constants.push(expr.constant(*shape, &bindings)?),
+                &Step::Op(op, ..) if !self.settings.can_create(op, *shape) => return None,
                 _ => {}
             }
         }
-        let (mut ids, mut is_equal) = (SmallVec::<[Id; 8]>::new(), true);
+        let mut ids = SmallVec::<[Id; 8]>::new();
         for (step, shape) in plan.iter() {
             ids.push(match step {
                 &Step::Variable(slot) => found.class(slot),
                 Step::Constant(_) => self.constant(constants.pop()?, found, is_exact)?,
                 Step::Op(op, index, steps) => {
                     let args = &operands(steps, &ids)[..steps.len()];
-                    let node = found.node(self.egraph, *op, *index, *shape, args)?;
+                    let is_root = ids.len() + 1 == plan.len();
+                    let node = found.node(self.egraph, (*op, *index, *shape), args, is_root)?;
                     match analysis::fold(self.egraph, &node) {
-                        Some(datum) if is_exact || !self.vanishes(&node, &datum) => {
+                        Some(datum) if is_exact || !self.underflows(&node, &datum) => {
                             self.constant(datum, found, is_exact)?
                         }
                         Some(_) => return None,
-                        None => self.add(node, found, ids.len() + 1 == plan.len(), &mut is_equal)?,
+                        None => self.add(node, found, is_root)?,
                     }
                 }
             });
         }
-        Some((*ids.last()?, is_equal && matches!(plan.last()?.0, Step::Op(..))))
+        Some((*ids.last()?, matches!(plan.last()?.0, Step::Op(..))))
     }
 
-    /// Whether the output can hold this op.
-    fn can_write(&self, op: Op, shape: Shape) -> bool {
-        use Op::*;
-        match op {
-            _ if self.settings.output == crate::egraph::Output::Listing => true,
-            Select => !shape.is_matrix() || self.settings.modes.selects_aggregates(),
-            Popcount | BitRev | FindLsb | FindUMsb | FindSMsb | UBfe | SBfe | Bfi => shape.scalar.bits == 32,
-            Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 => shape.scalar.bits < 64,
-            Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Radians | Degrees => shape.scalar.bits < 64,
-            _ => !op.is_machine(),
-        }
-    }
-
-    /// Whether a product, quotient or power of constants came to zero by underflow.
-    fn vanishes(&self, node: &Node, result: &Datum) -> bool {
+    /// Whether a product, quotient or power of constants underflowed to zero.
+    fn underflows(&self, node: &Node, result: &Datum) -> bool {
         let zeros = |datum: &Datum| datum.floats().filter(|&lane| lane == 0.0).count();
         let operand =
             |&arg: &Id| self.egraph[arg].data.constant.map(|n| zeros(&self.egraph.analysis.constants[n as usize]));
@@ -97,20 +75,20 @@ impl<'r> Applier<'_, 'r> {
             && zeros(result) > node.args().iter().filter_map(operand).sum()
     }
 
-    /// Regrouping must not change a result grossly, so it makes no new constant that is out of range.
+    /// Adds a constant, unless an inexact or relaxed rewrite made it and it is out of the type's normal range.
     fn constant(&mut self, datum: Datum, found: &Match, is_exact: bool) -> Option<Id> {
-        let scalar = if found.context.relaxed { Scalar::float(16) } else { datum.shape.scalar };
-        let is_gross = |lane: f64| {
+        let scalar = if found.modes.relaxed { Scalar::float(16) } else { datum.shape.scalar };
+        let is_out_of_range = |lane: f64| {
             lane != 0.0 && (lane.abs() < scalar.least_normal() || !scalar.decode(scalar.encode(lane)).is_finite())
         };
-        let is_checked = datum.shape.scalar.is_float() && (!is_exact || found.context.relaxed);
-        if is_checked && datum.floats().any(is_gross) {
+        let is_checked = datum.shape.scalar.is_float() && (!is_exact || found.modes.relaxed);
+        if is_checked && datum.floats().any(is_out_of_range) {
             return None;
         }
         Some(analysis::add_constant(self.egraph, datum))
     }
 
-    fn add(&mut self, mut node: Node, found: &Match, is_root: bool, is_equal: &mut bool) -> Option<Id> {
+    fn add(&mut self, mut node: Node, found: &Match, is_root: bool) -> Option<Id> {
         (node.rule, node.round) = (Some(found.rule), self.egraph.analysis.round);
         node.update_children(|arg| self.egraph.find(arg));
         let left = self.egraph[found.root].data;
@@ -119,71 +97,59 @@ impl<'r> Applier<'_, 'r> {
         let rank = highest.saturating_add(if is_root { gap } else { gap / 4 }.max(1));
         let before = self.egraph.nodes().len();
         let id = self.egraph.add(node);
-        let class = &mut self.egraph[id];
-        let is_new = usize::from(id) >= before;
-        let is_member = is_new || class.nodes.contains(&node);
-        *is_equal &= is_member || !class.data.has_replaced;
-        if class.data.is_atom {
+        let class = &mut self.egraph[id].data;
+        if class.is_atom {
             return Some(id);
         }
-        if is_new {
-            (class.data.rank, class.data.depth) = (rank, left.depth);
-        } else if is_member {
-            (class.data.rank, class.data.depth) = (class.data.rank.min(rank), class.data.depth.min(left.depth));
+        if usize::from(id) >= before {
+            (class.rank, class.depth, class.is_protected) = (rank, left.depth, left.is_protected);
+            self.egraph.analysis.protected.extend(left.is_protected.then_some(node));
+        } else if !class.is_protected {
+            (class.rank, class.depth) = (class.rank.min(rank), class.depth.min(left.depth));
         }
-        if !is_root {
-            left.tolerance.contains(class.data.spread).then_some(())?;
-            class.data.tolerance &= left.tolerance;
-        }
-        Some(id)
+        (!left.is_protected || self.egraph[id].data.is_protected).then_some(id)
     }
 
-    fn join(&mut self, rule: &Rule, found: &Match, right: Id, is_equal: bool) -> bool {
+    /// Merges the two sides, or records that the right one replaces the left. Returns whether it did either.
+    fn connect(&mut self, rule: &Rule, found: &Match, right: Id, is_op: bool) -> bool {
         let (left, right) = (self.egraph.find(found.root), self.egraph.find(right));
         let (old, new) = (self.egraph[left].data, self.egraph[right].data);
-        let is_variable = !matches!(rule.right, Term::Op(..));
-        if left == right || old.is_atom || !is_variable && !old.tolerance.contains(new.spread) {
+        if left == right || old.is_atom || old.is_protected && !new.is_protected && !new.is_atom {
             return false;
         }
-        let is_symmetric = is_equal && !found.context.mixed && new.tolerance.contains(old.spread | rule.needs);
-        let can_replace = new.rank <= old.rank;
-        let unites = is_symmetric && !new.is_atom && rule.claim == Claim::Equals && !(rule.simplifies && can_replace);
-        if unites {
-            self.egraph[left].data.spread |= rule.needs;
-        } else if can_replace {
-            let is_refinement = !is_variable && (rule.claim == Claim::Refines || found.context.mixed);
-            let needs = (!is_refinement).then_some(rule.needs | old.spread);
-            let class = &mut self.egraph[left];
-            let nodes = std::mem::take(&mut class.nodes);
-            class.data.members = 0;
-            class.data.facts = Facts::unknown(old.shape.scalar);
-            class.data.facts.float = new.facts.float;
-            (class.data.spread, class.data.tolerance) = (Freedoms::empty(), old.tolerance | new.spread);
-            class.data.has_replaced |= needs != Some(Freedoms::empty());
-            if class.data.has_replaced && !new.is_atom {
-                self.retired.extend(nodes.into_iter().map(|node| Retired { node, class: left, needs }));
-            }
-        } else {
+        // A rule with a variable or a constant on the right claims nothing where its left side is undefined.
+        let is_refinement = rule.claim == Claim::Refines || !is_op && found.may_be_undefined;
+        let can_share = match new.constant {
+            // Float results depend on rounding and freedoms, so one class could otherwise get two constants.
+            Some(_) => !new.shape.scalar.is_float() && found.modes.mode.is_none(),
+            None => new.is_atom || new.mode == old.mode && !found.modes.mixed,
+        };
+        let is_equal = can_share && !is_refinement;
+        // If the left side's members go out of use, the right side must not depend on them.
+        if (!is_equal || new.is_protected && !old.is_protected) && new.rank > old.rank {
             return false;
+        }
+        if !is_equal {
+            self.egraph[left].data.is_replaced = true;
+            self.egraph[right].data.depth = new.depth.min(old.depth);
+            self.egraph.analysis.replacements.push(Replacement {
+                from: left,
+                to: right,
+                is_protected: old.is_protected,
+            });
+            return true;
+        }
+        let subsumes = (rule.simplifies || !is_op) && !new.is_atom && new.rank <= old.rank;
+        if subsumes {
+            let nodes = SmallVec::<[Node; 4]>::from_slice(&self.egraph[left].nodes);
+            self.egraph.analysis.subsumed.extend(nodes);
+            self.egraph[left].data.has_subsumed = true;
+        }
+        // Sides that are equal only under some freedom can have different bounds. Keep those of the side in use.
+        if subsumes || !rule.needs.is_empty() {
+            let float = if subsumes || new.is_atom || new.born < old.born { new.facts.float } else { old.facts.float };
+            [left, right].into_iter().for_each(|id| self.egraph[id].data.facts.float = float);
         }
         self.egraph.union(left, right)
-    }
-
-    /// Restores congruence. That can bring a retired node back, with all that was found equal to it elsewhere.
-    pub fn rebuild(&mut self) {
-        self.egraph.analysis.is_rebuilding = true;
-        self.egraph.rebuild();
-        self.egraph.analysis.is_rebuilding = false;
-        for retired in &mut self.retired {
-            retired.node.update_children(|arg| self.egraph.find(arg));
-            let class = &mut self.egraph[retired.class];
-            if let Ok(at) = class.nodes.binary_search(&retired.node) {
-                match retired.needs {
-                    _ if !class.data.is_suspect && class.nodes.len() > 1 => drop(class.nodes.remove(at)),
-                    Some(needs) if class.data.tolerance.contains(needs) => class.data.spread |= needs,
-                    _ => self.egraph.analysis.conflict = Some("a replaced form became a choice again"),
-                }
-            }
-        }
     }
 }

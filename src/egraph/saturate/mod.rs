@@ -1,29 +1,32 @@
-//! Applies rules until nothing is new or a budget is spent. Budgets count nodes and steps, never time.
+//! Applies rules until nothing changes or a budget runs out. Budgets count nodes and steps, never time.
 //!
-//! Exact rules go first. Only then do bounds on floats hold to the last bit, so only then may they remove a guard; and
-//! whatever such a bound rests on is kept from the inexact rules that follow.
+//! Exact rules run first, because float bounds hold to the last bit only until an inexact rule has been applied. If
+//! an exact rule relies on such bounds, the classes that they come from are protected from the inexact rules.
 
 mod apply;
-mod bound;
+mod bindings;
+mod index;
 mod search;
 
-pub use bound::Match;
+pub use bindings::Match;
 
+use super::analysis::{self, EGraph};
+use super::explain::Outcome;
+use super::view::View;
+use super::{Settings, Tally};
 use crate::analysis::facts::Facts;
-use crate::egraph::analysis::{self, EGraph};
-use crate::egraph::explain::Stage;
-use crate::egraph::view::View;
-use crate::egraph::{Settings, Tally};
 use crate::ir::Freedoms;
 use crate::rules::syntax::MAX_SLOTS;
+use crate::support::hash::{HashMap, HashSet};
 use apply::Applier;
-use bound::Plans;
+use bindings::Plans;
 use egg::Id;
-use search::{Search, Wanted};
+use search::{Searcher, Wanted};
 
-/// How many iterations have exact rules alone, when inexact ones follow.
+/// How many iterations run only exact rules before the inexact ones start.
 const EXACT_ITERATIONS: u8 = 2;
-/// How many iterations have the inexact rules that do not shrink. Each further one costs as much as all before it, and gains next to nothing.
+/// How many iterations run the inexact rules that do not shrink an expression. One more would double the time, for
+/// almost no gain.
 const INEXACT_ITERATIONS: u8 = 3;
 const STEPS_PER_NODE: usize = 100;
 /// Small functions get the budget of this many more instructions.
@@ -51,16 +54,25 @@ pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &m
     let max_nodes = egraph.nodes().len() + (size + HEAD_START) * nodes;
     let mut steps = max_nodes * STEPS_PER_NODE;
     let plans = &Plans::default();
-    let mut applier = Applier { egraph, settings, plans, retired: Vec::new() };
+    let mut applier = Applier { egraph, settings, plans };
+    let mut storage = Vec::new();
     let (mut matches, mut relied, mut applied) = (Vec::<Match>::new(), Vec::<Id>::new(), false);
     let (mut wanted, mut inexact_left) = (Wanted { exact: 0, inexact: None, explores: true }, INEXACT_ITERATIONS);
     for round in 0..iterations {
-        let view = &View::new(applier.egraph);
-        Search { view, settings, plans, wanted, steps: &mut steps, trace: tally.trace.as_mut(), matches: &mut matches }
-            .run();
+        let view = &View::new(applier.egraph, &mut storage);
+        Searcher {
+            view,
+            settings,
+            plans,
+            wanted,
+            steps: &mut steps,
+            trace: tally.trace.as_mut(),
+            matches: &mut matches,
+        }
+        .run();
         applier.egraph.analysis.round = round + 1;
         let mut grew = false;
-        // What only simplifies goes first, so that nothing is built on a class that is about to go.
+        // Simplifications go first, so that no alternatives are added to a class that is about to be replaced.
         let offers = |found: &&Match| settings.rules.compiled(found.rule).1.only_offers;
         for found in matches.iter().filter(|found| !offers(found)).chain(matches.iter().filter(offers)) {
             if tally.allowance == 0 || applier.egraph.nodes().len() > max_nodes {
@@ -69,27 +81,28 @@ pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &m
             if applier.apply(found) {
                 grew = true;
                 tally.count(found.rule);
-                relied
-                    .extend((0..MAX_SLOTS).filter(|slot| found.relies >> slot & 1 != 0).map(|slot| found.class(slot)));
-                tally.trace.iter_mut().for_each(|trace| trace.note(Stage::Applied, found));
+                relied.extend(
+                    (0..MAX_SLOTS).filter(|slot| found.bounds_used >> slot & 1 != 0).map(|slot| found.class(slot)),
+                );
+                tally.trace.iter_mut().for_each(|trace| trace.note(Outcome::Applied, found));
             }
         }
         matches.clear();
         if !applier.egraph.clean {
-            applier.rebuild();
+            applier.egraph.rebuild();
         }
         applied |= grew;
         tally.is_over_budget |= steps == 0 || applier.egraph.nodes().len() > max_nodes;
         tally.relies_on_bounds |= !relied.is_empty();
-        let turns = !applier.egraph.analysis.is_inexact && settings.freedoms.intersects(Freedoms::REARRANGE);
-        let turns = turns && (!grew || round + 1 >= EXACT_ITERATIONS);
-        if applier.egraph.analysis.conflict.is_some() || steps == 0 || !grew && !turns {
+        let starts_inexact = !applier.egraph.analysis.is_inexact && settings.freedoms.intersects(Freedoms::REARRANGE);
+        let starts_inexact = starts_inexact && (!grew || round + 1 >= EXACT_ITERATIONS);
+        if applier.egraph.analysis.has_contradiction || steps == 0 || !grew && !starts_inexact {
             break;
         }
         inexact_left = inexact_left.saturating_sub(wanted.inexact.is_some().into());
-        let inexact = if turns { Some(0) } else { wanted.inexact.map(|_| round + 1) };
+        let inexact = if starts_inexact { Some(0) } else { wanted.inexact.map(|_| round + 1) };
         wanted = Wanted { exact: round + 1, inexact, explores: inexact_left > 0 };
-        if turns {
+        if starts_inexact {
             protect(applier.egraph, std::mem::take(&mut relied));
             applier.egraph.analysis.is_inexact = true;
         }
@@ -97,24 +110,43 @@ pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &m
     applied
 }
 
-/// Keeps inexact rules from the classes whose bounds a rule has relied on, and from what those bounds rest on.
+/// Protects the classes in `pending`, whose bounds a rule has relied on, and the classes that those bounds come from.
 fn protect(egraph: &mut EGraph, mut pending: Vec<Id>) {
-    let mut seen = crate::support::hash::HashSet::default();
-    while let Some(id) = pending.pop() {
-        let class = &egraph[id];
-        if class.data.is_atom || !class.data.shape.scalar.is_float() || !seen.insert(class.id) {
+    if pending.is_empty() {
+        return;
+    }
+    let mut replacements = HashMap::<Id, Vec<usize>>::default();
+    for (index, replacement) in egraph.analysis.replacements.iter().enumerate() {
+        replacements.entry(egraph.find(replacement.from)).or_default().push(index);
+    }
+    let (mut seen, mut classes, mut nodes, mut storage) = (HashSet::default(), Vec::new(), Vec::new(), Vec::new());
+    let view = View::new(egraph, &mut storage);
+    while let Some(id) = pending.pop().map(|id| view.find(id)) {
+        let class = view[id];
+        if class.data.is_atom || !class.data.shape.scalar.is_float() || !seen.insert(id) {
             continue;
         }
         let unknown = Facts::unknown(class.data.shape.scalar);
-        for node in &class.nodes {
-            let Some(op) = node.op() else { continue };
-            let blind = analysis::transfer(egraph, node, op, |arg| {
+        for (node, op) in class.nodes.iter().filter_map(|node| Some((node, node.op()?))) {
+            // The operands need no protection if the op gives the same bounds for any floats, as a clamp does.
+            let alone = analysis::transfer(egraph, node, op, |arg| {
                 if arg.is_atom || !arg.shape.scalar.is_float() { &arg.facts } else { &unknown }
             });
-            if blind.meet(&class.data.facts).is_none_or(|met| met.float != blind.float) {
+            if alone.meet(&class.data.facts).is_none_or(|met| met.float != alone.float) {
                 pending.extend(node.args());
             }
         }
-        egraph[id].data.tolerance -= Freedoms::REARRANGE;
+        pending.extend(replacements.get(&id).into_iter().flatten().map(|&at| egraph.analysis.replacements[at].to));
+        nodes.extend_from_slice(class.nodes);
+        classes.push(id);
+    }
+    egraph.analysis.protected = nodes;
+    for id in classes {
+        egraph[id].data.is_protected = true;
+        replacements
+            .get(&id)
+            .into_iter()
+            .flatten()
+            .for_each(|&at| egraph.analysis.replacements[at].is_protected = true);
     }
 }

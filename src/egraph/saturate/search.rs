@@ -1,221 +1,213 @@
-//! Finds the matches of all rules.
+//! Finds the matches of all rules for one iteration.
 //!
-//! A rule is tried only on nodes with its root op whose operands hold the ops that it wants, and only where something
-//! within its reach has changed since the last iteration. Commutative ops are tried in both orders.
+//! A rule is tried only on nodes that have its root op, whose operands contain the ops that it needs, and near which
+//! something has changed since the last iteration.
 
-use super::bound::{Bound, Context, Match, Plans};
+use super::bindings::{Match, MatchBindings, MatchedModes, Plans};
+use super::index::{Index, Member};
 use crate::egraph::Settings;
-use crate::egraph::explain::{Stage, Trace};
+use crate::egraph::explain::{Outcome, Trace};
 use crate::egraph::node::Node;
-use crate::egraph::view::{Index, Member, View};
-use crate::rules::program::{Instruction, Program, Scan};
-use crate::rules::syntax::{MAX_SLOTS, fits};
-use crate::rules::{OpSet, Rule, RuleId};
+use crate::egraph::view::View;
+use crate::ir::{Op, Shape, Signature};
+use crate::rules::matcher::{Handle, Matcher, Slots, Subject};
+use crate::rules::{OpSet, RuleId};
 use egg::Id;
+use std::ops::ControlFlow;
 
-/// A class with more members than this is offered no more, but may still be replaced.
+/// A class with more members than this gets no further alternatives, but can still be simplified.
 const MAX_MEMBERS: usize = 4;
 
-/// One rule at one node may look at so many members for each op of its pattern, and find so many matches. A
-/// pattern with several products on each side has thousands of matches among large classes, nearly all to the same end.
+/// Limits for one rule at one node: the members visited for each op of its pattern, and the matches found. In large
+/// classes a pattern with several products has thousands of matches, and nearly all of them lead to the same code.
 const VISITS: usize = 6;
 const MAX_MATCHES: usize = 2;
 
-/// Which matches an iteration wants: those with something that iteration `n` or a later one first sees.
+/// Which matches an iteration looks for. Each number is an iteration, and a match must involve something that was
+/// new in that iteration or later.
 #[derive(Clone, Copy)]
 pub struct Wanted {
     pub exact: u8,
-    /// For the rules that need a freedom to round differently. `None` leaves them out.
+    /// For the rules that may change rounding. With `None` they are not tried.
     pub inexact: Option<u8>,
-    /// Whether those may do anything but shrink.
+    /// Whether inexact rules that do not shrink the expression are tried.
     pub explores: bool,
 }
 
-/// One iteration's search.
-pub struct Search<'a, 'r> {
+pub struct Searcher<'a, 'r> {
     pub view: &'a View<'a>,
     pub settings: &'a Settings<'r>,
     pub plans: &'a Plans<'r>,
     pub wanted: Wanted,
-    /// Each member that a pattern looks at costs one, and the search ends with them.
+    /// The budget. Each visit to a member costs one step.
     pub steps: &'a mut usize,
     pub trace: Option<&'a mut Trace>,
     pub matches: &'a mut Vec<Match>,
 }
 
-impl Search<'_, '_> {
-    pub fn run(self) {
-        let (view, index) = (self.view, Index::new(self.view));
-        let mut matcher =
-            Matcher { search: self, index: &index, registers: Vec::new(), matched: Vec::new(), visits: 0 };
-        for &id in view.ids.iter().filter(|&&id| !view[id].data.is_atom) {
-            index.members(usize::from(id) as u32).iter().for_each(|member| matcher.try_rules(id, member));
+impl<'a> Searcher<'a, '_> {
+    pub fn run(mut self) {
+        let (view, index, mut matcher) = (self.view, Index::new(self.view), Matcher::default());
+        for &id in view.ids.iter().filter(|&&id| !view[id].data.is_atom && !view[id].data.is_replaced) {
+            for member in index.members(handle(id)) {
+                self.try_rules(&mut matcher, &index, id, member);
+            }
         }
     }
-}
 
-struct Matcher<'a, 'r, 'i> {
-    search: Search<'a, 'r>,
-    index: &'i Index<'a>,
-    registers: Vec<u32>,
-    /// The nodes of the match so far, the root first.
-    matched: Vec<&'a Node>,
-    /// How many more members the rule under way may look at.
-    visits: usize,
-}
-
-/// One rule at one node.
-struct Attempt<'a, 'r> {
-    id: RuleId,
-    rule: &'r Rule,
-    program: &'r Program,
-    root: Member<'a>,
-    since: u8,
-    /// Where its matches start.
-    first: usize,
-    /// Why it cannot apply here, when it is matched only for the trace.
-    barred: Option<Stage>,
-}
-
-impl<'a, 'r> Matcher<'a, 'r, '_> {
-    fn try_rules(&mut self, id: Id, root: &Member<'a>) {
-        let Search { view, settings, wanted, .. } = self.search;
+    fn try_rules<'i>(
+        &mut self,
+        matcher: &mut Matcher<&'i Member<'a>>,
+        index: &'i Index<'a>,
+        id: Id,
+        root: &'i Member<'a>,
+    ) {
+        let Searcher { view, settings, wanted, .. } = *self;
         let (mut operands, mut below, mut newest) = (OpSet::default(), OpSet::default(), [root.stamp; 4]);
-        for summary in root.operands().iter().map(|&arg| &self.index.summaries[arg as usize]) {
+        for summary in root.operands().iter().map(|&arg| &index.summaries[arg as usize]) {
             operands |= summary.ops;
             below |= summary.below;
             (0..3).for_each(|level| newest[level + 1] = newest[level + 1].max(summary.newest[level]));
         }
         let earliest = wanted.inexact.unwrap_or(wanted.exact).min(wanted.exact);
-        if newest[3] < earliest || *self.search.steps == 0 {
+        if newest[3] < earliest || *self.steps == 0 {
             return;
         }
         let scale = settings.budget.breadth;
-        let is_full = view[id].nodes.len() > scale * MAX_MEMBERS;
-        for (rule_id, outline) in settings.rules.starting_with(root.op) {
+        let (is_full, freedoms) = (view[id].nodes.len() > scale * MAX_MEMBERS, view[id].data.freedoms());
+        for &(rule_id, ref outline) in settings.rules.starting_with(root.op) {
             let newest = newest[usize::from(outline.depth - 1).min(3)];
             if !operands.covers(outline.operands) || !below.covers(outline.below) || newest < earliest {
                 continue;
             }
-            let (rule, program) = settings.rules.compiled(*rule_id);
+            let (rule, program) = settings.rules.compiled(rule_id);
             if !(program.is_exact || program.shrinks || wanted.explores) {
                 continue;
             }
             let since = if program.is_exact { Some(wanted.exact) } else { wanted.inexact };
-            let barred = if !rule.target.iter().all(|(feature, has)| settings.costs.has(feature) == *has) {
-                Some(Stage::Target)
-            } else if since.is_none() || !view[id].data.tolerance.contains(rule.needs) || !settings.allows(rule) {
-                Some(Stage::Freedom)
+            // A rule that cannot apply here is still matched when `explain` asks about it.
+            let obstacle = if !rule.target.iter().all(|(feature, has)| settings.costs.has(feature) == *has) {
+                Some(Outcome::WrongTarget)
+            } else if since.is_none() || !freedoms.contains(rule.needs) || !settings.allows(rule) {
+                Some(Outcome::MissingFreedom)
             } else {
-                (is_full && program.only_offers && !program.shrinks && rule.target.is_empty()).then_some(Stage::Budget)
+                let is_limited = program.only_offers && !program.shrinks && rule.target.is_empty();
+                (is_full && is_limited).then_some(Outcome::OverBudget)
             };
             let since = since.unwrap_or(0);
-            if newest < since
-                || barred.is_some() && self.search.trace.as_ref().is_none_or(|trace| !trace.watches(*rule_id))
-            {
+            if newest < since || obstacle.is_some() && self.trace.as_ref().is_none_or(|trace| !trace.follows(rule_id)) {
                 continue;
             }
-            if self.registers.len() < program.registers {
-                self.registers.resize(program.registers, 0);
-            }
-            self.registers[0] = usize::from(id) as u32;
-            let first = self.search.matches.len();
-            let visits = scale * VISITS * program.scans;
-            self.visits = visits;
-            self.run(&Attempt { id: *rule_id, rule, program, root: *root, since, first, barred }, 0, false);
-            *self.search.steps = self.search.steps.saturating_sub(visits - self.visits);
-        }
-    }
-
-    /// Runs the program from instruction `start` on. `is_new` says whether the match so far has anything new.
-    fn run(&mut self, attempt: &Attempt<'a, 'r>, start: usize, is_new: bool) {
-        let (view, index) = (self.search.view, self.index);
-        for (at, instruction) in attempt.program.instructions.iter().enumerate().skip(start) {
-            let registers = &self.registers;
-            let ops = |register: usize| index.summaries[registers[register] as usize].ops;
-            let data = |register: usize| view[Id::from(registers[register] as usize)].data;
-            let holds = match *instruction {
-                Instruction::Same(a, b) => registers[a] == registers[b],
-                Instruction::IsLane(register, lane) => registers[register] == lane,
-                Instruction::IsConstant(register) => ops(register).covers(OpSet::CONSTANT),
-                Instruction::Holds(register, op) => ops(register).covers(OpSet::of(op)),
-                Instruction::Fits(register, named) => fits(named, data(register).shape),
-                Instruction::IsLiteral(register, number) => {
-                    let datum = data(register).constant.map(|number| &view.egraph.analysis.constants[number as usize]);
-                    datum.is_some_and(|datum| {
-                        datum.uniform().is_some_and(|bits| number.as_literal(datum.shape.scalar) == Some(bits))
-                    })
-                }
-                Instruction::Scan(ref scan) if scan.class == 0 => {
-                    return self.enter(attempt, scan, &attempt.root, at + 1, is_new);
-                }
-                Instruction::Scan(ref scan) => {
-                    let members = index.members(registers[scan.class]);
-                    for member in members.iter().filter(|member| member.op == scan.op) {
-                        self.enter(attempt, scan, member, at + 1, is_new);
-                    }
-                    return;
-                }
+            let (first, visits) = (self.matches.len(), scale * VISITS * program.scans);
+            let on_match = |slots, members: &[&Member]| {
+                self.record((rule_id, id, slots), members, obstacle, first);
+                let is_done = self.matches.len() - first >= scale * MAX_MATCHES;
+                if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             };
-            if !holds {
-                return;
-            }
+            let left = matcher.find(&Graph { view, index, since }, program, (handle(id), root), visits, on_match);
+            *self.steps = self.steps.saturating_sub(visits - left);
         }
-        self.finish(attempt);
     }
 
-    #[inline]
-    fn enter(&mut self, attempt: &Attempt<'a, 'r>, scan: &Scan, member: &Member<'a>, next: usize, is_new: bool) {
-        let is_new = is_new || member.stamp >= attempt.since;
-        if scan.is_last && !is_new || usize::from(member.arity) != scan.arity || self.visits == 0 {
-            return;
-        }
-        self.visits -= 1;
-        for (register, &arg) in self.registers[scan.first..].iter_mut().zip(member.operands()) {
-            *register = arg;
-        }
-        self.registers[scan.first + scan.arity] = member.node.imm;
-        self.matched.push(member.node);
-        self.run(attempt, next, is_new);
-        if scan.swaps && member.args[0] != member.args[1] {
-            self.registers.swap(scan.first, scan.first + 1);
-            self.run(attempt, next, is_new);
-        }
-        self.matched.pop();
-    }
-
-    fn finish(&mut self, attempt: &Attempt<'a, 'r>) {
-        let Attempt { rule, program, .. } = *attempt;
-        let Search { view, plans, .. } = self.search;
-        let mut slots = [0; MAX_SLOTS];
-        for (slot, register) in slots.iter_mut().zip(program.slots.iter().map_while(|&register| register)) {
-            *slot = self.registers[register];
-        }
-        let context = self.matched[1..].iter().fold(Context::at(self.matched[0]), |context, node| context.with(node));
-        let mut found =
-            Match { rule: attempt.id, root: Id::from(self.registers[0] as usize), slots, context, relies: 0 };
-        let stage = if let Some(stage) = attempt.barred {
-            stage
-        } else if !context.granted().contains(rule.needs) || context.mixed && program.only_offers {
-            Stage::Freedom
+    /// Keeps a match if its nodes have the rule's freedoms and the guard holds. This rule's earlier matches at this node
+    /// start at `first`.
+    fn record(
+        &mut self,
+        (id, root, slots): (RuleId, Id, Slots),
+        members: &[&Member],
+        obstacle: Option<Outcome>,
+        first: usize,
+    ) {
+        let (view, (rule, program)) = (self.view, self.settings.rules.compiled(id));
+        let modes =
+            members[1..].iter().fold(MatchedModes::at(members[0].node), |modes, member| modes.with(member.node));
+        let mut found = Match { rule: id, root, slots, modes, may_be_undefined: false, bounds_used: 0 };
+        let outcome = if let Some(obstacle) = obstacle {
+            obstacle
+        } else if !modes.granted().contains(rule.needs) || modes.mixed && program.only_offers {
+            Outcome::MissingFreedom
         } else if rule.guard.as_ref().is_none_or(|guard| {
-            let bound = Bound::new(view.egraph, rule, &found, plans, |id| view[id].data);
-            let holds = guard.holds(&bound);
-            found.relies = bound.relies.get();
+            let bindings = MatchBindings::new(view.egraph, rule, &found, self.plans, |id| view[id].data);
+            let holds = guard.holds(&bindings);
+            found.bounds_used = bindings.bounds_used.get();
             holds
         }) {
-            if !self.search.matches[attempt.first..].iter().any(|seen| seen.slots == slots) {
-                self.search.matches.push(found);
-                if self.search.matches.len() - attempt.first == self.search.settings.budget.breadth * MAX_MATCHES {
-                    self.visits = 0;
-                }
+            if !self.matches[first..].iter().any(|seen| seen.slots == slots) {
+                found.may_be_undefined =
+                    !program.only_offers && members.iter().any(|member| may_be_undefined(view, member.node));
+                self.matches.push(found);
             }
-            Stage::Unbuilt
+            Outcome::NothingNew
         } else {
-            Stage::Guard
+            Outcome::GuardFailed
         };
-        if let Some(trace) = &mut self.search.trace {
-            trace.note(stage, &found);
+        if let Some(trace) = &mut self.trace {
+            trace.note(outcome, &found);
         }
+    }
+}
+
+/// Whether `node` has no defined result, or has a pole, for some values of its operands.
+fn may_be_undefined(view: &View, node: &Node) -> bool {
+    use Op::*;
+    let Some(op) = node.op() else { return false };
+    let facts = |at: usize| &view[node.args()[at]].data.facts;
+    let bits = u64::from(node.shape.scalar.bits);
+    match op {
+        Shl | UShr | SShr => facts(1).unsigned.1 >= bits,
+        FClamp | NClamp => facts(1).float.hi > facts(2).float.lo,
+        FDiv | FMod | FRem => facts(1).float.lo <= 0.0 && facts(1).float.hi >= 0.0,
+        UClamp | SClamp | SmoothStep | Sqrt | Rsqrt | Log | Log2 | Pow | Asin | Acos | Atan2 | Acosh | Atanh => true,
+        Normalize | Rcp | Rsq | Lg2 => true,
+        _ if op.is_division() => view.constant(node.args()[1]).is_none_or(|divisor| !divisor.is_safe_divisor(op)),
+        _ => node.pin() != 0 || matches!(op.signature(), Signature::BitField(_)),
+    }
+}
+
+fn handle(id: Id) -> Handle {
+    usize::from(id) as Handle
+}
+
+/// The e-graph as the matcher sees it.
+struct Graph<'i, 'a> {
+    view: &'a View<'a>,
+    index: &'i Index<'a>,
+    /// Members from before this iteration are not new.
+    since: u8,
+}
+
+impl<'i, 'a> Subject for Graph<'i, 'a> {
+    type Node = &'i Member<'a>;
+
+    fn nodes(&self, value: Handle, op: Op) -> impl Iterator<Item = Self::Node> {
+        self.index.members(value).iter().filter(move |member| member.op == op)
+    }
+
+    fn may_have(&self, value: Handle, op: Op) -> bool {
+        self.index.summaries[value as usize].ops.covers(OpSet::of(op))
+    }
+
+    fn operands(&self, member: Self::Node) -> impl ExactSizeIterator<Item = Handle> {
+        member.operands().iter().copied()
+    }
+
+    fn lane(&self, member: Self::Node) -> u32 {
+        member.node.imm
+    }
+
+    fn shape(&self, value: Handle) -> Shape {
+        self.view[Id::from(value as usize)].data.shape
+    }
+
+    fn is_constant(&self, value: Handle) -> bool {
+        self.index.summaries[value as usize].ops.covers(OpSet::CONSTANT)
+    }
+
+    fn splat_bits(&self, value: Handle) -> Option<u64> {
+        self.view.constant(Id::from(value as usize))?.uniform()
+    }
+
+    fn is_new(&self, member: Self::Node) -> bool {
+        member.stamp >= self.since
     }
 }

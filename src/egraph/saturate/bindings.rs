@@ -1,7 +1,7 @@
-//! A match, and how a rule's guard and constants see it.
+//! A match in the e-graph, and the evaluation of its rule's guard and computed constants.
 
 use crate::analysis::facts::Facts;
-use crate::egraph::analysis::{self, Class, EGraph};
+use crate::egraph::analysis::{self, ClassData, EGraph};
 use crate::egraph::node::{Head, Mode, Node, shape_code};
 use crate::ir::{Datum, Effect, Freedoms, Op, Shape};
 use crate::rules::eval::Bindings;
@@ -15,25 +15,25 @@ use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-/// What the matched nodes have in common.
+/// The combined modes of the matched nodes, from which new nodes get theirs.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Context {
-    /// That of the float ops, if there are any.
+pub struct MatchedModes {
+    /// The mode of the float ops, if there are any.
     pub mode: Option<Mode>,
     /// Whether the root is relaxed.
     pub relaxed: bool,
-    /// The nodes differ in mode or precision, so the right side may replace the left but is not equal to it.
+    /// The nodes differ in decorations or precision. The right side gets the strictest, so it is only a refinement.
     pub mixed: bool,
-    /// The latest of their pins.
+    /// The latest pin among the nodes.
     pub pin: u32,
 }
 
-impl Context {
-    pub fn at(root: &Node) -> Context {
-        Context { relaxed: root.mode.relaxed, ..Context::default() }.with(root)
+impl MatchedModes {
+    pub fn at(root: &Node) -> MatchedModes {
+        MatchedModes { relaxed: root.mode.relaxed, ..MatchedModes::default() }.with(root)
     }
 
-    pub fn with(mut self, node: &Node) -> Context {
+    pub fn with(mut self, node: &Node) -> MatchedModes {
         let (mode, is_move) = (node.mode, node.op().is_some_and(Op::is_move));
         // An identity of integers need not hold at the 16 bits that a relaxed op may run at.
         self.mixed |= if mode.relaxed { !self.relaxed || !is_move && !mode.float } else { self.relaxed && !is_move };
@@ -41,7 +41,8 @@ impl Context {
         match self.mode {
             _ if !mode.float => {}
             None => self.mode = Some(mode),
-            // A rule could copy an operand that has stricter users, but some sums must not be opened for any user.
+            // An operand with stricter users can be copied for this one. But a sum that is denied `reassoc`
+            // must not be regrouped for any user.
             Some(mut first) if first.is_written_like(mode) => {
                 first.granted -= Freedoms::REASSOC - mode.granted;
                 self.mode = Some(first);
@@ -62,9 +63,11 @@ pub struct Match {
     pub root: Id,
     /// A class for each value, and an index for each `$i`.
     pub slots: [u32; MAX_SLOTS],
-    pub context: Context,
-    /// Bit `n` is set if the guard asked for bounds on the float in slot `n`, and got them.
-    pub relies: u16,
+    pub modes: MatchedModes,
+    /// Some matched node is undefined for some inputs. Not computed for rules that only add an alternative.
+    pub may_be_undefined: bool,
+    /// Bit `n` is set if the guard of an exact rule used the bounds of the float in slot `n`.
+    pub bounds_used: u16,
 }
 
 impl Match {
@@ -72,67 +75,79 @@ impl Match {
         Id::from(self.slots[slot] as usize)
     }
 
-    /// The node for a step of the right side. `None` if it could trap, and nothing that was matched vouches for it.
-    pub fn node(&self, egraph: &EGraph, op: Op, index: Index, shape: Shape, args: &[Id]) -> Option<Node> {
+    /// The node for a step of the right side, where `is_root` marks the last step. `None` if the op could trap and
+    /// no matched node could.
+    pub fn node(
+        &self,
+        egraph: &EGraph,
+        (op, index, shape): (Op, Index, Shape),
+        args: &[Id],
+        is_root: bool,
+    ) -> Option<Node> {
         let operand = egraph[args[0]].data.shape;
         let divisor = || egraph[args[1]].data.constant.map(|number| &egraph.analysis.constants[number as usize]);
         let imm = match index {
             Index::Bound(slot) => Some(self.slots[slot]).filter(|&index| index < operand.parts().1.into())?,
             Index::Fixed(index) if op.effect() == Effect::Pure => index,
             _ if op.is_division() && divisor().is_some_and(|by| by.is_safe_divisor(op)) => 0,
-            _ => Some(self.context.pin).filter(|&pin| pin != 0)?,
+            _ => Some(self.modes.pin).filter(|&pin| pin != 0)?,
         };
-        let relaxed = self.context.relaxed && !self.context.mixed;
-        let mode = if crate::egraph::computes_floats(op, operand, shape) {
-            let mut mode = self.context.mode.unwrap_or(Mode::STRICT);
+        let relaxed = self.modes.relaxed && !self.modes.mixed;
+        let mut class_mode = egraph[self.root].data.mode;
+        let mut mode = Mode::exact(relaxed && op.is_move());
+        if crate::egraph::computes_floats(op, operand, shape) {
+            mode = self.modes.mode.unwrap_or(Mode::STRICT);
             mode.relaxed = relaxed;
-            mode
-        } else {
-            Mode::exact(relaxed && op.is_move())
-        };
-        Some(Node::new(Head::Op(op), shape, mode, imm, args))
+            mode.granted &= class_mode.granted;
+        }
+        // The root of an equal right side joins the matched class. Any other node starts a class that is no freer.
+        if !is_root || self.modes.mixed {
+            class_mode.relaxed = mode.relaxed;
+            class_mode = if mode.float { mode } else { class_mode };
+        }
+        Some(Node::new(Head::Op(op), shape, (mode, class_mode), imm, args))
     }
 }
 
-/// The classes of a step's operands, and then filler. `ids` has those of the earlier steps.
+/// The classes of a step's operands, padded to four. `ids` has the classes of the earlier steps.
 pub fn operands(steps: &[u8], ids: &[Id]) -> [Id; 4] {
     std::array::from_fn(|at| ids[usize::from(steps[at.min(steps.len() - 1)])])
 }
 
-/// The plan of each term for each typing that has come up. Typing a term takes longer than building it.
+/// A cache of the plan of each term for each typing. Typing a term takes longer than building it.
 #[derive(Default)]
 pub struct Plans<'r>(RefCell<HashMap<TypedTerm, Option<Rc<Plan<'r>>>>>);
 
-/// A term, known by its address, and the packed shapes of its variables and result.
+/// A term's address, and the packed shapes of its variables and result.
 type TypedTerm = (*const Term, u128);
 
-pub struct Bound<'a, 'r> {
+pub struct MatchBindings<'a, 'r> {
     egraph: &'a EGraph,
     rule: &'r Rule,
     found: &'a Match,
     plans: &'a Plans<'r>,
-    classes: [Option<&'a Class>; MAX_SLOTS],
-    pub relies: Cell<u16>,
+    classes: [Option<&'a ClassData>; MAX_SLOTS],
+    pub bounds_used: Cell<u16>,
 }
 
-impl<'a, 'r> Bound<'a, 'r> {
+impl<'a, 'r> MatchBindings<'a, 'r> {
     /// `data` looks up a class of `egraph`.
     pub fn new(
         egraph: &'a EGraph,
         rule: &'r Rule,
         found: &'a Match,
         plans: &'a Plans<'r>,
-        data: impl Fn(Id) -> &'a Class,
+        data: impl Fn(Id) -> &'a ClassData,
     ) -> Self {
         let mut classes = [None; MAX_SLOTS];
         for (slot, (_, sort)) in rule.variables.iter().enumerate() {
             classes[slot] = (*sort != Sort::Lane).then(|| data(found.class(slot)));
         }
-        Bound { egraph, rule, found, plans, classes, relies: Cell::new(0) }
+        MatchBindings { egraph, rule, found, plans, classes, bounds_used: Cell::new(0) }
     }
 
-    fn data(&self, slot: Slot) -> &Class {
-        self.classes[slot].expect("the parser lets no one ask about a lane")
+    fn data(&self, slot: Slot) -> &ClassData {
+        self.classes[slot].expect("the parser rejects queries about a lane index")
     }
 
     pub fn plan(&self, term: &'r Term, expected: Option<Shape>) -> Option<Rc<Plan<'r>>> {
@@ -145,7 +160,7 @@ impl<'a, 'r> Bound<'a, 'r> {
             .clone()
     }
 
-    /// The term of this rule's guard that `term` is.
+    /// The same `term`, borrowed from the rule's guard so that its plan can be cached.
     fn in_guard(&self, term: &Term) -> Option<&'r Term> {
         fn find<'r>(expr: &'r Expr, term: &Term) -> Option<&'r Term> {
             match expr {
@@ -158,9 +173,9 @@ impl<'a, 'r> Bound<'a, 'r> {
     }
 }
 
-impl Bindings for Bound<'_, '_> {
+impl Bindings for MatchBindings<'_, '_> {
     fn has_one_lane(&self) -> bool {
-        let is_even = |class: &&Class| class.constant.is_none() || class.shape.is_scalar() || class.lane.is_some();
+        let is_even = |class: &&ClassData| class.constant.is_none() || class.shape.is_scalar() || class.lane.is_some();
         self.classes[..self.rule.variables.len()].iter().flatten().all(is_even)
     }
 
@@ -183,7 +198,7 @@ impl Bindings for Bound<'_, '_> {
             if self.egraph.analysis.is_inexact {
                 return Facts::unknown(data.shape.scalar);
             }
-            self.relies.set(self.relies.get() | 1 << slot);
+            self.bounds_used.set(self.bounds_used.get() | 1 << slot);
         }
         data.facts
     }
@@ -212,7 +227,9 @@ impl Bindings for Bound<'_, '_> {
                     if is_last && args.iter().all(|&arg| self.egraph[arg].data.constant.is_some()) {
                         return true;
                     }
-                    self.found.node(self.egraph, *op, *index, *shape, args).and_then(|node| self.egraph.lookup(node))
+                    self.found
+                        .node(self.egraph, (*op, *index, *shape), args, false)
+                        .and_then(|node| self.egraph.lookup(node))
                 }
             };
             let Some(id) = id else { return false };
