@@ -55,7 +55,7 @@ impl Query {
 const MANY: usize = usize::MAX;
 
 named! {
-    /// A question about a variable. A *hint* may decide when a rule is applied, but the rule must be true whatever a hint says.
+    /// A question about a variable. A rule may use a *hint* to decide when to apply, but must be true without it.
     Query {
         /// The width of a lane.
         Bits "bits";

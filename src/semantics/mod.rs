@@ -3,5 +3,6 @@
 pub mod eval;
 mod float_mode;
 pub mod interp;
+pub mod smt;
 
 pub use float_mode::FloatMode;

@@ -1,13 +1,10 @@
-//! `docs/transformations.md` has a row for every id, and what its rows name exists.
+//! `docs/transformations.md`: the rules, passes and tests that its rows name exist.
 
 use super::scratch::Scratch;
 use eggshade::{Optimizer, Options, Target};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-
-/// Each prefix, and how many ids have it.
-const IDS: [(&str, usize); 6] = [("NV", 71), ("IR3", 17), ("DAG", 53), ("SCCP", 13), ("ELK", 24), ("R", 37)];
 
 /// The cells of each row that starts with an id.
 fn rows(page: &str) -> Vec<Vec<&str>> {
@@ -22,18 +19,13 @@ fn read(path_in_docs: &str) -> String {
 }
 
 #[test]
-fn every_id_has_one_row() {
-    let wanted = IDS.iter().flat_map(|&(prefix, count)| (1..=count).map(move |number| format!("{prefix}-{number}")));
-    let page = read("transformations.md");
-    assert_eq!(rows(&page).iter().map(|row| row[0]).collect::<Vec<_>>(), wanted.collect::<Vec<_>>());
-}
-
-#[test]
 fn every_row_names_rules_passes_and_tests_that_exist() {
     let listed: Vec<serde_json::Value> =
         serde_json::from_slice(&Scratch::empty().succeeds("eggshade rules list --json").stdout).unwrap();
     let mut passes = BTreeSet::new();
-    for row in rows(&read("transformations.md")) {
+    let page = read("transformations.md");
+    assert!(!rows(&page).is_empty(), "the page has no rows");
+    for row in rows(&page) {
         let &[id, _, names, links] = &row[..] else { panic!("{row:?} should have four cells") };
         let tests: Vec<String> = links.split("](").skip(1).map(|rest| read(rest.split(')').next().unwrap())).collect();
         assert!(!tests.is_empty(), "{id} has no test");

@@ -1,4 +1,4 @@
-//! Values for a rule's variables, and what its guard makes of them.
+//! Values for a rule's variables, and the bindings through which its guard sees them.
 
 use super::instance::Instance;
 use crate::analysis::facts::{Facts, FloatRange};
@@ -10,10 +10,10 @@ use crate::rules::syntax::{Slot, Sort, Term};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {
-    /// The value of each variable. That of a `$i` is an integer, and that of an `is` name is not read.
+    /// The value of each variable. A `$i` has an integer. The entry for an `is` name is unused.
     pub values: Vec<Datum>,
-    /// For each variable, what else the analyses cannot rule out. With `None` they know all that they could.
-    pub doubts: Vec<Option<Facts>>,
+    /// For each variable, facts to join with those of its value, to model an imprecise analysis.
+    pub widenings: Vec<Option<Facts>>,
     pub variations: Vec<u8>,
     /// A bit for each of [`Instance::hints`].
     pub hints: u64,
@@ -25,7 +25,7 @@ impl Case {
         let count = instance.shapes.len();
         let shape = |slot| if instance.sort(slot) == Sort::Lane { Scalar::I32.into() } else { instance.shapes[slot] };
         let values = (0..count).map(|slot| Datum::splat(shape(slot), 0)).collect();
-        Case { values, doubts: vec![None; count], variations: vec![0; count], hints: 0 }
+        Case { values, widenings: vec![None; count], variations: vec![0; count], hints: 0 }
     }
 }
 
@@ -94,7 +94,7 @@ impl Bindings for Match<'_> {
 
     fn facts(&self, slot: Slot) -> Facts {
         let tightest = self.value(slot).map_or(Facts::unknown(self.shape(slot).scalar), tightest);
-        let facts = self.case.doubts[slot].map_or(tightest, |doubt| either(&tightest, &doubt));
+        let facts = self.case.widenings[slot].map_or(tightest, |wider| join(&tightest, &wider));
         Facts { risky: self.hint(|hint| *hint == Expr::Query(Query::IsRisky, slot)), ..facts }
     }
 
@@ -112,7 +112,7 @@ impl Bindings for Match<'_> {
     }
 }
 
-/// The most that can be known of a value. Any bounds hold of a NaN, so that there the range is empty.
+/// The most precise facts about a value. Bounds say nothing about a NaN, so its range is empty.
 pub fn tightest(value: &Datum) -> Facts {
     let facts = Facts::of_constant(value);
     if !value.shape.scalar.is_float() || facts.float.number {
@@ -127,8 +127,8 @@ pub fn tightest(value: &Datum) -> Facts {
     Facts { float, ..facts }
 }
 
-/// What holds of a value of which one or the other holds.
-fn either(a: &Facts, b: &Facts) -> Facts {
+/// The facts that hold for a value that satisfies either `a` or `b`.
+fn join(a: &Facts, b: &Facts) -> Facts {
     Facts {
         zeros: a.zeros & b.zeros,
         ones: a.ones & b.ones,

@@ -1,4 +1,4 @@
-//! A rule at one typing, laid out flat: what the tester runs and the prover encodes.
+//! A rule at one typing, flattened into a list of nodes. The tester runs it, and the prover encodes it.
 
 use super::case::{Case, Match};
 use crate::ir::{Freedoms, Op, Shape};
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use std::ops::ControlFlow;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Source<'r> {
+pub enum NodeKind<'r> {
     Variable(Slot),
     /// A constant of the left side: the bits of every lane, and how it was written.
     Literal(u64, Number),
@@ -22,14 +22,14 @@ pub enum Source<'r> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node<'r> {
-    pub source: Source<'r>,
+    pub kind: NodeKind<'r>,
     pub shape: Shape,
 }
 
 /// How closely the two sides must agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standard {
-    /// Bit for bit, but for the freedoms `nnan`, `ninf` and `nsz`.
+pub enum Accuracy {
+    /// Bit for bit, except as allowed by `nnan`, `ninf` and `nsz`.
     Exact,
     /// As real numbers.
     Real,
@@ -40,21 +40,21 @@ pub enum Standard {
 #[derive(Clone, Debug)]
 pub struct Instance<'r> {
     pub rule: &'r Rule,
-    /// The left side up to `left`, and then the right.
+    /// The nodes of the left side, ending with its root at index `left`, and then those of the right side.
     pub nodes: Vec<Node<'r>>,
     pub left: usize,
     pub right: usize,
-    /// The shape of each variable. That of a `$i` is the narrowest that it indexes.
+    /// The shape of each variable. For a `$i`, it is the smallest composite that it indexes.
     pub shapes: Vec<Shape>,
     /// The node of each `?x` and `#c`.
     pub slots: Vec<Option<usize>>,
-    /// Nodes that match only if they are one value, as when two `is` name the same variable.
-    pub twins: Vec<(usize, usize)>,
-    /// The hints that are true or false. Each is free to be either.
+    /// Pairs of nodes that must be the same value, as when two `is` name the same variable.
+    pub aliases: Vec<(usize, usize)>,
+    /// The boolean hints in the rule. The rule must hold for either answer to each.
     pub hints: Vec<&'r Expr>,
 }
 
-/// The rule at each typing that suits both sides, the commonest types first, and whether none is left out.
+/// The rule at each typing that fits both sides, with the commonest types first, and whether the list is complete.
 pub fn instances(rule: &Rule) -> (Vec<Instance<'_>>, bool) {
     let mut all = Vec::new();
     let flow = each_typing(rule, &mut |typing| {
@@ -65,12 +65,13 @@ pub fn instances(rule: &Rule) -> (Vec<Instance<'_>>, bool) {
 }
 
 impl<'r> Instance<'r> {
-    fn new(rule: &'r Rule, typing: &Typing) -> Option<Instance<'r>> {
+    /// `None` if the right side is ill-typed in this typing.
+    pub fn new(rule: &'r Rule, typing: &Typing) -> Option<Instance<'r>> {
         let shapes: Vec<Shape> = typing.variables.iter().copied().collect::<Option<_>>()?;
         let steps = plan(&rule.right, Some(typing.patterns[0]), &|slot| shapes[slot])?;
         let slots = vec![None; shapes.len()];
-        let (nodes, twins, hints) = Default::default();
-        let mut instance = Instance { rule, nodes, left: 0, right: 0, shapes, slots, twins, hints };
+        let (nodes, aliases, hints) = Default::default();
+        let mut instance = Instance { rule, nodes, left: 0, right: 0, shapes, slots, aliases, hints };
         let mut patterns = Vec::new();
         preorder(&rule.left, &mut patterns);
         let mut left = LeftSide { patterns, shapes: &typing.patterns, open: Vec::new(), done: Vec::new() };
@@ -79,10 +80,10 @@ impl<'r> Instance<'r> {
         for (step, shape) in steps {
             placed.push(match step {
                 Step::Variable(slot) => instance.slots[slot]?,
-                Step::Constant(expr) => instance.push(Source::Computed(expr), shape),
+                Step::Constant(expr) => instance.push(NodeKind::Computed(expr), shape),
                 Step::Op(op, index, args) => {
                     let args = args.iter().map(|&arg| placed[usize::from(arg)]).collect();
-                    instance.push(Source::Op(op, index, args), shape)
+                    instance.push(NodeKind::Op(op, index, args), shape)
                 }
             });
         }
@@ -91,14 +92,14 @@ impl<'r> Instance<'r> {
         Some(instance)
     }
 
-    fn push(&mut self, source: Source<'r>, shape: Shape) -> usize {
-        if let Source::Op(_, Index::Bound(slot), args) = &source {
+    fn push(&mut self, kind: NodeKind<'r>, shape: Shape) -> usize {
+        if let NodeKind::Op(_, Index::Bound(slot), args) = &kind {
             let indexed = self.nodes[args[0]].shape;
             if indexed.parts().1 < self.shapes[*slot].parts().1 {
                 self.shapes[*slot] = indexed;
             }
         }
-        self.nodes.push(Node { source, shape });
+        self.nodes.push(Node { kind, shape });
         self.nodes.len() - 1
     }
 
@@ -108,24 +109,24 @@ impl<'r> Instance<'r> {
 
     /// Whether the variable takes any value, and is not just an `is` name for part of the left side.
     pub fn is_free(&self, slot: Slot) -> bool {
-        self.slots[slot].is_none_or(|node| self.nodes[node].source == Source::Variable(slot))
+        self.slots[slot].is_none_or(|node| self.nodes[node].kind == NodeKind::Variable(slot))
     }
 
     pub fn ops(&self) -> impl Iterator<Item = Op> + '_ {
-        self.nodes.iter().filter_map(|node| if let Source::Op(op, ..) = node.source { Some(op) } else { None })
+        self.nodes.iter().filter_map(|node| if let NodeKind::Op(op, ..) = node.kind { Some(op) } else { None })
     }
 
     pub fn has_floats(&self) -> bool {
         self.nodes.iter().any(|node| node.shape.scalar.is_float())
     }
 
-    pub fn standard(&self) -> Standard {
+    pub fn accuracy(&self) -> Accuracy {
         if self.rule.needs.intersects(Freedoms::REARRANGE) && self.has_floats() {
-            Standard::Real
+            Accuracy::Real
         } else if self.rule.claim == Claim::Lowers && self.nodes[self.left].shape.scalar.is_float() {
-            Standard::Bounded
+            Accuracy::Bounded
         } else {
-            Standard::Exact
+            Accuracy::Exact
         }
     }
 
@@ -138,20 +139,20 @@ impl<'r> Instance<'r> {
         self.rule.claim != Claim::Equals || !matches!(right, Term::Op(..))
     }
 
-    /// Whether the rule must also hold on a driver that takes the other choice where SPIR-V leaves one. A rule for
-    /// one GPU knows which it takes.
-    pub fn minds_the_driver(&self) -> bool {
+    /// Whether the rule uses an op for which SPIR-V allows two results, and so must hold for both. A rule for one GPU
+    /// may rely on what that GPU does.
+    pub fn depends_on_driver(&self) -> bool {
         let is_portable = self.rule.claim != Claim::Lowers && self.rule.target.is_empty();
         is_portable
-            && self.standard() == Standard::Exact
+            && self.accuracy() == Accuracy::Exact
             && !self.ops().any(Op::is_machine)
             && self.ops().any(|op| matches!(op, Op::FMin | Op::FMax | Op::FClamp | Op::Round))
     }
 
-    /// The floats that `nnan` and `ninf` speak of: the operands and results of the ops on the left, moves aside.
+    /// The nodes that `nnan` and `ninf` apply to: the float operands and results of the left side's ops, except moves.
     pub fn assumed_floats(&self) -> impl Iterator<Item = usize> + '_ {
-        let touched = self.nodes[..=self.left].iter().enumerate().filter_map(|(at, node)| match &node.source {
-            Source::Op(op, _, args) if !op.is_move() => Some(args.iter().copied().chain([at])),
+        let touched = self.nodes[..=self.left].iter().enumerate().filter_map(|(at, node)| match &node.kind {
+            NodeKind::Op(op, _, args) if !op.is_move() => Some(args.iter().copied().chain([at])),
             _ => None,
         });
         touched.flatten().filter(|&at| self.nodes[at].shape.scalar.is_float())
@@ -167,7 +168,7 @@ impl<'r> Instance<'r> {
         }
         self.rule.guard.iter().for_each(|guard| within(guard, visit));
         for node in &self.nodes {
-            if let Source::Computed(expr) = node.source {
+            if let NodeKind::Computed(expr) = node.kind {
                 within(expr, visit);
             }
         }
@@ -185,7 +186,7 @@ impl<'r> Instance<'r> {
         hints
     }
 
-    /// The questions that the rule puts to the analyses.
+    /// The rule's queries about bounds and known bits.
     pub fn analysed(&self) -> Vec<(Query, Slot)> {
         use Query::*;
         let mut asked = Vec::new();
@@ -202,14 +203,14 @@ impl<'r> Instance<'r> {
 
     /// Whether each lane of the result depends on that lane of each vector and on no other.
     pub fn is_lanewise(&self) -> bool {
-        self.nodes.iter().all(|node| match node.source {
-            Source::Op(Op::Bitcast, _, ref args) => self.nodes[args[0]].shape.rows == node.shape.rows,
-            Source::Op(op, ..) => op == Op::Splat || op.signature().is_lanewise(),
+        self.nodes.iter().all(|node| match node.kind {
+            NodeKind::Op(Op::Bitcast, _, ref args) => self.nodes[args[0]].shape.rows == node.shape.rows,
+            NodeKind::Op(op, ..) => op == Op::Splat || op.signature().is_lanewise(),
             _ => true,
         })
     }
 
-    /// Whether the guard turns this typing down whatever the values are.
+    /// Whether the guard rejects this typing, whatever the values are.
     pub fn is_ruled_out(&self) -> bool {
         self.conditions().iter().any(|condition| {
             let mut is_about_types = true;
@@ -238,9 +239,9 @@ fn preorder<'r>(pattern: &'r Pattern, into: &mut Vec<(&'r Pattern, usize)>) {
     into[at].1 = into.len();
 }
 
-/// Lays out a left side. A variable that an `is` names becomes that pattern, wherever it is first mentioned.
+/// Flattens a left side. Each mention of a variable that an `is` names becomes the node of that pattern.
 struct LeftSide<'r, 't> {
-    /// In preorder, each with the place of the first pattern after it.
+    /// In preorder, each with the index of the first pattern after its own operands.
     patterns: Vec<(&'r Pattern, usize)>,
     shapes: &'t [Shape],
     /// The variables whose `is` is being laid out.
@@ -256,7 +257,7 @@ impl<'r> LeftSide<'r, '_> {
             Pattern::Variable(slot) => self.variable(slot, shape, into),
             Pattern::Literal(number) => {
                 let bits = number.as_literal(shape.scalar).expect("a typing suits its literals");
-                into.push(Source::Literal(bits, number), shape)
+                into.push(NodeKind::Literal(bits, number), shape)
             }
             Pattern::Typed(..) => self.lay_out(at + 1, into),
             Pattern::Named(slot, _) => self.named(at, slot, into),
@@ -266,7 +267,7 @@ impl<'r> LeftSide<'r, '_> {
                     operands.push(self.lay_out(next, into));
                     next = self.patterns[next].1;
                 }
-                into.push(Source::Op(op, index, operands), shape)
+                into.push(NodeKind::Op(op, index, operands), shape)
             }
         }
     }
@@ -277,7 +278,7 @@ impl<'r> LeftSide<'r, '_> {
             (Some(node), _) => node,
             (None, Some(at)) if !self.open.contains(&slot) => self.named(at, slot, into),
             _ => {
-                let node = into.push(Source::Variable(slot), shape);
+                let node = into.push(NodeKind::Variable(slot), shape);
                 *into.slots[slot].insert(node)
             }
         }
@@ -293,7 +294,7 @@ impl<'r> LeftSide<'r, '_> {
         self.done.push((at, node));
         let first = *into.slots[slot].get_or_insert(node);
         if first != node {
-            into.twins.push((first, node));
+            into.aliases.push((first, node));
         }
         node
     }

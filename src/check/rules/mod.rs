@@ -1,9 +1,11 @@
-//! Finding out whether a rule is true.
+//! Tests and proves rules.
 //!
-//! The [`tester`] runs both sides through `eval`. The [`prover`] states them again in SMT-LIB, so that a mistake in one
-//! reading of an op is caught by the other. Both start from the same [`instance`]s.
+//! The [`tester`] runs both sides through `eval`. The [`prover`] encodes them in SMT-LIB, which is an independent
+//! definition of the ops. Both work on an [`instance`]: the rule at one typing.
 
 mod case;
+#[cfg(test)]
+mod firing;
 mod instance;
 mod prover;
 mod tester;
@@ -42,16 +44,16 @@ pub enum RuleVerdict {
         /// The values of the variables and of both sides, a line each.
         counterexample: String,
     },
-    /// No case was found in which the rule applies and says something.
+    /// No case was found in which the rule applies and its left side is defined.
     #[non_exhaustive]
     Idle {
-        /// What kept it from that.
+        /// Why not.
         reason: String,
     },
     /// It passed a test.
     #[non_exhaustive]
     Passed {
-        /// In how many cases it applied and the sides agreed.
+        /// The number of cases in which it applied and the sides agreed.
         cases: usize,
         /// How many ways of typing the rule those cases cover.
         typings: usize,
@@ -65,7 +67,7 @@ pub enum RuleVerdict {
     /// It is proved at some widths, and the solver gave up on the next.
     #[non_exhaustive]
     ProvedAt {
-        /// In bits, ascending. The width of a typing is that of its widest lane, shift amounts and indices aside.
+        /// In bits, ascending. The width of a typing is that of its widest lane, not counting shift amounts and indices.
         widths: Vec<u32>,
     },
     /// The solver gave up, or the rule has too many typings to list.

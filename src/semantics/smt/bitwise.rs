@@ -1,7 +1,7 @@
 //! One bit of a term, at a place that the solver chooses.
 //!
-//! A shifter with an unknown amount is a large circuit, and two in a row are too much at 64 bits. Followed backwards,
-//! a bit meets only small sums of places.
+//! A shift by an unknown amount is a large circuit, and two in a row are too hard for the solver at 64 bits. Tracing
+//! one bit back through them needs only small additions of bit positions.
 
 use super::term::{Sort, Term};
 
@@ -15,7 +15,7 @@ pub fn bit_at<'t>(term: Term<'t>, place: Term<'t>) -> Term<'t> {
     trace(term, place.resized(PLACE_BITS, false), &mut 0)
 }
 
-/// Anything, if the place is outside the term.
+/// The result is unconstrained if the place is outside the term.
 fn trace<'t>(term: Term<'t>, place: Term<'t>, steps: &mut u32) -> Term<'t> {
     let (head, args) = term.parts();
     let words: Vec<&str> = head.trim_matches(['(', ')']).split(' ').collect();
@@ -45,7 +45,7 @@ fn trace<'t>(term: Term<'t>, place: Term<'t>, steps: &mut u32) -> Term<'t> {
     }
 }
 
-/// That equal places hold equal bits is stated outright, as the solver is slow to find it.
+/// Reads a bit, and adds the axiom that equal places hold equal bits. The solver is slow to derive that itself.
 fn read<'t>(term: Term<'t>, place: Term<'t>) -> Term<'t> {
     let wide = term.resized(term.width().max(PLACE_BITS), false);
     let bit = (wide >> place.resized(wide.width(), false)).bit(0);

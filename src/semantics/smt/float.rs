@@ -1,4 +1,4 @@
-//! One lane of the ops on floats, in SMT-LIB. Each is stated once, for IEEE 754 and for the reals.
+//! One lane of the ops on floats, in SMT-LIB. One definition serves both IEEE 754 and the reals.
 
 use super::ops::{Outcome, Theory};
 use super::term::{Sort, Term};
@@ -69,7 +69,7 @@ impl<'t> Float<'t> {
         if self.is_real() { (-self).or_else(self.less(self.like(0.0)), self) } else { self.with(ieee::abs(self.term)) }
     }
 
-    /// Of two, the one that is not a NaN and comes first, or last.
+    /// The minimum, or with `last` the maximum. A NaN operand is ignored.
     fn extreme(self, other: Self, last: bool) -> Self {
         let [a, b] = self.term.sorted(other.term).map(|term| self.with(term));
         let (first, second) = if last { (b, a) } else { (a, b) };
@@ -88,7 +88,7 @@ impl<'t> Float<'t> {
     pub fn sqrt(self) -> Self {
         self.with(match self.theory {
             Theory::Real => real::sqrt(self.term),
-            Theory::Outline => ieee::unknown("sqrt", &[self.term], self.term.width()),
+            Theory::Abstract => ieee::unknown("sqrt", &[self.term], self.term.width()),
             _ => ieee::compute("fp.sqrt RNE", &[self.term]),
         })
     }
@@ -110,7 +110,7 @@ impl<'t> Float<'t> {
         let [a, b] = self.term.sorted(factor.term);
         self.with(match self.theory {
             Theory::Real => a * b + addend.term,
-            Theory::Outline => ieee::outline_fma(a, b, addend.term),
+            Theory::Abstract => ieee::abstract_fma(a, b, addend.term),
             _ => ieee::compute("fp.fma RNE", &[a, b, addend.term]),
         })
     }
@@ -120,7 +120,7 @@ impl<'t> Float<'t> {
         let [a, b] = self.term.sorted(other.term);
         self.with(match self.theory {
             Theory::Real => a * b,
-            Theory::Outline => ieee::outline_product(if truncates { "truncated" } else { "times" }, a, b, true),
+            Theory::Abstract => ieee::abstract_product(if truncates { "truncated" } else { "times" }, a, b, true),
             _ => ieee::compute(if truncates { "fp.mul RTZ" } else { "fp.mul RNE" }, &[a, b]),
         })
     }
@@ -148,7 +148,7 @@ impl Add for Float<'_> {
     fn add(self, other: Self) -> Self {
         self.with(match self.theory {
             Theory::Real => self.term + other.term,
-            Theory::Outline => ieee::outline_sum(self.term, other.term),
+            Theory::Abstract => ieee::abstract_sum(self.term, other.term),
             _ => ieee::compute("fp.add RNE", &self.term.sorted(other.term)),
         })
     }
@@ -176,13 +176,13 @@ impl Div for Float<'_> {
     fn div(self, other: Self) -> Self {
         self.with(match self.theory {
             Theory::Real => self.term.mul(real::inverse(other.term)),
-            Theory::Outline => ieee::outline_product("over", self.term, other.term, false),
+            Theory::Abstract => ieee::abstract_product("over", self.term, other.term, false),
             _ => ieee::compute("fp.div RNE", &[self.term, other.term]),
         })
     }
 }
 
-/// A lanewise op from floats to floats of the same type, or to a truth. `contrary` is the driver's other choice.
+/// A lanewise op from floats to floats of the same type, or to a boolean. See `Encoder::contrary`.
 pub fn encode<'t>(op: Op, args: &[Float<'t>], contrary: bool) -> Outcome<'t> {
     let [a, b, c] = [0, 1, 2].map(|position| args[position.min(args.len() - 1)]);
     let unordered = a.is_nan() | b.is_nan();

@@ -1,8 +1,8 @@
 //! The basic operations of IEEE 754, on floats that are kept as their bits.
 //!
-//! A circuit that multiplies two floats is too much for a solver to compare with another, and most rules do not care
-//! what it computes. So in outline, the magnitude of a result is an unknown function of the operands' magnitudes,
-//! and only its sign is worked out.
+//! Comparing two float multipliers is too hard for the solver, and most rules do not depend on what a product is. So in
+//! the abstract theory the magnitude of a result is an uninterpreted function of the operands' magnitudes, and only
+//! its sign is computed.
 
 use super::integer::{max, min};
 use super::term::{Sort, Term, Terms};
@@ -141,8 +141,8 @@ pub fn unknown<'t>(function: &'static str, args: &[Term<'t>], width: u32) -> Ter
     quiet(terms.unknown(function, &args, Sort::Bits(width), |_| terms.truth(true)))
 }
 
-/// A product or a quotient in outline. What 1 does to either is stated, and what a literal 0 does to a product.
-pub fn outline_product<'t>(function: &'static str, a: Term<'t>, b: Term<'t>, commutes: bool) -> Term<'t> {
+/// An abstract product or quotient, with axioms for an operand of 1 and for a product with a literal 0.
+pub fn abstract_product<'t>(function: &'static str, a: Term<'t>, b: Term<'t>, commutes: bool) -> Term<'t> {
     let (x, y, one) = (abs(a), abs(b), literal(a.terms, scalar(a), 1.0));
     let size = unknown(function, &if commutes { [min(x, y, false), max(x, y, false)] } else { [x, y] }, a.width());
     let size = y.equals(one).choose(x, (x.equals(one) & a.terms.truth(commutes)).choose(y, size));
@@ -151,8 +151,8 @@ pub fn outline_product<'t>(function: &'static str, a: Term<'t>, b: Term<'t>, com
     quiet(with_sign(a.is_negative() ^ b.is_negative(), magnitude(is_nan(a).choose(a, is_nan(b).choose(b, size)))))
 }
 
-/// A sum in outline. It has the sign of the larger operand, unless it is zero.
-pub fn outline_sum<'t>(a: Term<'t>, b: Term<'t>) -> Term<'t> {
+/// A sum in the abstract theory. It has the sign of the larger operand, unless it is zero.
+pub fn abstract_sum<'t>(a: Term<'t>, b: Term<'t>) -> Term<'t> {
     let [a, b] = a.sorted(b);
     let is_ascending = abs(a).below(abs(b));
     let (large, small) = (is_ascending.choose(b, a), is_ascending.choose(a, b));
@@ -164,17 +164,17 @@ pub fn outline_sum<'t>(a: Term<'t>, b: Term<'t>) -> Term<'t> {
     quiet(with_sign(large.is_negative() & !cancels, magnitude(size)))
 }
 
-/// A fused multiply-add in outline: only the sign of the product matters, not those of its factors. It is a sum if a
-/// factor is a literal 1, and as large as the product if the addend is a literal 0.
-pub fn outline_fma<'t>(a: Term<'t>, b: Term<'t>, c: Term<'t>) -> Term<'t> {
+/// An abstract fused multiply-add. It depends on the sign of the product, not on those of the factors. It is a sum if
+/// a factor is a literal 1, and has the magnitude of the product if the addend is a literal 0.
+pub fn abstract_fma<'t>(a: Term<'t>, b: Term<'t>, c: Term<'t>) -> Term<'t> {
     let is = |float: Term<'t>, value: f64| float == literal(a.terms, scalar(a), value);
     if is(a, 1.0) || is(b, 1.0) {
-        return outline_sum(if is(a, 1.0) { b } else { a }, c);
+        return abstract_sum(if is(a, 1.0) { b } else { a }, c);
     }
     let (small, large) = (min(abs(a), abs(b), false), max(abs(a), abs(b), false));
     let result = unknown("fma", &[with_sign(a.is_negative() ^ b.is_negative(), magnitude(small)), large, c], a.width());
     if is(c, 0.0) || is(c, -0.0) {
-        let product = outline_product("times", a, b, true);
+        let product = abstract_product("times", a, b, true);
         a.terms.assume(result.equals(product) | is_zero(result) & is_zero(product));
     }
     result

@@ -165,7 +165,7 @@ fn is_past_the_end<'t>(offset: Term<'t>, count: Term<'t>, width: u32) -> Term<'t
 }
 
 fn product<'t>(theory: Theory, a: Term<'t>, b: Term<'t>) -> Term<'t> {
-    if theory != Theory::Outline || a.is_literal() || b.is_literal() {
+    if theory != Theory::Abstract || a.is_literal() || b.is_literal() {
         return a * b;
     }
     a.terms.unknown("product", &[min(a, b, false), max(a, b, false)], a.sort, |product| {
@@ -177,7 +177,7 @@ fn product<'t>(theory: Theory, a: Term<'t>, b: Term<'t>) -> Term<'t> {
 
 /// The quotient and the remainder of unsigned numbers.
 fn divide<'t>(theory: Theory, a: Term<'t>, b: Term<'t>) -> [Term<'t>; 2] {
-    if theory != Theory::Outline {
+    if theory != Theory::Abstract {
         let quotient = a.with("bvudiv", b);
         return [quotient, if theory == Theory::Polynomial { a - quotient * b } else { a.with("bvurem", b) }];
     }

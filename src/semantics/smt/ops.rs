@@ -1,15 +1,15 @@
-//! What each numeric op computes, in SMT-LIB: the second statement of `eval`. A test holds the two together.
+//! Encodes each numeric op in SMT-LIB, on whole values.
 
 use super::float::{self, Float};
 use super::integer;
 use super::term::{Sort, Term, Terms};
 use crate::ir::{Kind, Op, Scalar, Shape, Signature};
 
-/// How arithmetic is put to the solver. A proof in any but the last is a proof in IEEE 754.
+/// How arithmetic is encoded. A proof in any theory but `Real` holds in IEEE 754.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Theory {
-    /// Products, quotients and float sums are unknown functions, of which a few things are stated.
-    Outline,
+    /// Products, quotients and float sums are uninterpreted functions with a few axioms.
+    Abstract,
     /// Bit for bit, with shifts and remainders written as products.
     Polynomial,
     /// Bit for bit, with one bit of the result traced back through the shifts. For integers only.
@@ -80,7 +80,7 @@ impl<'t> Value<'t> {
         Value { shape, traps: lanes[0].traps, lanes }
     }
 
-    /// A scalar stands for all lanes.
+    /// A scalar has the same value in every lane.
     pub fn lane(&self, index: usize) -> Outcome<'t> {
         let lane = self.lanes[index % self.lanes.len()];
         Outcome::of(lane.value).undefined_if(lane.undefined)
@@ -95,7 +95,7 @@ impl<'t> Value<'t> {
 pub struct Encoder<'t> {
     pub terms: &'t Terms,
     pub theory: Theory,
-    /// The driver takes the other choice where SPIR-V leaves one.
+    /// Where SPIR-V allows two results, encode the one that `eval` does not give.
     pub contrary: bool,
 }
 

@@ -39,7 +39,7 @@ pub fn literal(terms: &Terms, value: f64, precision: Scalar) -> Term<'_> {
     terms.real(value)
 }
 
-/// Anything, at 0.
+/// The result at 0 is unconstrained.
 pub fn inverse(x: Term) -> Term {
     if x.known_real().is_some_and(|known| known != 0.0) {
         return x.like(1).with("/", x);
@@ -47,7 +47,7 @@ pub fn inverse(x: Term) -> Term {
     x.terms.call("inverse", &[x], Sort::Real, |inverse| x.is_zero() | (x * inverse).equals(x.like(1)))
 }
 
-/// Anything, below 0.
+/// The result below 0 is unconstrained.
 pub fn sqrt(x: Term) -> Term {
     let zero = x.like(0);
     x.terms.call("root", &[x], Sort::Real, |root| zero.at_most(root) & (x.below(zero) | (root * root).equals(x)))
@@ -98,7 +98,7 @@ fn exp2<'t>(x: Term<'t>) -> Term<'t> {
     })
 }
 
-/// The inverse of [`exp2`]. Anything, at 0 and below.
+/// The inverse of [`exp2`]. The result at 0 and below is unconstrained.
 fn log2(x: Term) -> Term {
     x.terms.call("log2", &[x], Sort::Real, |log| x.at_most(x.like(0)) | exp2(log).equals(x))
 }
@@ -130,7 +130,7 @@ fn circle<'t>(angle: Term<'t>) -> [Term<'t>; 2] {
                 axioms.push(gives(angle.equals(a + b), sin_a * cos_b + cos_a * sin_b, cos_a * cos_b - sin_a * sin_b));
                 axioms.push(gives(angle.equals(a - b), sin_a * cos_b - cos_a * sin_b, cos_a * cos_b + sin_a * sin_b));
             }
-            // The only whole numbers that are tried are those that the rule has brought.
+            // Periodicity is stated only for the whole numbers that occur in the rule.
             for whole in terms.calls("floor").iter().map(|call| terms.apply("to_real", &[call.result], Sort::Real)) {
                 let turns = whole * angle.like(2) * pi(terms);
                 axioms.push(gives(angle.equals(a + turns) | angle.equals(a - turns), sin_a, cos_a));

@@ -1,4 +1,4 @@
-//! z3, as a program that stays running between queries.
+//! Runs z3 as a child process that stays alive between queries.
 //!
 //! Work is limited in z3's own steps, so that a verdict does not depend on the machine or its load.
 
@@ -7,18 +7,27 @@ use crate::support::error::Error;
 use crate::support::hash::HashMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use symbolic_expressions::Sexp;
 
-/// z3 does not count its steps everywhere. This ends a query that it has lost count of.
+/// z3 does not count its steps everywhere. This timeout ends a query that it has stopped counting.
 const LAST_RESORT_MS: u32 = 300_000;
 const MAX_MEMORY_MB: u32 = 4096;
 const END: &str = "end-of-answer";
 
-/// The values of a script's symbols, as z3 prints them.
-pub type Model = HashMap<String, String>;
+/// The values of a script's symbols.
+pub type Model = HashMap<String, Literal>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Literal {
+    /// A boolean, or a bit vector of up to 64 bits.
+    Bits(u64),
+    /// The nearest `f64` to a real or an integer.
+    Real(f64),
+}
 
 pub enum Answer {
-    Impossible,
-    Possible(Model),
+    Unsat,
+    Sat(Model),
     Unknown,
 }
 
@@ -77,7 +86,7 @@ impl Solver {
         Ok(())
     }
 
-    /// Whether the script can be satisfied, as far as z3 finds in so many steps.
+    /// Whether the script can be satisfied, if z3 can tell within `steps`.
     pub fn check(&mut self, script: &Script, tactic: Tactic, steps: u64) -> Result<Answer, Error> {
         self.is_fresh = false;
         let limits = |steps, time| format!("(set-option :rlimit {steps})(set-option :timeout {time})");
@@ -85,8 +94,8 @@ impl Solver {
         let query = format!("(push)\n{}{limited}(check-sat-using {}){free}", script.text, tactic.text());
         let reply = self.ask(&query)?;
         let answer = match reply.trim() {
-            "unsat" => Answer::Impossible,
-            "sat" => Answer::Possible(self.model(&script.symbols)?),
+            "unsat" => Answer::Unsat,
+            "sat" => Answer::Sat(self.model(&script.symbols)?),
             reply if reply == "unknown" || ["limit", "canceled", "timeout"].iter().any(|it| reply.contains(it)) => {
                 Answer::Unknown
             }
@@ -97,15 +106,12 @@ impl Solver {
     }
 
     fn model(&mut self, symbols: &[String]) -> Result<Model, Error> {
-        let mut model = Model::default();
-        self.ask("(set-option :pp.decimal true)(set-option :pp.decimal_precision 24)")?;
-        for names in symbols.chunks(256) {
-            let requests: String = names.iter().map(|name| format!("(get-value ({name}))")).collect();
-            let reply = self.ask(&requests)?.replace('\n', " ");
-            let pairs = reply.split("((").filter_map(|pair| pair.split_once(' '));
-            model.extend(pairs.map(|(name, value)| (name.to_owned(), value.replace(['(', ')', ' ', '?'], ""))));
+        if symbols.is_empty() {
+            return Ok(Model::default());
         }
-        Ok(model)
+        self.ask("(set-option :pp.decimal true)(set-option :pp.decimal_precision 24)")?;
+        let reply = self.ask(&format!("(get-value ({}))", symbols.join(" ")))?;
+        parse_model(&reply).ok_or_else(|| Error::Solver { cause: format!("z3 answered: {}", reply.trim()) })
     }
 
     fn ask(&mut self, commands: &str) -> Result<String, Error> {
@@ -135,11 +141,47 @@ impl Drop for Solver {
     }
 }
 
-/// The bits of a value that is a truth or a bit vector.
-pub fn bits(value: &str) -> Option<u64> {
-    match value.split_at_checked(2)? {
-        ("#x", digits) => u64::from_str_radix(digits, 16).ok(),
-        ("#b", digits) => u64::from_str_radix(digits, 2).ok(),
-        _ => value.parse::<bool>().ok().map(u64::from),
+/// Reads the reply to `get-value`, a list of `(symbol value)` pairs. Values that no [`Literal`] can hold are left out.
+fn parse_model(reply: &str) -> Option<Model> {
+    let (pairs, mut model) = (symbolic_expressions::parser::parse_str(reply.trim()).ok()?, Model::default());
+    for pair in pairs.list().ok()? {
+        let [Sexp::String(symbol), value] = &pair.list().ok()?[..] else { return None };
+        model.extend(Literal::parse(value).map(|literal| (symbol.clone(), literal)));
+    }
+    Some(model)
+}
+
+impl Literal {
+    fn parse(value: &Sexp) -> Option<Literal> {
+        // z3 puts `?` after a decimal that it has cut short.
+        let real = |digits: &str| digits.trim_end_matches('?').parse::<f64>().ok();
+        match value {
+            Sexp::String(text) => match text.split_at_checked(2) {
+                Some(("#x", digits)) => u64::from_str_radix(digits, 16).ok().map(Literal::Bits),
+                Some(("#b", digits)) => u64::from_str_radix(digits, 2).ok().map(Literal::Bits),
+                _ => {
+                    text.parse::<bool>().ok().map(|truth| Literal::Bits(truth.into())).or(real(text).map(Literal::Real))
+                }
+            },
+            Sexp::List(items) => match &items[..] {
+                [Sexp::String(sign), Sexp::String(digits)] if sign == "-" => Some(Literal::Real(-real(digits)?)),
+                _ => None,
+            },
+            Sexp::Empty => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_has_each_kind_of_value() {
+        let model = parse_model("((a #xff)\n (b #b10)\n (c true)\n (d\n  (- 1.25?))\n (e 3))\n").unwrap();
+        let expected =
+            [Literal::Bits(255), Literal::Bits(2), Literal::Bits(1), Literal::Real(-1.25), Literal::Real(3.0)];
+        assert_eq!(["a", "b", "c", "d", "e"].map(|symbol| model[symbol]), expected);
+        assert_eq!(parse_model("(error \"model is not available\")"), None);
     }
 }

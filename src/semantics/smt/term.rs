@@ -1,4 +1,4 @@
-//! SMT-LIB terms, shared so that equal ones are one. No text from a rule file gets into them.
+//! Hash-consed SMT-LIB terms. They never contain text from a rule file.
 
 use crate::support::hash::HashMap;
 use smallvec::SmallVec;

@@ -1,39 +1,32 @@
 //! Proves rules with z3.
 //!
-//! A [`claim`] is put to the solver in several ways, the cheapest first, until one shows that it has no counterexample.
-//! What the solver offers as a counterexample may rest on a function that it was told too little about, so it counts
-//! only once the tester has run it.
+//! The rule's [`claim`] is given to the solver with several strategies, the cheapest first, until one shows that there
+//! is no counterexample. A model from the solver may rely on a function that has too few axioms, so it counts as a
+//! counterexample only once the tester has reproduced it.
 
-mod bitwise;
 mod claim;
-mod float;
-mod ieee;
-mod integer;
 mod number;
-mod ops;
-mod real;
-mod solver;
-mod term;
 #[cfg(test)]
 mod tests;
 mod typings;
 
-use super::instance::{Instance, Standard, instances};
+use super::instance::{Accuracy, Instance, instances};
 use super::{Rule, RuleVerdict, tester};
 use crate::ir::{Op, Signature};
 use crate::rules::syntax::Slot;
+use crate::semantics::smt::integer;
+use crate::semantics::smt::ops::{Encoder, Theory};
+use crate::semantics::smt::solver::{Answer, Solver, Tactic};
+use crate::semantics::smt::term::{Script, Term, Terms};
 use crate::support::error::Error;
 use crate::support::hash::HashSet;
 use claim::Pin;
 use number::Unsupported;
-use ops::{Encoder, Theory};
-use solver::{Answer, Solver, Tactic};
-use term::{Script, Term, Terms};
 
-/// The solver's steps for a way that works at once or not at all. It takes a few million in a second.
-const GLANCE: u64 = 300_000;
-/// Its steps for a way that may need a search.
-const SEARCH: u64 = 6_000_000;
+/// The step limit for a strategy that works at once or not at all. z3 takes a few million steps a second.
+const QUICK_STEPS: u64 = 300_000;
+/// The step limit for a strategy that may need a search.
+const SEARCH_STEPS: u64 = 6_000_000;
 
 /// Proves rules with `z3`, which it runs from the `PATH` and keeps running.
 ///
@@ -41,39 +34,39 @@ const SEARCH: u64 = 6_000_000;
 pub struct Prover {
     solver: Solver,
     effort: u64,
-    /// The queries of this rule that have no solution. Typings that differ often ask the same one.
-    impossible: HashSet<Script>,
-    last_way: Option<Way>,
+    /// This rule's unsatisfiable queries so far. Different typings often lead to the same query.
+    known_unsat: HashSet<Script>,
+    last_strategy: Option<Strategy>,
 }
 
 /// A way to look for a proof.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
-    /// In one query, of at most so many steps.
+enum Strategy {
+    /// One query, with a step limit.
     Whole(Theory, Tactic, u64),
-    /// For each likely value of an amount or a power of two.
+    /// One query for each likely value of a shift amount or a power of two.
     ByCases,
-    /// For each value of an 8-bit constant.
+    /// One query for each value of an 8-bit constant.
     ByBytes,
 }
 
-/// What came of trying to show that some case cannot be.
+/// The result of one attempt at a proof.
 enum Attempt {
     Proved,
     Refuted(String),
-    /// The solver's counterexample is none, or the claim could not be stated.
+    /// The solver's counterexample was spurious, or the claim could not be encoded.
     Open,
     /// The solver used up its steps.
-    Spent,
+    OutOfSteps,
 }
 
 impl Prover {
     /// Starts the solver. It is an error if z3 is not installed.
     pub fn new() -> Result<Prover, Error> {
-        Ok(Prover { solver: Solver::start()?, effort: 1, impossible: HashSet::default(), last_way: None })
+        Ok(Prover { solver: Solver::start()?, effort: 1, known_unsat: HashSet::default(), last_strategy: None })
     }
 
-    /// Lets the solver work so many times as long on each query. The default is 1.
+    /// Multiplies the solver's step limit for each query. The default is 1.
     #[must_use]
     pub fn effort(self, effort: u32) -> Prover {
         Prover { effort: effort.max(1).into(), ..self }
@@ -82,8 +75,8 @@ impl Prover {
     /// Proves the rule at every type and shape that it admits, narrow types first, for as long as the solver can.
     pub fn prove(&mut self, rule: &Rule) -> Result<RuleVerdict, Error> {
         self.solver.reset()?;
-        self.impossible.clear();
-        self.last_way = None;
+        self.known_unsat.clear();
+        self.last_strategy = None;
         let (instances, true) = instances(rule.syntax()) else { return Ok(RuleVerdict::Undecided) };
         let typings = typings::representatives(&instances);
         let groups: Vec<_> = typings.chunk_by(|a, b| a.0 == b.0).collect();
@@ -114,16 +107,16 @@ impl Prover {
         Ok(if widths.is_empty() { RuleVerdict::Undecided } else { RuleVerdict::ProvedAt { widths } })
     }
 
-    /// A proof says nothing of a width at which the rule never applies.
+    /// Whether the rule can apply in one of these typings. If it cannot, a proof is vacuous.
     fn may_apply(&mut self, group: &[(u8, &Instance)]) -> Result<bool, Error> {
         for (_, instance) in group {
             let (theory, terms) =
-                (if instance.standard() == Standard::Real { Theory::Real } else { Theory::Outline }, Terms::default());
+                (if instance.accuracy() == Accuracy::Real { Theory::Real } else { Theory::Abstract }, Terms::default());
             let Ok(goal) = claim::relevance(instance, Encoder { terms: &terms, theory, contrary: false }) else {
                 return Ok(true);
             };
             let tactic = if theory == Theory::Real { Tactic::General } else { Tactic::Circuit };
-            if goal.known() == Some(true) || !matches!(self.ask(goal, tactic, GLANCE / 3)?, Answer::Impossible) {
+            if goal.known() == Some(true) || !matches!(self.ask(goal, tactic, QUICK_STEPS / 3)?, Answer::Unsat) {
                 return Ok(true);
             }
         }
@@ -131,24 +124,26 @@ impl Prover {
     }
 
     fn prove_instance(&mut self, instance: &Instance, over_reals: &mut bool) -> Result<Attempt, Error> {
-        let mut ways = ways(instance);
-        // What worked at one typing is likely to at the next, and what did not is not.
-        if let Some(place) = ways.iter().position(|&way| Some(way) == self.last_way) {
-            ways.rotate_left(place);
+        let mut strategies = strategies(instance);
+        // The strategy that worked for the last typing is likely to work again, so start with it.
+        if let Some(place) = strategies.iter().position(|&strategy| Some(strategy) == self.last_strategy) {
+            strategies.rotate_left(place);
         }
-        for way in ways {
-            let attempt = match way {
-                Way::Whole(theory, tactic, steps) => self.attempt(instance, theory, &[], tactic, steps)?,
-                Way::ByCases => self.by_cases(instance, typings::splits(instance))?,
-                Way::ByBytes => self.by_cases(instance, typings::byte(instance))?,
+        for strategy in strategies {
+            let attempt = match strategy {
+                Strategy::Whole(theory, tactic, steps) => self.attempt(instance, theory, &[], tactic, steps)?,
+                Strategy::ByCases => self.by_cases(instance, typings::splits(instance))?,
+                Strategy::ByBytes => self.by_cases(instance, typings::byte(instance))?,
             };
             match attempt {
-                // What is too much in outline is too much with real multipliers in it.
-                Attempt::Spent if way == Way::Whole(Theory::Outline, Tactic::Circuit, SEARCH) => break,
-                Attempt::Open | Attempt::Spent => {}
+                // If the abstract query is too hard, the exact one with its multipliers is too.
+                Attempt::OutOfSteps if strategy == Strategy::Whole(Theory::Abstract, Tactic::Circuit, SEARCH_STEPS) => {
+                    break;
+                }
+                Attempt::Open | Attempt::OutOfSteps => {}
                 _ => {
-                    *over_reals |= matches!(way, Way::Whole(Theory::Real, ..));
-                    self.last_way = Some(way);
+                    *over_reals |= matches!(strategy, Strategy::Whole(Theory::Real, ..));
+                    self.last_strategy = Some(strategy);
                     return Ok(attempt);
                 }
             }
@@ -160,15 +155,16 @@ impl Prover {
     fn by_cases(&mut self, instance: &Instance, splits: Vec<(Slot, Vec<u64>)>) -> Result<Attempt, Error> {
         for (slot, values) in splits {
             let terms = Terms::default();
-            let encoder = Encoder { terms: &terms, theory: Theory::Outline, contrary: false };
+            let encoder = Encoder { terms: &terms, theory: Theory::Abstract, contrary: false };
             let Ok(goal) = claim::failure(instance, encoder, &[]) else { break };
             let variable = claim::variable(encoder, slot, 0, instance.shapes[slot].scalar);
             let is_other = terms.all(values.iter().map(|&value| !variable.equals(variable.like(value.into()))));
-            let answer = self.ask(is_other & goal, Tactic::Circuit, SEARCH / 4)?;
+            let answer = self.ask(is_other & goal, Tactic::Circuit, SEARCH_STEPS / 4)?;
             let mut attempt = Attempt::of(answer, instance, &[]);
             for &value in &values {
                 if matches!(attempt, Attempt::Proved) {
-                    attempt = self.attempt(instance, Theory::Exact, &[(slot, value)], Tactic::Circuit, GLANCE * 2)?;
+                    attempt =
+                        self.attempt(instance, Theory::Exact, &[(slot, value)], Tactic::Circuit, QUICK_STEPS * 2)?;
                 }
             }
             if matches!(attempt, Attempt::Proved | Attempt::Refuted(_)) {
@@ -195,18 +191,18 @@ impl Prover {
 
     fn ask(&mut self, goal: Term, tactic: Tactic, steps: u64) -> Result<Answer, Error> {
         if goal.known() == Some(false) {
-            return Ok(Answer::Impossible);
+            return Ok(Answer::Unsat);
         }
         let script = goal.terms.script(goal);
-        if self.impossible.contains(&script) {
-            return Ok(Answer::Impossible);
+        if self.known_unsat.contains(&script) {
+            return Ok(Answer::Unsat);
         }
         if tactic == Tactic::Decompose && script.has_integers {
             return Ok(Answer::Unknown);
         }
         let answer = self.solver.check(&script, tactic, steps * self.effort)?;
-        if matches!(answer, Answer::Impossible) {
-            self.impossible.insert(script);
+        if matches!(answer, Answer::Unsat) {
+            self.known_unsat.insert(script);
         }
         Ok(answer)
     }
@@ -215,41 +211,42 @@ impl Prover {
 impl Attempt {
     fn of(answer: Answer, instance: &Instance, pins: &[Pin]) -> Attempt {
         match answer {
-            Answer::Impossible => Attempt::Proved,
-            Answer::Possible(model) => tester::counterexample(instance, claim::case(instance, &model, pins))
+            Answer::Unsat => Attempt::Proved,
+            Answer::Sat(model) => tester::counterexample(instance, claim::case(instance, &model, pins))
                 .map_or(Attempt::Open, Attempt::Refuted),
-            Answer::Unknown => Attempt::Spent,
+            Answer::Unknown => Attempt::OutOfSteps,
         }
     }
 }
 
-/// The ways that are worth trying, the cheapest first.
-fn ways(instance: &Instance) -> Vec<Way> {
-    use {Tactic::*, Theory::*, Way::*};
-    let as_reals = [Whole(Real, General, GLANCE / 6), Whole(Real, Decompose, GLANCE / 2)];
+/// The strategies that are worth trying, the cheapest first.
+fn strategies(instance: &Instance) -> Vec<Strategy> {
+    use {Strategy::*, Tactic::*, Theory::*};
+    let as_reals = [Whole(Real, General, QUICK_STEPS / 6), Whole(Real, Decompose, QUICK_STEPS / 2)];
     let has = |wanted: &dyn Fn(Op) -> bool| instance.ops().any(wanted);
-    match instance.standard() {
-        Standard::Real => as_reals.to_vec(),
-        Standard::Bounded => {
-            [&[Whole(Outline, Circuit, GLANCE * 2)], &as_reals[..], &[Whole(Exact, Circuit, SEARCH / 4)]].concat()
+    match instance.accuracy() {
+        Accuracy::Real => as_reals.to_vec(),
+        Accuracy::Bounded => {
+            [&[Whole(Abstract, Circuit, QUICK_STEPS * 2)], &as_reals[..], &[Whole(Exact, Circuit, SEARCH_STEPS / 4)]]
+                .concat()
         }
-        Standard::Exact if instance.has_floats() => {
-            vec![Whole(Outline, Circuit, SEARCH), Whole(Exact, Circuit, SEARCH)]
+        Accuracy::Exact if instance.has_floats() => {
+            vec![Whole(Abstract, Circuit, SEARCH_STEPS), Whole(Exact, Circuit, SEARCH_STEPS)]
         }
-        Standard::Exact => {
+        Accuracy::Exact => {
             let multiplies = has(&integer::multiplies);
             let shifts = has(&|op| matches!(op.signature(), Signature::Shift | Signature::BitField(_)));
             let is_polynomial =
                 multiplies || has(&|op| op == Op::Shl) && has(&|op| matches!(op, Op::IAdd | Op::ISub | Op::INeg));
-            let ways = [
-                (is_polynomial, Whole(Polynomial, Expand, GLANCE / 10)),
-                (multiplies, Whole(Outline, Circuit, SEARCH / 2)),
-                (shifts && !multiplies, Whole(Bitwise, Circuit, SEARCH / 2)),
+            let strategies = [
+                (is_polynomial, Whole(Polynomial, Expand, QUICK_STEPS / 10)),
+                (multiplies, Whole(Abstract, Circuit, SEARCH_STEPS / 2)),
+                (shifts && !multiplies, Whole(Bitwise, Circuit, SEARCH_STEPS / 2)),
                 (multiplies || shifts, ByCases),
-                (true, Whole(Exact, Circuit, if multiplies { SEARCH / 3 } else { SEARCH })),
+                (true, Whole(Exact, Circuit, if multiplies { SEARCH_STEPS / 3 } else { SEARCH_STEPS })),
                 (multiplies, ByBytes),
             ];
-            ways.into_iter().filter(|way| way.0).map(|way| way.1).collect()
+            strategies.into_iter().filter(|strategy| strategy.0).map(|strategy| strategy.1).collect()
         }
     }
 }

@@ -1,11 +1,11 @@
-//! The arithmetic of guards and computed constants, in SMT-LIB: the second statement of `rules::expr`.
+//! The arithmetic of guards and computed constants, in SMT-LIB. A test compares it with `rules::eval`.
 
-use super::float::Float;
-use super::ops::{Encoder, Theory};
-use super::term::{Sort, Term};
-use super::{ieee, integer, real};
 use crate::ir::{Kind, Op, Scalar};
 use crate::rules::expr::{Function, Number};
+use crate::semantics::smt::float::{self, Float};
+use crate::semantics::smt::ops::{Encoder, Theory};
+use crate::semantics::smt::term::{Sort, Term};
+use crate::semantics::smt::{ieee, integer, real};
 
 /// The width at which integers wrap. Until then each is as narrow as its values allow.
 const WIDEST: u32 = 128;
@@ -17,7 +17,7 @@ pub enum Symbolic<'t> {
     Int(Term<'t>),
     /// A real, or the bits of a float of any width.
     Real(Term<'t>),
-    /// A number that takes the form of what it meets.
+    /// A literal. It is encoded in the sort of the other operand.
     Known(Number),
 }
 
@@ -25,7 +25,7 @@ pub enum Symbolic<'t> {
 #[derive(Clone, Copy, Debug)]
 pub struct Unsupported;
 
-/// A number, and whether there is one.
+/// A number, and the condition under which it has a value.
 pub type Partial<'t> = Result<(Symbolic<'t>, Term<'t>), Unsupported>;
 
 /// One of the forms of a [`Symbolic`].
@@ -111,13 +111,13 @@ impl<'t> Numbers<'t> {
             Symbolic::Real(real) if is_real => real,
             Symbolic::Real(float) => ieee::convert(float, width),
             Symbolic::Int(int) if !is_real => ieee::from_integer(int, true, width),
-            Symbolic::Int(int) => super::float::convert(Theory::Real, Op::SToF, self.precision, int).value,
+            Symbolic::Int(int) => float::convert(Theory::Real, Op::SToF, self.precision, int).value,
             _ => return Err(Unsupported),
         };
         Ok(self.encoder.float(term))
     }
 
-    /// Two numbers as terms of one sort, and a way back.
+    /// Two numbers as terms of one sort, and the constructor for a number of that sort.
     fn alike(self, a: Symbolic<'t>, b: Symbolic<'t>) -> Result<([Term<'t>; 2], Wrap<'t>), Unsupported> {
         if let (Some(a), Some(b)) = (self.truth(a), self.truth(b)) {
             return Ok(([a, b], Symbolic::Bool));
@@ -256,7 +256,7 @@ impl<'t> Numbers<'t> {
         Ok((Symbolic::Real(result.term), has_value & !result.is_nan() & !result.is_infinite()))
     }
 
-    /// The lane that a result becomes, and whether it does: an integer wraps, and a real is rounded unless that loses it.
+    /// A computed constant, and the condition under which it has a value. An integer wraps, and a real is rounded.
     pub fn as_result(self, number: Symbolic<'t>, scalar: Scalar) -> Result<Option<[Term<'t>; 2]>, Unsupported> {
         let (always, width) = (self.encoder.terms.truth(true), u32::from(scalar.bits));
         Ok(match (scalar.kind, number.kind()) {

@@ -1,18 +1,19 @@
-//! Holds the SMT encoding against `eval` and `rules::expr`, on literal operands.
+//! Compares the SMT encoding with `semantics::eval` and `rules::eval`, on literal operands.
 
 use super::super::case::{Case, Match};
-use super::super::instance::{Instance, Source, instances};
+use super::super::instance::{Instance, NodeKind, instances};
 use super::super::tester::values::{self, Floats};
+use super::SEARCH_STEPS;
 use super::number::{Numbers, Symbolic};
-use super::ops::{Encoder, Outcome, Theory, Value};
-use super::solver::{Answer, Solver, Tactic};
-use super::term::{Sort, Term, Terms};
-use super::{SEARCH, bitwise, ieee};
 use crate::check::random::dice::Dice;
 use crate::ir::{Datum, Kind, Op, Scalar, Shape};
 use crate::rules::RuleFile;
 use crate::rules::expr::{Expr, Function, Number};
 use crate::semantics::eval::eval;
+use crate::semantics::smt::ops::{Encoder, Outcome, Theory, Value};
+use crate::semantics::smt::solver::{Answer, Solver, Tactic};
+use crate::semantics::smt::term::{Sort, Term, Terms};
+use crate::semantics::smt::{bitwise, ieee};
 
 /// The ops that each library rounds its own way. In IEEE 754 only their domains are stated.
 const TRANSCENDENTAL: &str = "rsqrt exp exp2 log log2 pow sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh \
@@ -39,7 +40,7 @@ fn typings(op: Op, dice: &mut Dice) -> Vec<(Shape, Vec<Shape>)> {
     let mut all = Vec::new();
     with_instances(op, |instances| {
         for instance in instances {
-            let Source::Op(_, _, args) = &instance.nodes[instance.left].source else { unreachable!() };
+            let NodeKind::Op(_, _, args) = &instance.nodes[instance.left].kind else { unreachable!() };
             all.push((
                 instance.nodes[instance.left].shape,
                 args.iter().map(|&arg| instance.nodes[arg].shape).collect::<Vec<_>>(),
@@ -101,7 +102,7 @@ fn agreement<'t>(encoder: Encoder<'t>, op: Op, shape: Shape, args: &[Datum]) -> 
 }
 
 fn ask(solver: &mut Solver, goal: Term, tactic: Tactic) -> Answer {
-    solver.check(&goal.terms.script(goal), tactic, SEARCH).unwrap()
+    solver.check(&goal.terms.script(goal), tactic, SEARCH_STEPS).unwrap()
 }
 
 /// Runs `is_sound` on batches of random operands for each op. If it fails, names a single case if one is to blame.
@@ -141,12 +142,12 @@ fn the_exact_encodings_compute_what_eval_does() {
             })
         });
         let all = terms.all(agreements);
-        matches!(ask(&mut solver, !all, Tactic::Circuit), Answer::Impossible)
+        matches!(ask(&mut solver, !all, Tactic::Circuit), Answer::Unsat)
     });
 }
 
 #[test]
-fn what_is_stated_in_outline_is_true_of_eval() {
+fn the_axioms_of_the_abstract_theory_are_true_of_eval() {
     let mut solver = Solver::start().unwrap();
     let outlined = |op: Op| {
         op.is_division()
@@ -155,7 +156,7 @@ fn what_is_stated_in_outline_is_true_of_eval() {
     };
     for_each_batch(6, |op, cases| {
         let terms = Terms::default();
-        let encoder = Encoder { terms: &terms, theory: Theory::Outline, contrary: false };
+        let encoder = Encoder { terms: &terms, theory: Theory::Abstract, contrary: false };
         // Operands that differ only in sign or order put the symmetries to the test.
         let variants = cases.iter().flat_map(|(shape, args)| {
             let (mut negated, mut swapped) = (args.clone(), args.clone());
@@ -163,7 +164,7 @@ fn what_is_stated_in_outline_is_true_of_eval() {
             swapped.reverse();
             [args, &negated, &swapped].map(|args| agreement(encoder, op, *shape, args))
         });
-        !outlined(op) || matches!(ask(&mut solver, terms.all(variants.flatten()), Tactic::Circuit), Answer::Possible(_))
+        !outlined(op) || matches!(ask(&mut solver, terms.all(variants.flatten()), Tactic::Circuit), Answer::Sat(_))
     });
 }
 
@@ -190,8 +191,8 @@ fn the_encoding_over_the_reals_is_close_to_eval() {
             let is_loose = is_transcendental(op) || matches!(op, Op::Radians | Op::Degrees);
             let wrong = if is_loose { !domain } else { !(domain & values) };
             let tactic = if terms.script(wrong).has_integers { Tactic::General } else { Tactic::Decompose };
-            assert!(matches!(ask(&mut solver, wrong, tactic), Answer::Impossible), "{op} of {args:x?}");
-            assert!(!is_loose || !matches!(ask(&mut solver, values, tactic), Answer::Impossible), "{op} of {args:x?}");
+            assert!(matches!(ask(&mut solver, wrong, tactic), Answer::Unsat), "{op} of {args:x?}");
+            assert!(!is_loose || !matches!(ask(&mut solver, values, tactic), Answer::Unsat), "{op} of {args:x?}");
         }
     }
 }
@@ -238,7 +239,7 @@ fn the_functions_of_guards_compute_what_the_matcher_does() {
                 }
             });
             let all = terms.all(agreements);
-            assert!(matches!(ask(&mut solver, !all, Tactic::Circuit), Answer::Impossible), "`{name}` is misstated");
+            assert!(matches!(ask(&mut solver, !all, Tactic::Circuit), Answer::Unsat), "`{name}` is misstated");
         }
     });
 }
@@ -274,6 +275,6 @@ fn a_traced_bit_is_the_bit() {
     let others = [x << n, x >> n, x.with("bvashr", n), !x & y | n ^ x, x.below(y).choose(x, y + n)];
     let differs = |term| !bitwise::bit_at(term, place).equals((term >> place.resized(8, false)).bit(0));
     let any = terms.any(extended.into_iter().chain(others).map(differs));
-    assert!(matches!(ask(&mut solver, any, Tactic::Circuit), Answer::Impossible));
-    assert!(matches!(ask(&mut solver, !any, Tactic::Circuit), Answer::Possible(_)));
+    assert!(matches!(ask(&mut solver, any, Tactic::Circuit), Answer::Unsat));
+    assert!(matches!(ask(&mut solver, !any, Tactic::Circuit), Answer::Sat(_)));
 }

@@ -1,15 +1,14 @@
 //! Which typings of a rule need a proof of their own, and into which cases a hard one can be split.
 
-use super::super::instance::{Instance, Node, Source};
+use super::super::instance::{Instance, Node, NodeKind};
 use crate::ir::{Kind, Scalar, Shape, Signature};
 use crate::rules::expr::{Expr, Function, Query};
 use crate::rules::syntax::{Slot, Sort};
 use crate::support::hash::HashSet;
 
-/// The instances whose proofs cover all the others, each with its width: that of its widest lane, amounts aside.
+/// The instances whose proofs cover all the others. Each comes with the width of its widest lane, ignoring amounts.
 ///
-/// Where every op is lanewise, one lane stands for all. And a rule that holds for every amount that a wide type
-/// has, holds for those that a narrow type has.
+/// If every op is lanewise, a proof for scalars covers vectors. A proof for a wide shift amount covers narrower ones.
 pub fn representatives<'a, 'r>(instances: &'a [Instance<'r>]) -> Vec<(u8, &'a Instance<'r>)> {
     let mut order: Vec<&Instance> = instances.iter().filter(|instance| !instance.is_ruled_out()).collect();
     order.sort_by_cached_key(|instance| std::cmp::Reverse(bits_of_amounts(instance)));
@@ -24,7 +23,7 @@ pub fn representatives<'a, 'r>(instances: &'a [Instance<'r>]) -> Vec<(u8, &'a In
         };
         let shapes: Vec<Shape> = instance.nodes.iter().enumerate().map(outline).collect();
         let width = shapes.iter().map(|shape| shape.scalar.bits).max().unwrap_or(1);
-        // An amount stands for the narrower ones only, and may have been ruled out at its widest.
+        // An amount covers only narrower ones, and the guard may have ruled out the widest.
         let widths: Vec<u8> = amounts.iter().map(|&at| instance.nodes[at].shape.scalar.bits).collect();
         let covers =
             |(other, wider): &(Vec<Shape>, Vec<u8>)| *other == shapes && wider.iter().zip(&widths).all(|(a, b)| a >= b);
@@ -44,8 +43,8 @@ fn bits_of_amounts(instance: &Instance) -> u32 {
 /// For each use of a node as an operand, whether it is a shift amount, a field's place or size, or an index.
 fn uses<'a>(instance: &'a Instance, node: usize) -> impl Iterator<Item = bool> + 'a {
     instance.nodes.iter().flat_map(move |user| {
-        let (first, args) = match &user.source {
-            Source::Op(op, _, args) => match op.signature() {
+        let (first, args) = match &user.kind {
+            NodeKind::Op(op, _, args) => match op.signature() {
                 Signature::Shift | Signature::Index => (1, &args[..]),
                 Signature::BitField(count) => (count.into(), &args[..]),
                 Signature::Update => (2, &args[..]),
@@ -66,20 +65,20 @@ fn amounts(instance: &Instance) -> Vec<usize> {
         Expr::Same(a, b) => probed.extend([a, b]),
         _ => {}
     });
-    let is_plain = |at: usize| match instance.nodes[at].source {
-        Source::Variable(slot) => !probed.contains(&slot),
-        Source::Computed(&Expr::Constant(slot)) => {
+    let is_plain = |at: usize| match instance.nodes[at].kind {
+        NodeKind::Variable(slot) => !probed.contains(&slot),
+        NodeKind::Computed(&Expr::Constant(slot)) => {
             !probed.contains(&slot) && instance.nodes[at].shape.scalar == instance.shapes[slot].scalar
         }
-        Source::Literal(bits, _) => bits < 128,
+        NodeKind::Literal(bits, _) => bits < 128,
         _ => false,
     };
     let is_amount = |&at: &usize| at != instance.right && is_plain(at) && uses(instance, at).all(|is_amount| is_amount);
     let mut amounts: Vec<usize> = (0..instance.nodes.len()).filter(is_amount).collect();
     // A copy of `#c` on the right is an amount only along with `#c` itself.
     let all = amounts.clone();
-    amounts.retain(|&at| match instance.nodes[at].source {
-        Source::Computed(&Expr::Constant(slot)) => instance.slots[slot].is_some_and(|node| all.contains(&node)),
+    amounts.retain(|&at| match instance.nodes[at].kind {
+        NodeKind::Computed(&Expr::Constant(slot)) => instance.slots[slot].is_some_and(|node| all.contains(&node)),
         _ => true,
     });
     amounts

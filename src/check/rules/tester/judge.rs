@@ -1,7 +1,7 @@
 //! Whether a rule holds on one case.
 
 use super::super::case::{Case, Match, show};
-use super::super::instance::{Instance, Source, Standard};
+use super::super::instance::{Accuracy, Instance, NodeKind};
 use super::bounds::allowance;
 use super::run::{Arithmetic, Run, convert};
 use crate::check::random::dice::Dice;
@@ -9,7 +9,7 @@ use crate::ir::{Datum, Freedoms, Op, Scalar, Spelling};
 
 /// How many noisy runs measure the effect of rounding.
 const NOISY_RUNS: u64 = 48;
-/// How many times the largest effect seen is put down to rounding.
+/// A difference is blamed on rounding if it is within this multiple of the largest effect seen.
 const MARGIN: f64 = 4.0;
 
 #[derive(Clone, Debug)]
@@ -43,10 +43,10 @@ impl Disagreement {
 }
 
 pub fn judge(instance: &Instance, case: &Case) -> Finding {
-    let finding = match instance.standard() {
-        Standard::Exact => exactly(instance, case),
-        Standard::Real => as_reals(instance, case),
-        Standard::Bounded => within_bounds(instance, case),
+    let finding = match instance.accuracy() {
+        Accuracy::Exact => exactly(instance, case),
+        Accuracy::Real => as_reals(instance, case),
+        Accuracy::Bounded => within_bounds(instance, case),
     };
     finding.unwrap_or(Finding::Nothing)
 }
@@ -86,7 +86,7 @@ fn compare(
     }
 }
 
-/// What tells two lanes apart, if anything does.
+/// How two lanes differ, if they do.
 fn difference(scalar: Scalar, needs: Freedoms, left: u64, right: u64) -> Option<&'static str> {
     if left == right || !scalar.is_float() {
         return (left != right).then_some("");
@@ -102,7 +102,7 @@ fn exactly(instance: &Instance, case: &Case) -> Option<Finding> {
     let scalar = instance.nodes[instance.left].shape.scalar;
     let differ = |_, left, right| difference(scalar, instance.rule.needs, left, right);
     let folded = start(instance, case, Arithmetic::Exact)?;
-    let contrary = instance.minds_the_driver().then(|| start(instance, case, Arithmetic::Contrary)).flatten();
+    let contrary = instance.depends_on_driver().then(|| start(instance, case, Arithmetic::Contrary)).flatten();
     let between = |left: &Run, right: &Run| {
         compare(instance, [&left.values[instance.left], &right.values[instance.right]], differ)
     };
@@ -120,7 +120,7 @@ fn exactly(instance: &Instance, case: &Case) -> Option<Finding> {
     Some(compare(instance, [&as_contrary.cloned(), &contrary.values[instance.right]], either))
 }
 
-/// Runs in which rounding went other ways.
+/// Runs with random rounding errors added.
 fn noisy_runs(instance: &Instance, case: &Case) -> Vec<Run> {
     (0..NOISY_RUNS).filter_map(|seed| Run::new(instance, case, Arithmetic::Noisy(Dice::new(seed)))).collect()
 }
@@ -192,7 +192,7 @@ fn keeps_the_infinite(instance: &Instance, results: [&Option<Datum>; 2]) -> Opti
 
 fn within_bounds(instance: &Instance, case: &Case) -> Option<Finding> {
     let (run, ideal) = (start(instance, case, Arithmetic::Exact)?, Run::new(instance, case, Arithmetic::Wide)?);
-    let Source::Op(op, _, ref args) = instance.nodes[instance.left].source else { return None };
+    let NodeKind::Op(op, _, ref args) = instance.nodes[instance.left].kind else { return None };
     let scalar = instance.nodes[instance.left].shape.scalar;
     let is_wild =
         |float: f64, scalar: Scalar| !float.is_finite() || float != 0.0 && float.abs() < scalar.least_normal();
@@ -204,7 +204,7 @@ fn within_bounds(instance: &Instance, case: &Case) -> Option<Finding> {
         return None;
     }
     let needs = if is_basic { instance.rule.needs } else { Freedoms::NSZ };
-    let is_nested = args.iter().any(|&arg| matches!(instance.nodes[arg].source, Source::Op(op, ..) if !op.is_move()));
+    let is_nested = args.iter().any(|&arg| matches!(instance.nodes[arg].kind, NodeKind::Op(op, ..) if !op.is_move()));
     let mut noisy = None;
     let results = [&run.values[instance.left], &run.values[instance.right]];
     Some(compare(instance, results, |lane, left, right| {

@@ -2,8 +2,8 @@
 
 mod bounds;
 mod judge;
-mod run;
-mod sample;
+pub mod run;
+pub mod sample;
 mod shrink;
 pub mod values;
 
@@ -21,11 +21,11 @@ use std::fmt;
 
 /// The fewest cases that a typing gets.
 const FEWEST_CASES: usize = 2;
-/// How many changes the search for a first case may try, for each case that is wanted.
+/// How many steps the search for a first case may take, per case requested.
 const PATIENCE: usize = 40;
 const MAX_SHRINKS: u32 = 4000;
 
-/// Runs about so many cases: a third at the first typing, a third at the other scalar ones, and a third at all.
+/// Runs about `cases` cases: a third at the first typing, a third at the other scalar ones, and a third at all.
 pub fn test(instances: &[Instance], cases: usize) -> RuleVerdict {
     let live: Vec<&Instance> = instances.iter().filter(|instance| !instance.is_ruled_out()).collect();
     let is_scalar = |instance: &Instance| instance.nodes.iter().all(|node| node.shape.is_scalar());
@@ -51,7 +51,7 @@ pub fn test(instances: &[Instance], cases: usize) -> RuleVerdict {
     }
 }
 
-/// In how many cases the sides agreed, or `None` if the rule never applied.
+/// The number of cases in which the sides agreed, or `None` if the rule never applied.
 fn test_instance(instance: &Instance, cases: usize, mut dice: Dice) -> Result<Option<usize>, String> {
     let mut sampler = Sampler::new(instance, (cases * PATIENCE).min(4000));
     let Some(first) = sampler.next(&mut dice) else { return Ok(None) };
@@ -71,7 +71,7 @@ fn test_instance(instance: &Instance, cases: usize, mut dice: Dice) -> Result<Op
     }
 }
 
-/// How the rule fails on `case`, or on a plainer one, if it does fail.
+/// If the rule fails on `case`, shrinks the case and describes the failure.
 pub fn counterexample(instance: &Instance, case: Case) -> Option<String> {
     let Finding::Disagreement(mut found) = judge(instance, &case) else { return None };
     let (mut shrinker, mut plainest, mut failed) = (Shrinker::new(case.clone()), case, true);

@@ -1,7 +1,7 @@
 //! Runs both sides of a rule on one case.
 
 use super::super::case::{Case, Match};
-use super::super::instance::{Instance, Node, Source};
+use super::super::instance::{Instance, Node, NodeKind};
 use crate::check::random::dice::Dice;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
 use crate::rules::syntax::Index;
@@ -15,7 +15,7 @@ const WIDE: Scalar = Scalar::float(64);
 pub enum Arithmetic {
     /// As in folding.
     Exact,
-    /// As by a driver that takes the other choice: `fmin`, `fmax` and `fclamp` keep a NaN, and `round` takes ties
+    /// With the other result that SPIR-V allows: `fmin`, `fmax` and `fclamp` keep a NaN, and `round` takes ties
     /// away from zero.
     Contrary,
     /// Every float is an `f64`, standing in for a real number.
@@ -29,7 +29,7 @@ pub struct Run {
     pub values: Vec<Option<Datum>>,
     /// For each node, the lanes that came out infinite, and as NaN, at a pole: a real number has no value there.
     poles: Vec<(usize, Datum)>,
-    /// Some result left the range in which an `f64` is a fair stand-in for a real.
+    /// Some result was too large or too small for an `f64` to model a real number.
     pub is_out_of_range: bool,
 }
 
@@ -39,7 +39,7 @@ impl Run {
         let mut run = Run::to_names(instance, case, &mut arithmetic);
         let is_twin = |&(a, b): &(usize, usize)| run.values[a] == run.values[b];
         let matched = Match { instance, case, nodes: &run.values };
-        if !instance.twins.iter().all(is_twin) || instance.rule.guard.as_ref().is_some_and(|it| !it.holds(&matched)) {
+        if !instance.aliases.iter().all(is_twin) || instance.rule.guard.as_ref().is_some_and(|it| !it.holds(&matched)) {
             return None;
         }
         run.extend(instance, case, instance.nodes.len(), &mut arithmetic).then_some(run)
@@ -50,7 +50,8 @@ impl Run {
         let values = Vec::with_capacity(instance.nodes.len());
         let mut run = Run { values, poles: Vec::new(), is_out_of_range: false };
         let names = (0..instance.slots.len()).filter(|&slot| !instance.is_free(slot));
-        let last = names.filter_map(|slot| instance.slots[slot]).chain(instance.twins.iter().map(|twin| twin.1)).max();
+        let last =
+            names.filter_map(|slot| instance.slots[slot]).chain(instance.aliases.iter().map(|twin| twin.1)).max();
         run.extend(instance, case, last.map_or(0, |last| last + 1), arithmetic);
         run
     }
@@ -60,15 +61,15 @@ impl Run {
         let is_wide = matches!(arithmetic, Arithmetic::Wide | Arithmetic::Noisy(_));
         let leaf = |datum: Datum| Some(if is_wide { convert(&datum, WIDE) } else { datum });
         for node in &instance.nodes[self.values.len()..end] {
-            let value = match node.source {
-                Source::Variable(slot) => leaf(case.values[slot].clone()),
-                Source::Literal(bits, _) => leaf(Datum::splat(node.shape, bits)),
-                Source::Computed(expr) => {
+            let value = match node.kind {
+                NodeKind::Variable(slot) => leaf(case.values[slot].clone()),
+                NodeKind::Literal(bits, _) => leaf(Datum::splat(node.shape, bits)),
+                NodeKind::Computed(expr) => {
                     let constant = expr.constant(node.shape, &Match { instance, case, nodes: &self.values });
                     let Some(constant) = constant else { return false };
                     leaf(constant)
                 }
-                Source::Op(op, index, ref args) => {
+                NodeKind::Op(op, index, ref args) => {
                     let part = match index {
                         Index::Fixed(part) => part,
                         Index::Bound(slot) => case.values[slot].lanes[0] as u32,

@@ -1,10 +1,10 @@
 //! Random cases in which a rule applies.
 //!
-//! Few random constants satisfy a guard. So a case that fails it is changed a variable at a time until it passes, and
-//! later cases walk on from one that did.
+//! Few random constants satisfy a guard. So a failing case is changed one variable at a time until it passes, and
+//! later cases are a random walk from there.
 
 use super::super::case::{Case, Match, tightest};
-use super::super::instance::{Instance, Source, Standard};
+use super::super::instance::{Accuracy, Instance, NodeKind};
 use super::run::{Arithmetic, Run};
 use super::values::{self, Floats};
 use crate::analysis::facts::Facts;
@@ -20,7 +20,7 @@ pub struct Sampler<'a> {
     analysed: Vec<Slot>,
     /// The numbers that the rule mentions.
     literals: Vec<Number>,
-    /// Each constant that the guard compares with something, and that something.
+    /// Each constant that the guard compares, and the expression that it is compared with.
     equations: Vec<(Slot, &'a Expr)>,
     /// How many changes a search may try.
     patience: usize,
@@ -42,7 +42,7 @@ impl<'a> Sampler<'a> {
             _ => {}
         });
         for node in &instance.nodes {
-            if let Source::Literal(_, number) = node.source {
+            if let NodeKind::Literal(_, number) = node.kind {
                 literals.push(number);
             }
         }
@@ -53,8 +53,8 @@ impl<'a> Sampler<'a> {
 
     /// A case in which the rule applies, unless none is found.
     pub fn next(&mut self, dice: &mut Dice) -> Option<Case> {
-        let floats = match self.instance.standard() {
-            Standard::Real => dice.pick(&[Floats::Moderate, Floats::Positive]),
+        let floats = match self.instance.accuracy() {
+            Accuracy::Real => dice.pick(&[Floats::Moderate, Floats::Positive]),
             _ => dice.weighted(&[(6, Floats::All), (1, Floats::Moderate), (1, Floats::Positive)]),
         };
         let mut case = self.fresh(floats, dice);
@@ -86,15 +86,15 @@ impl<'a> Sampler<'a> {
         let run = Run::to_names(instance, case, &mut Arithmetic::Exact);
         let matched = Match { instance, case, nodes: &run.values };
         let failed = instance.conditions().iter().filter(|condition| !condition.holds(&matched)).count()
-            + instance.twins.iter().filter(|&&(a, b)| run.values[a] != run.values[b]).count();
+            + instance.aliases.iter().filter(|&&(a, b)| run.values[a] != run.values[b]).count();
         let mut right = instance.nodes[instance.left + 1..].iter();
         let is_stuck = failed > 0
             || right
-                .any(|it| matches!(it.source, Source::Computed(expr) if expr.constant(it.shape, &matched).is_none()));
+                .any(|it| matches!(it.kind, NodeKind::Computed(expr) if expr.constant(it.shape, &matched).is_none()));
         failed + usize::from(is_stuck)
     }
 
-    /// Changes `case` for as long as that does no harm, until the rule applies. Equal lanes make that likelier.
+    /// Hill-climbs from `case` until the rule applies. It keeps all lanes equal, which makes that likelier.
     fn search(&self, mut case: Case, patience: usize, floats: Floats, dice: &mut Dice) -> Option<Case> {
         let level = |case: &mut Case| case.values.iter_mut().for_each(|it| *it = Datum::splat(it.shape, it.lanes[0]));
         level(&mut case);
@@ -114,7 +114,7 @@ impl<'a> Sampler<'a> {
         (shortfall == 0).then(|| self.walk(case, floats, dice))
     }
 
-    /// Changes a case in which the rule applies to another.
+    /// Takes a few random steps from `case`, keeping only those after which the rule still applies.
     fn walk(&self, mut case: Case, floats: Floats, dice: &mut Dice) -> Case {
         for _ in 0..2 * self.free.len() + 1 {
             let mut changed = case.clone();
@@ -184,7 +184,7 @@ impl<'a> Sampler<'a> {
             let kin = (!self.literals.is_empty()).then(|| dice.pick(&self.literals));
             let other = tightest(&Datum::splat(scalar.into(), values::lane(scalar, floats, kin, dice)));
             let unknown = Facts::unknown(scalar);
-            case.doubts[slot] = match dice.below(10) {
+            case.widenings[slot] = match dice.below(10) {
                 0..3 => Some(other),
                 3 => Some(Facts { zeros: 0, ones: 0, ..other }),
                 4 => Some(Facts { zeros: other.zeros, ones: other.ones, ..unknown }),
@@ -193,9 +193,9 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// Now and then, gives a rule that is judged over the reals an operand that is not one.
+    /// Sometimes gives a NaN or an infinity to a rule that is judged over the reals.
     fn add_an_infinity(&self, case: &mut Case, dice: &mut Dice) {
-        if self.instance.standard() != Standard::Real || self.free.is_empty() || !dice.chance(10) {
+        if self.instance.accuracy() != Accuracy::Real || self.free.is_empty() || !dice.chance(10) {
             return;
         }
         let choices = [(f64::NAN, Freedoms::NNAN), (f64::INFINITY, Freedoms::NINF), (-f64::INFINITY, Freedoms::NINF)];

@@ -1,4 +1,4 @@
-//! Makes a failing case plainer, one lane at a time.
+//! Shrinks a failing case, one lane at a time.
 
 use super::super::case::Case;
 use crate::ir::{Datum, Scalar};
@@ -38,7 +38,7 @@ impl ValueTree for Shrinker {
     }
 }
 
-/// The boldest comes last.
+/// The largest simplification comes last.
 fn plainer_cases(case: &Case) -> Vec<Case> {
     let mut cases = Vec::new();
     for (slot, value) in case.values.iter().enumerate() {
@@ -54,9 +54,9 @@ fn plainer_cases(case: &Case) -> Vec<Case> {
             }
         }
     }
-    for slot in (0..case.doubts.len()).filter(|&slot| case.doubts[slot].is_some()) {
+    for slot in (0..case.widenings.len()).filter(|&slot| case.widenings[slot].is_some()) {
         let mut certain = case.clone();
-        certain.doubts[slot] = None;
+        certain.widenings[slot] = None;
         cases.insert(0, certain);
     }
     cases.reverse();
@@ -80,7 +80,7 @@ fn plainer_lanes(scalar: Scalar, bits: u64) -> Vec<u64> {
     lanes
 }
 
-/// Shrinking ends because this only falls.
+/// Every shrinking step lowers this, so shrinking terminates.
 fn complexity(scalar: Scalar, bits: u64) -> (usize, u64, bool) {
     if scalar.is_float() {
         let magnitude = bits & !scalar.sign_bit();

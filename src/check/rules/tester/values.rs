@@ -1,4 +1,4 @@
-//! Random lanes, most of them at an edge or akin to another value of the same case.
+//! Random lanes, mostly edge cases or related to another value in the same case.
 
 use crate::check::random::dice::Dice;
 use crate::ir::{Kind, Scalar};

@@ -1,13 +1,13 @@
 //! The guard and the computed constants of a claim.
 
 use super::super::number::{Partial, Symbolic, Unsupported};
-use super::super::ops::{Theory, Value};
-use super::super::term::{Sort, Term};
 use super::{Encoding, is_same, variable};
 use crate::check::rules::case::Match;
 use crate::ir::{Scalar, Shape};
 use crate::rules::expr::{Expr, Function, Number, Query};
 use crate::rules::syntax::{self, Slot};
+use crate::semantics::smt::ops::{Theory, Value};
+use crate::semantics::smt::term::{Sort, Term};
 
 impl<'t> Encoding<'t, '_> {
     pub(super) fn lanes(&self, expr: &Expr) -> usize {
@@ -137,7 +137,7 @@ impl<'t> Encoding<'t, '_> {
         }
     }
 
-    /// What an analysis answers: anything that is true of every lane, and of any value if a lane is undefined.
+    /// Models an analysis: its answer is any that is true of every lane. If a lane is undefined, it must be trivial.
     fn fact(&self, query: Query, slot: Slot) -> Result<Symbolic<'t>, Unsupported> {
         let (terms, value) = (self.encoder.terms, self.value(slot));
         let (scalar, is_arbitrary) = (value.shape.scalar, value.has_undefined() | value.traps);
@@ -185,7 +185,7 @@ impl<'t> Encoding<'t, '_> {
     }
 }
 
-/// A truth is one bit.
+/// A boolean becomes one bit.
 fn as_bits(lane: Term) -> Result<Term, Unsupported> {
     match lane.sort {
         Sort::Bool => Ok(lane.choose(lane.terms.bits(1, 1), lane.terms.bits(0, 1))),

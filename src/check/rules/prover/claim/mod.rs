@@ -1,4 +1,4 @@
-//! What a rule claims at one typing, as a formula that is satisfied by a counterexample.
+//! Encodes a rule at one typing as a formula whose solutions are the rule's counterexamples.
 
 mod guard;
 mod model;
@@ -6,18 +6,18 @@ mod model;
 pub use model::case;
 
 use super::super::case::Case;
-use super::super::instance::{Instance, Node, Source};
-use super::bitwise::bit_at;
-use super::ieee;
+use super::super::instance::{Instance, Node, NodeKind};
 use super::number::{Numbers, Unsupported};
-use super::ops::{Encoder, Outcome, Theory, Value};
-use super::term::{Sort, Term};
 use crate::ir::{Datum, Freedoms, Kind, Op, Scalar, Shape};
 use crate::rules::expr::Expr;
 use crate::rules::syntax::{self, Claim, Index, Slot};
+use crate::semantics::smt::bitwise::bit_at;
+use crate::semantics::smt::ieee;
+use crate::semantics::smt::ops::{Encoder, Outcome, Theory, Value};
+use crate::semantics::smt::term::{Sort, Term};
 use std::cell::Cell;
 
-/// A variable, and the bits that it is taken to have.
+/// A variable that is fixed to a value, given as bits.
 pub type Pin = (Slot, u64);
 
 /// Both sides of an instance, as terms.
@@ -26,17 +26,17 @@ pub struct Encoding<'t, 'i> {
     encoder: Encoder<'t>,
     numbers: Numbers<'t>,
     pins: &'i [Pin],
-    /// The pinned values, for working out what depends on nothing else.
+    /// The pinned values, for evaluating expressions that depend only on them.
     pinned: Case,
     is_one_lane: bool,
     nodes: Vec<Value<'t>>,
-    /// That the rule matches, its guard holds, its constants have values and its freedoms' promises are kept.
+    /// The precondition: the rule matches, its guard holds, its constants have values, and `nnan` and `ninf` hold.
     applies: Cell<Term<'t>>,
 }
 
-/// The condition under which the rule is wrong. Only a rule in which one lane stands for all may have `pins`.
+/// The condition under which the rule is wrong. Only a lanewise rule may have `pins`.
 ///
-/// The first two `$i` or conditions are taken a value at a time, as the sides are then often the very same term.
+/// It splits into cases on the first two `$i` or `select` conditions, since the sides then often become one term.
 pub fn failure<'t>(instance: &Instance, encoder: Encoder<'t>, pins: &[Pin]) -> Result<Term<'t>, Unsupported> {
     let mut cases = vec![(encoder.terms.truth(true), pins.to_vec())];
     for (slot, choices) in
@@ -51,14 +51,14 @@ pub fn failure<'t>(instance: &Instance, encoder: Encoder<'t>, pins: &[Pin]) -> R
     cases.iter().try_fold(encoder.terms.truth(false), fails)
 }
 
-/// For each value that a `$i` or the condition of a `select` can have, whether it has it.
+/// If the variable is a `$i` or the condition of a `select`, a test for each value that it can have.
 fn choices<'t>(instance: &Instance, encoder: Encoder<'t>, slot: Slot) -> Option<Vec<Term<'t>>> {
     let Some(node) = instance.slots[slot] else {
         return Some(
             (0..instance.shapes[slot].parts().1).map(|place| spells(index(encoder, slot), place.into())).collect(),
         );
     };
-    let is_chosen_by = |user: &Node| matches!(&user.source, Source::Op(Op::Select, _, args) if args[0] == node);
+    let is_chosen_by = |user: &Node| matches!(&user.kind, NodeKind::Op(Op::Select, _, args) if args[0] == node);
     (instance.is_lanewise() && instance.is_free(slot) && instance.nodes.iter().any(is_chosen_by)).then(|| {
         let condition = variable(encoder, slot, 0, Scalar::BOOL);
         vec![!condition, condition]
@@ -77,14 +77,14 @@ fn spells<'t>([low, high]: [Term<'t>; 2], place: usize) -> Term<'t> {
 fn pinned_failure<'t>(instance: &Instance, encoder: Encoder<'t>, pins: &[Pin]) -> Result<Term<'t>, Unsupported> {
     let folded = Encoding::new(instance, encoder, pins)?;
     let mut failure = folded.failure(None);
-    if instance.minds_the_driver() {
+    if instance.depends_on_driver() {
         let contrary = Encoding::new(instance, Encoder { contrary: true, ..encoder }, pins)?;
         failure = failure | contrary.failure(instance.is_one_way().then(|| &folded.nodes[instance.left]));
     }
     Ok(failure)
 }
 
-/// The condition under which the rule applies and says something.
+/// The condition under which the rule applies and its left side is defined.
 pub fn relevance<'t>(instance: &Instance, encoder: Encoder<'t>) -> Result<Term<'t>, Unsupported> {
     let encoding = Encoding::new(instance, encoder, &[])?;
     let left = &encoding.nodes[instance.left];
@@ -106,7 +106,7 @@ impl<'t, 'i> Encoding<'t, 'i> {
         let mut encoding =
             Encoding { instance, encoder, numbers, pins, pinned, is_one_lane, nodes: Vec::new(), applies };
         for node in &instance.nodes {
-            let value = encoding.node(&node.source, encoding.shape(node.shape))?;
+            let value = encoding.node(&node.kind, encoding.shape(node.shape))?;
             encoding.nodes.push(value);
         }
         encoding.require_match()?;
@@ -144,19 +144,19 @@ impl<'t, 'i> Encoding<'t, 'i> {
         }
     }
 
-    fn node(&self, source: &Source, shape: Shape) -> Result<Value<'t>, Unsupported> {
+    fn node(&self, kind: &NodeKind, shape: Shape) -> Result<Value<'t>, Unsupported> {
         let (lanes, scalar) = (0..shape.lanes(), shape.scalar);
-        Ok(match *source {
-            Source::Variable(slot) => match self.pins.iter().find(|pin| pin.0 == slot) {
+        Ok(match *kind {
+            NodeKind::Variable(slot) => match self.pins.iter().find(|pin| pin.0 == slot) {
                 Some(&(_, bits)) => Value::new(shape, lanes.map(|_| self.literal(scalar, bits))),
                 None => Value::new(shape, lanes.map(|lane| variable(self.encoder, slot, lane, scalar))),
             },
-            Source::Literal(_, number) if self.encoder.theory.sort(scalar) == Sort::Real => {
+            NodeKind::Literal(_, number) if self.encoder.theory.sort(scalar) == Sort::Real => {
                 self.constant(&Expr::Literal(number), shape)?
             }
-            Source::Literal(bits, _) => Value::new(shape, lanes.map(|_| self.literal(scalar, bits))),
-            Source::Computed(expr) => self.constant(expr, shape)?,
-            Source::Op(op, index, ref args) => {
+            NodeKind::Literal(bits, _) => Value::new(shape, lanes.map(|_| self.literal(scalar, bits))),
+            NodeKind::Computed(expr) => self.constant(expr, shape)?,
+            NodeKind::Op(op, index, ref args) => {
                 let args: Vec<&Value> = args.iter().map(|&arg| &self.nodes[arg]).collect();
                 self.encoder.encode(op, &|place| self.is_part(index, place), shape, &args)
             }
@@ -169,7 +169,7 @@ impl<'t, 'i> Encoding<'t, 'i> {
             let count = instance.shapes[slot].parts().1.into();
             self.require(terms.any((0..count).map(|place| self.is_part(Index::Bound(slot), place))));
         }
-        for &(a, b) in &instance.twins {
+        for &(a, b) in &instance.aliases {
             self.require(is_same(&self.nodes[a], &self.nodes[b]));
         }
         for value in instance.assumed_floats().map(|at| &self.nodes[at]) {
@@ -194,12 +194,12 @@ impl<'t, 'i> Encoding<'t, 'i> {
         Ok(())
     }
 
-    /// `excuse` is what the left side may give instead.
+    /// `excuse` is another result that the left side may give, which the right side may match instead.
     fn failure(&self, excuse: Option<&Value<'t>>) -> Term<'t> {
         let (instance, terms) = (self.instance, self.encoder.terms);
         let (left, right) = (&self.nodes[instance.left], &self.nodes[instance.right]);
         let both_ways = terms.truth(!instance.is_one_way());
-        // A lowering may pass through an infinity on its way. The reals cannot follow it there, but the tester does.
+        // A step of a lowering may be infinite. The reals cannot express that, so those inputs are left to the tester.
         let counts = terms.truth(self.encoder.theory != Theory::Real || instance.rule.claim != Claim::Lowers);
         let lanes = (0..left.lanes.len()).map(|lane| {
             let (a, b) = (left.lane(lane), right.lane(lane));

@@ -1,18 +1,18 @@
-//! From the solver's answer back to values of a rule's variables.
+//! Turns the solver's model into values for a rule's variables.
 
-use super::super::solver::{self, Model};
 use super::Pin;
 use crate::analysis::facts::Facts;
 use crate::check::rules::case::Case;
 use crate::check::rules::instance::Instance;
 use crate::ir::Scalar;
 use crate::rules::expr::Query;
+use crate::semantics::smt::solver::{Literal, Model};
 
-/// The case that a model stands for. What the model leaves open is 0.
+/// The case that a model describes. Anything that the model leaves out is 0.
 pub fn case(instance: &Instance, model: &Model, pins: &[Pin]) -> Case {
-    let read = |name: String, scalar: Scalar| {
-        let text = model.get(&name)?;
-        solver::bits(text).or_else(|| Some(scalar.encode(text.parse().ok()?)))
+    let read = |name: String, scalar: Scalar| match *model.get(&name)? {
+        Literal::Bits(bits) => Some(bits),
+        Literal::Real(real) => Some(scalar.encode(real)),
     };
     let bits = |name| read(name, Scalar::float(64));
     let mut case = Case::new(instance);
@@ -29,7 +29,7 @@ pub fn case(instance: &Instance, model: &Model, pins: &[Pin]) -> Case {
     for (query, slot) in instance.analysed() {
         let Some(answer) = bits(format!("{}_{slot}", query.name())) else { continue };
         let scalar = instance.shapes[slot].scalar;
-        let facts = case.doubts[slot].get_or_insert(Facts::unknown(scalar));
+        let facts = case.widenings[slot].get_or_insert(Facts::unknown(scalar));
         match query {
             Query::Zeros => facts.zeros = answer,
             Query::Ones => facts.ones = answer,
