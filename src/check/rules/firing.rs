@@ -1,7 +1,8 @@
 //! Checks that the optimizer can apply every built-in rule.
 //!
 //! The tester's sampler finds values that satisfy a rule's guard. From them this builds a function that computes the
-//! rule's left side, optimizes it, and looks for the rule's name in the report.
+//! rule's left side, optimizes it, and looks for the rule's name in the report. A rule that needs more than that to
+//! fire can have a test in `tests/files` instead, with a `;! fires` line.
 
 use super::case::{Case, Match, tightest};
 use super::instance::{Instance, NodeKind};
@@ -17,6 +18,7 @@ use crate::rules::syntax::{Claim, Index, Slot, Sort, Term};
 use crate::rules::typing::each_typing;
 use crate::rules::{Rule, RuleId, RuleSet, built_in};
 use crate::{FloatMode, Level, Module, Optimizer, Options, Target};
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 /// How many typings of a rule are tried.
@@ -26,6 +28,9 @@ const ATTEMPTS: u64 = 400;
 /// How many steps a search for values that satisfy a guard may take.
 const PATIENCE: usize = 2000;
 
+/// The float mode in which every rule is allowed.
+const FLOAT_MODE: FloatMode = FloatMode::Default;
+
 const CAPABILITIES: &str = "capability Int8, Int16, Int64, Float16, Float64";
 
 /// The passes that can simplify a left side before the rule sees it.
@@ -34,7 +39,9 @@ const SIMPLIFYING_PASSES: [&str; 4] = ["composites", "sccp", "paths", "forward"]
 #[test]
 fn every_built_in_rule_fires() {
     let rules = RuleSet::new(built_in::all());
-    let failures: Vec<String> = rules.ids().filter_map(|id| fire(&rules, id).err()).collect();
+    let tested = fired_in_file_tests();
+    let fails = |id| fire(&rules, id).err().filter(|_| !tested.contains(rules.name(id)));
+    let failures: Vec<String> = rules.ids().filter_map(fails).collect();
     assert!(failures.is_empty(), "fix or delete these {} rules:\n{}", failures.len(), failures.join("\n"));
 }
 
@@ -46,19 +53,18 @@ fn a_rule_that_the_optimizer_cannot_apply_is_reported() {
     assert!(rules.ids().all(|id| fire(&rules, id).is_err_and(|failure| failure.contains("`sum` never fired"))));
 }
 
-/// Tries the rule among all the others. Another rule or a pass may always get there first, so then tries it alone.
+/// First tries the rule with all the others. If another rule or a pass always gets there first, tries it alone.
 fn fire(rules: &RuleSet, id: RuleId) -> Result<(), String> {
     let (rule, file) = (rules.rule(id), rules.file(id));
     let instances = first_instances(rule);
     let is_for_listings = file.is_built_in() && !file.name.starts_with("rules/portable/");
-    let mut options = Options::default().float(FloatMode::Default);
+    let mut options = Options::default().float(FLOAT_MODE);
     if is_for_listings || !rule.target.is_empty() {
         options = options.target(target_for(&instances[0]));
     }
     if rule.claim == Claim::Lowers {
         // Only the first lowering that matches is applied, so grant no freedom that an earlier one could use.
-        options =
-            options.level(Level::O0).float(if rule.needs.is_empty() { FloatMode::Strict } else { FloatMode::Default });
+        options = options.level(Level::O0).float(if rule.needs.is_empty() { FloatMode::Strict } else { FLOAT_MODE });
     }
     let alone = options.clone().builtin_rules(false).rules("alone.rules", rules.source(id));
     let mut last = String::from("no values satisfy its guard");
@@ -80,6 +86,19 @@ fn fire(rules: &RuleSet, id: RuleId) -> Result<(), String> {
         }
     }
     Err(format!("`{}` never fired; the last attempt:\n{last}", rule.name))
+}
+
+fn fired_in_file_tests() -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for entry in walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/files")) {
+        let path = entry.unwrap().into_path();
+        if path.extension().is_some_and(|extension| extension == "sir") {
+            let text = std::fs::read_to_string(path).unwrap();
+            let lines = text.lines().filter_map(|line| line.strip_prefix(";! fires "));
+            names.extend(lines.flat_map(str::split_whitespace).map(str::to_owned));
+        }
+    }
+    names
 }
 
 fn first_instances(rule: &Rule) -> Vec<Instance<'_>> {
