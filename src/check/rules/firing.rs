@@ -29,7 +29,7 @@ const ATTEMPTS: u64 = 400;
 const PATIENCE: usize = 2000;
 
 /// The float mode in which every rule is allowed.
-const FLOAT_MODE: FloatMode = FloatMode::Default;
+const FLOAT_MODE: FloatMode = FloatMode::Fast;
 
 const CAPABILITIES: &str = "capability Int8, Int16, Int64, Float16, Float64";
 
