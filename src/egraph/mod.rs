@@ -74,7 +74,7 @@ impl Settings<'_> {
         use Op::*;
         match op {
             _ if self.output == Output::Listing => true,
-            Select => !shape.is_matrix() || self.modes.selects_aggregates(),
+            Select => !shape.is_matrix(),
             Popcount | BitRev | FindLsb | FindUMsb | FindSMsb | UBfe | SBfe | Bfi => shape.scalar.bits == 32,
             Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 => shape.scalar.bits < 64,
             Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Radians | Degrees => shape.scalar.bits < 64,

@@ -116,18 +116,18 @@ impl Function {
         let params: HashSet<Value> = data.params.iter().map(|&param| param.into()).collect();
         let opening =
             data.debug_values.iter().filter(|record| record.value.is_some_and(|value| params.contains(&value)));
-        let mut known: HashSet<_> = opening.map(|record| record.part(&[], None)).collect();
-        let unknown = lost.into_iter().filter_map(|record| {
-            let unknown = record.part(&[], None);
-            let mut whole = unknown.clone();
-            let is_covered = std::iter::from_fn(|| whole.path.pop().map(|_| known.contains(&whole))).any(|is| is);
+        let mut known: HashSet<_> = opening.map(|record| (record.variable, record.path.clone())).collect();
+        let mut records = Vec::new();
+        for record in lost {
+            let (variable, path) = (record.variable, &record.path);
             if record.in_memory {
-                Some(record)
-            } else {
-                (!is_covered && known.insert(unknown.clone())).then_some(unknown)
+                records.push(record);
+            } else if !(0..=path.len()).any(|depth| known.contains(&(variable, path[..depth].into()))) {
+                known.insert((variable, path.clone()));
+                records.push(record.part(&[], None));
             }
-        });
-        self.prepend_debug_values(join, unknown.collect::<Vec<_>>());
+        }
+        self.prepend_debug_values(join, records);
     }
 
     pub fn substitute_debug_values(&mut self, blocks: &[Block], substitution: &mut Substitution) {

@@ -78,11 +78,6 @@ impl Modes {
     pub fn has_logical_copies(&self) -> bool {
         self.version >= 0x0001_0400
     }
-
-    /// Whether `select` takes matrices, arrays and structs.
-    pub fn selects_aggregates(&self) -> bool {
-        self.version >= 0x0001_0400
-    }
 }
 
 fn slot(scalar: Scalar) -> usize {

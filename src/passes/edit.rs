@@ -160,16 +160,6 @@ pub fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
     edges.iter_mut().filter(|edge| edge.block == old).for_each(|edge| edge.block = new);
 }
 
-/// Passes on the debug values of an empty block, whose predecessors now lead straight to its successor `next`.
-pub fn bypass(function: &mut Function, cfg: &Cfg, block: Block, next: Block) {
-    if cfg.predecessors(next) == [block] {
-        let records = take(&mut function.blocks[block].debug_values);
-        function.prepend_debug_values(next, records);
-    } else {
-        function.forget_debug_values(&[block], next);
-    }
-}
-
 /// A new block that only passes its parameters on to `target`.
 pub fn relay(function: &mut Function, target: Block) -> Block {
     let block = function.add_block();

@@ -5,6 +5,7 @@
 //! linear time and reports whether it changed anything; debug builds verify the function after every change.
 
 mod cfg;
+mod debug_values;
 pub mod edit;
 mod inline;
 pub mod interface;

@@ -97,3 +97,28 @@ fn opencl_debug_info_is_carried_and_can_be_stripped() {
     assert_lacks(&optimized(&scratch, "in.spv --strip-debug"), &["Debug"]);
     assert_has(&optimized(&scratch, "in.spv --strip-nonsemantic"), &["DebugScope", "DebugValue"]);
 }
+
+/// As Slang does, this describes each assignment and no join.
+#[test]
+fn a_variable_follows_a_select_only_if_it_had_both_its_values() {
+    let source = "import @info = \"NonSemantic.Shader.DebugInfo.100\"
+        const @plain = OpExtInst @info, DebugExpression
+        const @both = OpExtInst @info, DebugLocalVariable
+        const @one = OpExtInst @info, DebugLocalVariable
+        fn @f(%c: bool) -> f32 {
+            debug_value @both, @plain, 2.0
+            debug_value @one, @plain, 7.0
+            branch %c, arm, end(2.0) merge end
+        arm:
+            debug_value @both, @plain, 3.0
+            debug_value @one, @plain, 3.0
+            jump end(3.0)
+        end(%x: f32):
+            return %x
+        }";
+    let scratch = Scratch::empty();
+    scratch.write("in.sir", source);
+    scratch.succeeds("eggshade opt in.sir -o out.sir");
+    let wanted = ["debug_value @one, @plain\n", "%0 = select %c, 3.0, 2.0\n    debug_value @both, @plain, %0\n"];
+    assert_has(&scratch.text("out.sir"), &wanted);
+}

@@ -162,3 +162,11 @@ fn naga_gets_no_narrow_constant_unless_the_input_had_one() {
     assert_lacks(&text, &["OpConstant %short"]);
     assert_has(&shader("-3s"), &["OpConstant %short -3"]);
 }
+
+#[test]
+fn naga_gets_no_select_of_matrices() {
+    let source = "layout(binding = 0) buffer Data { mat2 m[3]; float k; };
+        void main() { mat2 a = m[0], b = m[1]; if (k > 0.0) a = b; m[2] = a; }";
+    let text = optimized(&glsl("comp", "", source), "in.spv");
+    assert_has(&text, &["OpPhi %mat2v2float"]);
+}

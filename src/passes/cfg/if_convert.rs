@@ -8,7 +8,7 @@ use crate::analysis::types;
 use crate::ir::{
     Args, Block, Builder, Edge, Effect, Inst, InstData, Merge, Op, Terminator, Type, TypeKind, Value, spv,
 };
-use crate::passes::{Body, edit, price};
+use crate::passes::{Body, debug_values, edit, price};
 use smallvec::{SmallVec, smallvec};
 use std::mem::take;
 
@@ -62,6 +62,7 @@ fn convert(body: &mut Body, header: Block) -> Option<()> {
     // Cases may share blocks, or fall through to one another.
     let mut blocks: SmallVec<[Block; 4]> = arms.iter().flat_map(|arm| &arm.blocks).copied().collect();
     blocks.sort_unstable_by_key(|&block| body.cfg.position(block));
+    debug_values::follow_params(body.function, &body.cfg, merge);
     body.function.forget_debug_values(&blocks, merge);
     for block in blocks {
         let insts = take(&mut body.function.blocks[block].insts);
@@ -85,10 +86,10 @@ fn convert(body: &mut Body, header: Block) -> Option<()> {
     Some(())
 }
 
-/// `None` if no `select` can stand for this parameter.
+/// `None` if no `select` can stand for this parameter. naga cannot select a matrix, whatever the SPIR-V version.
 fn lanes_to_choose(body: &Body, param: Inst) -> Option<usize> {
     let InstData { ty, flags, .. } = body.function.insts[param];
-    let shape = body.decls.shape(ty).filter(|shape| !shape.is_matrix() || body.modes.selects_aggregates())?;
+    let shape = body.decls.shape(ty).filter(|shape| !shape.is_matrix())?;
     (types::is_register(body.decls, body.modes, ty) && !flags.non_uniform).then(|| shape.lanes())
 }
 

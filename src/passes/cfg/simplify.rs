@@ -5,7 +5,7 @@
 
 use crate::analysis::structure::{self, Structure};
 use crate::ir::{Block, Edge, Merge, Op, Substitution, Terminator};
-use crate::passes::{Body, edit};
+use crate::passes::{Body, debug_values, edit};
 use std::mem::take;
 
 /// Each step can enable the other; this many turns clear up all but deeply nested leftovers.
@@ -65,6 +65,7 @@ fn drop_negation(body: &mut Body, block: Block) -> bool {
 
 /// Lets a header branch straight to where an empty arm jumps.
 fn skip_empty_arms(body: &mut Body, structure: &Structure, header: Block, merge: Block) -> bool {
+    debug_values::follow_params(body.function, &body.cfg, merge);
     let mut terminator = take(&mut body.function.blocks[header].terminator);
     let is_switch = matches!(terminator, Terminator::Switch { .. });
     let edges = terminator.edges_mut();
@@ -86,7 +87,7 @@ fn skip_empty_arms(body: &mut Body, structure: &Structure, header: Block, merge:
         };
         if fits {
             let skipped = std::mem::replace(&mut edges[index], onward.clone()).block;
-            edit::bypass(body.function, &body.cfg, skipped, edges[index].block);
+            debug_values::bypass(body.function, &body.cfg, skipped, edges[index].block);
             changed = true;
         }
     }
