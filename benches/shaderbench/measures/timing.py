@@ -4,33 +4,15 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..process import BenchError, output, run
 from .bench import Bench, Result
+from .shapes import SHAPES, Shape
 
-SMALL, LARGE = 400, 4000  # Statements.
 MAX_MEBIBYTES = 300
-
-# Statement i of each generated shader.
-SHAPES: dict[str, Callable[[int], str]] = {
-    "floats": lambda i: f"x = x * f[{i % 61}] + y * {i}.5; y = min(y + x, f[{i % 53}]) - x * 0.25;",
-    "one sum": lambda i: f"x += f[{i}] * f[{i + 1}];",
-    "integers": lambda i: f"n = (n * {2 * i + 3}u + u[{i % 59}]) ^ (n >> {i % 31 + 1});",
-    "branches": lambda i: f"if (x > f[{i % 61}]) {{ x = x * 0.5 + y; u[{i % 59}] = n; }} else {{ y += x; n++; }}",
-    "loops": lambda i: f"for (uint k = 0; k < u[{i % 59}]; k++) x = x * y + f[k + {i}];",
-    "calls": lambda i: f"x = g(x, f[{i % 61}]);",
-}
-SHADER = """#version 450
-layout(binding = 0) restrict buffer F {{ float f[]; }};
-layout(binding = 1) restrict buffer U {{ uint u[]; }};
-float g(float a, float b) {{ if (a < b) return a * b; return a - b; }}
-void main() {{ float x = f[0], y = f[1]; uint n = u[0];
-{}
-f[0] = x + y; u[0] = n; }}
-"""
 
 
 class Usage(NamedTuple):
@@ -90,45 +72,47 @@ def threads(bench: Bench) -> Result:
     return Result("times as fast on two threads", one / two, len(shaders), details={"one": one, "two": two})
 
 
-def _generate(bench: Bench, shape: str, count: int) -> Path:
+def _generate(bench: Bench, shape: Shape, count: int) -> Path:
     source, binary = bench.scratch / "scale.comp", bench.scratch / f"scale-{count}.spv"
-    source.write_text(SHADER.format("\n".join(map(SHAPES[shape], range(count)))))
-    output(bench.khronos / "glslang", "-V", source, "-o", binary)
+    source.write_text(shape.source(count))
+    output(bench.khronos / "glslang", "-V", *shape.compiler_flags, source, "-o", binary)
     return binary
 
 
-def _both_sizes(bench: Bench, shape: str, faults: list[str]) -> list[tuple[Usage, float]]:
+def _both_sizes(bench: Bench, shape: Shape, faults: list[str]) -> list[tuple[Usage, float]]:
     """For the small and the large shader, what optimizing it takes, and the output's share of its bytes."""
-    binaries = [_generate(bench, shape, count) for count in (SMALL, LARGE)]
-    targets = [binary.with_suffix(".out.spv") for binary in binaries]
+    counts = (shape.count // 10, shape.count)
+    binaries = [_generate(bench, shape, count) for count in counts]
+    targets = [binary.with_suffix(".out.lir" if shape.gpu else ".out.spv") for binary in binaries]
     pairs = list(zip(binaries, targets, strict=True))
-    usages = race(bench.command(*pairs[0], "-j", 1), bench.command(*pairs[1], "-j", 1), 7)
-    for count, (binary, target) in zip((SMALL, LARGE), pairs, strict=True):
+    flags = ["-j", "1", *(["--target", shape.gpu] if shape.gpu else [])]
+    usages = race(bench.command(*pairs[0], *flags), bench.command(*pairs[1], *flags), 7)
+    for count, (binary, target) in zip(counts, pairs, strict=True):
         if target.stat().st_size == binary.stat().st_size:
-            faults.append(f"{shape}: {count} statements came back unchanged")
+            faults.append(f"{shape.name}: the shader of size {count} came back unchanged")
     # The validator itself is too slow for the larger one.
-    if run(bench.khronos / "spirv-val", targets[0]).returncode:
-        faults.append(f"{shape}: invalid output")
+    if not shape.gpu and run(bench.khronos / "spirv-val", targets[0]).returncode:
+        faults.append(f"{shape.name}: invalid output")
     shares = [target.stat().st_size / binary.stat().st_size for binary, target in pairs]
     return list(zip(usages, shares, strict=True))
 
 
 def scale(bench: Bench) -> Result:
-    """Generated shaders of 400 and 4,000 statements. Figure: the worst growth in time or memory (linear is 10)."""
+    """Generated shaders at two sizes, ten times apart. Figure: the worst growth in time or memory (linear is 10)."""
     worst, peak = 0.0, 0.0
     faults: list[str] = []
     for shape in SHAPES:
         (small, small_share), (large, large_share) = _both_sizes(bench, shape, faults)
         print(
-            f"{shape:10}{small.seconds:7.3f} s -> {large.seconds:7.3f} s ({large.seconds / small.seconds:5.1f}x)"
+            f"{shape.name:24}{small.seconds:7.3f} s -> {large.seconds:7.3f} s ({large.seconds / small.seconds:5.1f}x)"
             f"   {small.mebibytes:5.0f} -> {large.mebibytes:5.0f} MiB",
             flush=True,
         )
         if large.mebibytes > MAX_MEBIBYTES:
-            faults.append(f"{shape}: {large.mebibytes:.0f} MiB, over {MAX_MEBIBYTES}")
+            faults.append(f"{shape.name}: {large.mebibytes:.0f} MiB, over {MAX_MEBIBYTES}")
         if large_share > 1.15 * small_share:
             faults.append(
-                f"{shape}: the output is {small_share:.2f} of the small input but {large_share:.2f} of the large one"
+                f"{shape.name}: the output is {small_share:.2f} of the small input, {large_share:.2f} of the large one"
             )
         worst = max(worst, large.seconds / small.seconds, large.mebibytes / small.mebibytes)
         peak = max(peak, large.mebibytes)

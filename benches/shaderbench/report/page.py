@@ -28,7 +28,7 @@ ROWS: Sequence[tuple[str, str, Callable[[Entry], str]]] = (
     ("Median time for a module", "speed", lambda entry: f"{1000 * entry.details['median_seconds']:.1f} ms"),
     ("Times as fast on two threads", "threads", lambda entry: f"{entry.figure:.2f}"),
     ("Worst growth at ten times the size", "scale", lambda entry: f"{entry.figure:.1f}"),
-    ("Peak memory at 4,000 statements", "scale", lambda entry: f"{entry.details['mebibytes']:.0f} MiB"),
+    ("Peak memory at the larger size", "scale", lambda entry: f"{entry.details['mebibytes']:.0f} MiB"),
     ("Estimated cost with rules / without", "rules", lambda entry: _ratio(entry.figure)),
     ("Valid and repeatable outputs", "valid", lambda entry: f"{entry.cases - len(entry.faults):,} of {entry.cases:,}"),
     ("Modules returned unchanged", "valid", lambda entry: str(entry.details["unchanged"])),

@@ -1,15 +1,19 @@
-//! Copies functions into their callers, callees first, each cleaned up first if it is copied often.
+//! Copies functions into their callers.
 //!
-//! A function is inlined at all its calls or at none, by a budget that is a multiple of the module's size. Ordinary
-//! shaders stay far below it; a tree of calls that doubles at each level does not.
+//! A function with several calls is done bottom-up: its own calls are inlined first, and it is simplified before it is
+//! copied. It is inlined at all its calls or at none, within a budget that is a multiple of the module's size. Ordinary
+//! shaders stay far below that; a tree of calls that doubles at each level does not.
+//!
+//! A function with one call is done top-down: it is copied as it is, and its calls are then inlined in the copy. So each
+//! function of a long chain is copied once, where bottom-up it would be copied once for every function above it.
 
 use super::inlined_at::InlinedAt;
 use super::returns;
 use crate::analysis::alias;
 use crate::analysis::structure::{MAX_NESTING, Structure};
 use crate::ir::{
-    Args, Block, Builder, Cfg, Decls, Flags, Func, Function, Inst, InstData, Merge, Modes, Module, Op, Substitution,
-    Terminator, Value, spv,
+    Args, Block, Builder, Cfg, Decls, Flags, Func, Function, Inst, Merge, Modes, Module, Op, Substitution, Terminator,
+    Value, spv,
 };
 use crate::passes::{Body, PassSet, edit};
 use cranelift_entity::SecondaryMap;
@@ -17,8 +21,6 @@ use std::mem::take;
 
 /// How much code inlining may add, as a multiple of the module's size.
 const MAX_GROWTH: usize = 8;
-/// How much code it may copy, likewise. This bounds the time taken by long chains of functions that are called once.
-const MAX_COPYING: usize = 64;
 
 /// A function that is ready to be copied.
 #[derive(Clone)]
@@ -29,9 +31,28 @@ struct Callee {
     height: u32,
     /// Whether every path and every merge block leads to the return, as they must in a continue construct.
     runs_through: bool,
+    /// Whether it has one call, and so is inlined top-down.
+    is_top_down: bool,
+    /// The blocks whose calls are still to be inlined in the copy.
+    sites: Vec<Site>,
 }
 
-type Callees = SecondaryMap<Func, Option<Box<Callee>>>;
+/// A block that holds calls.
+#[derive(Clone, Copy)]
+struct Site {
+    block: Block,
+    /// How many constructs surround its calls.
+    depth: u32,
+    /// Whether it lies in a continue construct.
+    is_continuing: bool,
+}
+
+#[derive(Default)]
+struct Callees {
+    ready: SecondaryMap<Func, Option<Box<Callee>>>,
+    /// Functions with one call that could not be inlined. Their own calls are still to be done.
+    left: Vec<Func>,
+}
 
 /// `live` are the live functions, callees first.
 pub fn run(module: &mut Module, modes: &Modes, live: &[Func], disabled: PassSet) {
@@ -42,25 +63,37 @@ pub fn run(module: &mut Module, modes: &Modes, live: &[Func], disabled: PassSet)
         edit::insts(function, &cfg).filter_map(|(.., data)| data.callee()).for_each(|callee| calls[callee] += 1);
         total += size(function, &cfg);
     }
-    let (mut growth, mut copying) = (total * MAX_GROWTH, total * MAX_COPYING);
-    let mut callees = Callees::new();
+    // A function that is used in some other way stays, so copying it adds code as a further call would.
+    let mut uses = SecondaryMap::<Func, usize>::new();
+    let named = live.iter().flat_map(|&func| module.callees(func));
+    module.roots().into_iter().chain(named).for_each(|func| uses[func] += 1);
+    let mut growth = total * MAX_GROWTH;
+    let mut callees = Callees::default();
     for &func in live {
         let mut body = Body::new(&mut module.decls, &mut module.functions[func], modes, disabled);
-        inline_calls(&mut body, &callees);
-        if calls[func] == 0 || !may_inline(body.function) {
+        let is_wanted = calls[func] > 0 && may_inline(body.function);
+        let is_top_down = is_wanted && uses[func] == 1;
+        if !is_top_down {
+            inline_calls(&mut body, &mut callees);
+        }
+        if !is_wanted {
             continue;
         }
         // An only caller may as well do the work, but merging returns needs values out of variables.
-        if calls[func] > 1 || !returns::is_single(&body) {
+        if !is_top_down || !returns::is_single(&body) {
             body.shrink();
         }
-        let Some(callee) = Callee::new(body) else { continue };
-        let size = size(&callee.function, &callee.cfg);
-        let left = growth.checked_sub(size.saturating_mul(calls[func] - 1));
-        if let Some(left) = left.zip(copying.checked_sub(size.saturating_mul(calls[func]))) {
-            (growth, copying) = left;
-            callees[func] = Some(Box::new(callee));
+        let Some(callee) = Callee::new(body, is_top_down) else {
+            callees.left.extend(is_top_down.then_some(func));
+            continue;
+        };
+        if let Some(rest) = growth.checked_sub(size(&callee.function, &callee.cfg).saturating_mul(uses[func] - 1)) {
+            growth = rest;
+            callees.ready[func] = Some(Box::new(callee));
         }
+    }
+    while let Some(func) = callees.left.pop() {
+        inline_calls(&mut Body::new(&mut module.decls, &mut module.functions[func], modes, disabled), &mut callees);
     }
 }
 
@@ -79,7 +112,7 @@ fn may_inline(function: &Function) -> bool {
 }
 
 impl Callee {
-    fn new(original: Body) -> Option<Callee> {
+    fn new(original: Body, is_top_down: bool) -> Option<Callee> {
         let mut function = original.function.clone();
         let mut body = Body { function: &mut function, ..original };
         if !returns::is_single(&body) {
@@ -93,26 +126,57 @@ impl Callee {
                 && data.merge.block().is_none_or(|merge| cfg.is_reachable(merge))
         };
         let runs_through = cfg.order().iter().all(goes_on);
-        Some(Callee { height: Structure::new(&function, &cfg).height, runs_through, function, cfg })
+        let sites = if is_top_down { sites(&function, &cfg) } else { Vec::new() };
+        Some(Callee { height: Structure::new(&function, &cfg).height, runs_through, is_top_down, sites, function, cfg })
     }
 }
 
-fn inline_calls(body: &mut Body, callees: &Callees) {
-    let callee_of = |data: &InstData| callees[data.callee()?].as_deref();
-    if !edit::insts(body.function, &body.cfg).any(|(.., data)| callee_of(data).is_some()) {
-        return;
+/// The blocks with calls, last first.
+fn sites(function: &Function, cfg: &Cfg) -> Vec<Site> {
+    let mut blocks: Vec<Block> =
+        edit::insts(function, cfg).filter_map(|(block, _, data)| data.callee().and(Some(block))).collect();
+    blocks.dedup();
+    if blocks.is_empty() {
+        return Vec::new();
     }
-    let structure = Structure::new(body.function, &body.cfg);
+    let structure = Structure::new(function, cfg);
+    let site = |block| {
+        let (nesting, continuing) = (structure.nesting(block), function.blocks[block].merge.continuing());
+        let depth = nesting.depth + u32::from(continuing.is_some());
+        Site { block, depth, is_continuing: nesting.continuing || continuing == Some(block) }
+    };
+    blocks.into_iter().rev().map(site).collect()
+}
+
+impl Site {
+    fn admits(self, callee: &Callee) -> bool {
+        (callee.runs_through || !self.is_continuing) && self.depth + callee.height < MAX_NESTING
+    }
+
+    /// Where `inner`, a site of a callee, lies once the callee is copied here. `block` is its copy.
+    fn holding(self, inner: Site, block: Block) -> Site {
+        Site { block, depth: self.depth + inner.depth, is_continuing: self.is_continuing || inner.is_continuing }
+    }
+}
+
+fn inline_calls(body: &mut Body, callees: &mut Callees) {
+    let mut pending = sites(body.function, &body.cfg);
     let mut results = Substitution::default();
     let mut vars = Vec::new();
-    for &block in body.cfg.order() {
-        let (data, nesting) = (&body.function.blocks[block], structure.nesting(block));
-        let is_continuing = nesting.continuing || data.merge.continuing() == Some(block);
-        let fits =
-            |callee: &&Callee| (callee.runs_through || !is_continuing) && nesting.depth + callee.height < MAX_NESTING;
-        if !data.insts.iter().any(|&inst| callee_of(&body.function.insts[inst]).filter(fits).is_some()) {
+    let mut changed = false;
+    while let Some(site @ Site { block, .. }) = pending.pop() {
+        let data = &body.function.blocks[block];
+        let mut has_work = false;
+        for func in data.insts.iter().filter_map(|&inst| body.function.insts[inst].callee()) {
+            // This is the only chance for a function with one call, since copies of that call are not in the budget.
+            let refused = callees.ready[func].take_if(|callee| callee.is_top_down && !site.admits(callee));
+            callees.left.extend(refused.and(Some(func)));
+            has_work |= callees.ready[func].as_ref().is_some_and(|callee| site.admits(callee));
+        }
+        if !has_work {
             continue;
         }
+        changed = true;
         let first =
             if data.merge.continuing().is_some() { edit::split_loop_header(body.function, block) } else { block };
         let ending = body.function.add_block();
@@ -122,15 +186,23 @@ fn inline_calls(body: &mut Body, callees: &Callees) {
         debug_values.pass(body.function, first, None);
         let mut builder = Builder::new(body.decls, body.function, first);
         for inst in insts {
-            match callee_of(&builder.function.insts[inst]).filter(fits) {
-                Some(callee) => results.set(inst, copy_in(&mut builder, callee, inst, &mut vars)),
-                None => builder.function.blocks[builder.block].insts.push(inst),
+            let func = builder.function.insts[inst].callee();
+            match func.and_then(|func| Some((func, callees.ready[func].as_deref()?))) {
+                Some((func, callee)) if site.admits(callee) => {
+                    let note_site = |inner, block| pending.push(site.holding(inner, block));
+                    results.set(inst, copy_in(&mut builder, callee, inst, &mut vars, note_site));
+                    callees.ready[func].take_if(|callee| callee.is_top_down);
+                }
+                _ => builder.function.blocks[builder.block].insts.push(inst),
             }
             debug_values.pass(builder.function, builder.block, Some(inst));
         }
         let last = builder.block;
         debug_values.finish(body.function, last);
         edit::move_ending(body.function, ending, last);
+    }
+    if !changed {
+        return;
     }
     edit::open_with(body.function, vars);
     body.refresh();
@@ -139,7 +211,19 @@ fn inline_calls(body: &mut Body, callees: &Callees) {
 }
 
 /// Appends the body of `callee` in place of `call`, and leaves the builder where it returns. Gives the result.
-fn copy_in(builder: &mut Builder, callee: &Callee, call_inst: Inst, vars: &mut Vec<Inst>) -> Value {
+/// `note_site` is told each of the callee's sites, with its copy.
+fn copy_in(
+    builder: &mut Builder,
+    callee: &Callee,
+    call_inst: Inst,
+    vars: &mut Vec<Inst>,
+    mut note_site: impl FnMut(Site, Block),
+) -> Value {
+    // A block with calls is gone through again, so it must hold none of the caller's code.
+    let is_apart = !callee.sites.is_empty();
+    if is_apart {
+        start_block(builder);
+    }
     let (source, call) = (&callee.function, builder.function.insts[call_inst].clone());
     builder.loc = call.loc;
     let pass = |(param, &arg)| {
@@ -153,6 +237,7 @@ fn copy_in(builder: &mut Builder, callee: &Callee, call_inst: Inst, vars: &mut V
     // All of these are set before they are read.
     let mut blocks = SecondaryMap::with_default(builder.block);
     callee.cfg.layout()[1..].iter().for_each(|&block| blocks[block] = function.add_block());
+    callee.sites.iter().for_each(|&site| note_site(site, blocks[site.block]));
     let mut values = SecondaryMap::with_default(Value::from(call_inst));
     values.resize(source.insts.len());
     source.params().iter().zip(args).for_each(|(&param, arg)| values[param] = arg);
@@ -203,9 +288,19 @@ fn copy_in(builder: &mut Builder, callee: &Callee, call_inst: Inst, vars: &mut V
     // If the callee never returns, the rest of the caller's block goes where nothing leads.
     let (last, result) = returned.unwrap_or_else(|| (function.add_block(), None));
     (builder.block, builder.loc) = (last, call.loc);
+    if is_apart {
+        start_block(builder);
+    }
     match result {
         Some(result) => edit::keep_non_uniform(builder, result, call.flags),
         // Nothing that is reachable uses it, so any value serves.
         None => builder.decls.bool_constant(false).into(),
     }
+}
+
+/// Ends the builder's block with a jump to a new one.
+fn start_block(builder: &mut Builder) {
+    let next = builder.function.add_block();
+    builder.function.blocks[builder.block].terminator = Terminator::Jump(next.into());
+    builder.block = next;
 }

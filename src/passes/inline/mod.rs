@@ -3,3 +3,5 @@
 pub mod calls;
 pub mod inlined_at;
 pub mod returns;
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,6 @@
 //! Passes over loops.
 
 pub mod exits;
+mod guards;
 pub mod trips;
 pub mod unroll;

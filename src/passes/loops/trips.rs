@@ -96,6 +96,12 @@ impl Loop {
         (is_towards && (0..=scalar.mask().into()).contains(&(last + step))).then_some(scalar.bits)
     }
 
+    /// What `value` is on an early trip, counting from 0, if constants decide that and a GPU is sure to agree.
+    pub fn exact_value(&self, body: &Body, value: Value, trip: u32) -> Option<Datum> {
+        let mut run = Run { body, of: self, values: HashMap::default(), is_exact: true };
+        run.value(value, trip, MAX_DEPTH * (trip + 1)).filter(|_| run.is_exact)
+    }
+
     /// Runs the tests that depend on constants alone, until one ends the loop.
     pub fn course(&self, body: &Body) -> Option<Course> {
         let mut run = Run { body, of: self, values: HashMap::default(), is_exact: true };

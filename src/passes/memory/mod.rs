@@ -1,6 +1,7 @@
 //! Passes over variables, loads and stores.
 
 pub mod copy_arrays;
+mod dry_run;
 pub mod gvn;
 pub mod localize;
 pub mod mem2reg;

@@ -1,9 +1,13 @@
-//! Shares out the clearing of workgroup memory among all invocations.
+//! Divides the clearing of workgroup memory among all invocations.
 //!
-//! WGSL compilers open a shader with `if (index == 0) { whole arrays = constant } barrier`, and drivers emit a store
-//! for every element. Instead each invocation stores every n-th element. Nobody can tell, provided that all
-//! invocations reach the barrier and none touches memory before it.
+//! Many shaders, and all that WGSL compilers make, open with `if (index == 0) { fill arrays with a constant } barrier`.
+//! Instead each invocation stores every n-th element. The result is the same, provided that all invocations reach the
+//! barrier and none touches workgroup memory before it.
+//!
+//! The test and the arm are run on constants, so their form does not matter: the test may pick any invocation, and the
+//! arm may store whole arrays, store elements or loop.
 
+use super::dry_run::{self, Write};
 use crate::analysis::alias;
 use crate::ir::spv::{self, BuiltIn, Decoration, StorageClass};
 use crate::ir::{
@@ -11,12 +15,14 @@ use crate::ir::{
     TypeKind, Value,
 };
 use crate::passes::{Body, edit};
+use crate::support::hash::HashSet;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
-use std::mem::take;
 
 /// An array that would take each invocation more stores than this is left to the first one.
 const MAX_ROUNDS: u32 = 64;
+/// The same for an array that a loop fills, where each store adds to the size of the code.
+const MAX_LOOP_ROUNDS: u32 = 8;
 /// An array of fewer elements is quicker to clear than to share out.
 const MIN_ELEMENTS: u32 = 8;
 /// No device runs more invocations in a workgroup than this.
@@ -48,9 +54,10 @@ fn is_built_in(decls: &Decls, global: Global, built_in: BuiltIn) -> bool {
     decls.global_notes(global).literal(None, Decoration::BuiltIn) == Some(built_in as u32)
 }
 
-/// A store of one constant to every element of an array, or of an array of arrays.
+/// Stores that give every element of an array, or of an array of arrays, one constant.
 struct Fill {
-    store: Inst,
+    stores: HashSet<Inst>,
+    first: Inst,
     var: Value,
     /// From the outermost array inwards.
     extents: SmallVec<[u32; 2]>,
@@ -66,16 +73,16 @@ impl Fill {
 pub fn run(body: &mut Body) -> bool {
     let Some(size) = body.workgroup else { return false };
     let count: u32 = size.iter().product();
-    let Some((id, arm)) = opening(body).filter(|_| count > 1) else { return false };
-    let stores = body.function.blocks[arm].insts.clone();
-    let fills: Vec<Fill> = stores.into_iter().filter_map(|store| fill(body, store, count)).collect();
+    let Some((id, writes)) = (count > 1).then(|| opening(body, size)).flatten() else { return false };
+    let fills: Vec<Fill> = writes.iter().filter_map(|(&var, writes)| fill(body, var, writes, count)).collect();
     if fills.is_empty() {
         return false;
     }
     let (entry, ending) = (body.function.entry, body.function.add_block());
     edit::move_ending(body.function, entry, ending);
     let mut builder = Builder::new(body.decls, body.function, entry);
-    builder.loc = builder.function.insts[fills[0].store].loc;
+    builder.loc = builder.function.insts[fills[0].first].loc;
+    let id = load(&mut builder, id);
     let share = Share { index: flat_index(&mut builder, id, size), count };
     // The last round of an array may have work for the first few invocations only.
     let mut partial = BTreeMap::<u32, Vec<&Fill>>::new();
@@ -91,23 +98,22 @@ pub fn run(body: &mut Body) -> bool {
     }
     let last = builder.block;
     edit::move_ending(body.function, ending, last);
-    let shared: crate::support::hash::HashSet<Inst> = fills.iter().map(|fill| fill.store).collect();
-    let kept = take(&mut body.function.blocks[arm].insts).into_iter().filter(|inst| !shared.contains(inst));
-    body.function.blocks[arm].insts = kept.collect();
+    let shared: HashSet<Inst> = fills.into_iter().flat_map(|fill| fill.stores).collect();
+    body.function.blocks.values_mut().for_each(|block| block.insts.retain(|inst| !shared.contains(inst)));
     body.refresh();
     true
 }
 
-/// The invocation's id and the arm, if the function opens with an arm in which the first invocation does nothing but
-/// store constants to whole workgroup variables, each once, and then with a barrier.
-fn opening(body: &Body) -> Option<(Value, Block)> {
+/// The built-in that is tested and the writes to each variable, if the function opens with an arm in which some
+/// invocation only stores to workgroup variables, and goes on with a barrier.
+fn opening(body: &Body, size: [u32; 3]) -> Option<(Global, BTreeMap<Global, Vec<Write>>)> {
     let (decls, function) = (&*body.decls, &*body.function);
     let entry = &function.blocks[function.entry];
-    let (&Merge::Selection { merge, .. }, Terminator::Branch { condition, edges: [arm, other] }) =
-        (&entry.merge, &entry.terminator)
+    let (&Merge::Selection { merge, .. }, Terminator::Branch { condition, edges }) = (&entry.merge, &entry.terminator)
     else {
         return None;
     };
+    let is_fence = |data| decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::MemoryBarrier);
     let is_private = |&inst: &Inst| {
         let data = &function.insts[inst];
         match data.op {
@@ -115,23 +121,17 @@ fn opening(body: &Body) -> Option<(Value, Block)> {
                 decls.pointer(function.type_of(decls, data.args[0])),
                 Some((StorageClass::Workgroup, _)) | None
             ),
-            _ => decls.effect(data) < Effect::Effectful,
+            _ => decls.effect(data) < Effect::Effectful || is_fence(data),
         }
     };
-    let mut cleared = crate::support::hash::HashSet::default();
-    let clears = |&inst: &Inst| {
-        let data = &function.insts[inst];
-        data.op == Op::Store
-            && data.args[0].global().is_some_and(|var| is_plain_workgroup_variable(decls, var) && cleared.insert(var))
-    };
     let barrier = function.blocks[merge].insts.iter().find(|inst| !is_private(inst))?;
-    let fits = other.block == merge
-        && function.blocks[arm.block].terminator == Terminator::Jump(merge.into())
-        && function.blocks[arm.block].merge == Merge::None
-        && entry.insts.iter().all(is_private)
-        && function.blocks[arm.block].insts.iter().all(clears)
-        && orders_workgroup_memory(body, *barrier);
-    Some((tested_id(body, *condition).filter(|_| fits)?, arm.block))
+    let skip = edges.iter().position(|edge| edge.block == merge)?;
+    if !entry.insts.iter().all(is_private) || !orders_workgroup_memory(body, *barrier) {
+        return None;
+    }
+    let id = dry_run::is_met_by_an_invocation(body, *condition, skip == 1, size)?;
+    let writes = dry_run::writes(body, &edges[1 - skip], merge)?;
+    writes.keys().all(|&var| is_plain_workgroup_variable(decls, var)).then_some((id, writes))
 }
 
 /// Variables that are blocks overlap one another.
@@ -151,40 +151,62 @@ fn orders_workgroup_memory(body: &Body, inst: Inst) -> bool {
         && operand(2).is_some_and(|semantics| Semantics::from_bits_truncate(semantics).contains(wanted))
 }
 
-/// The index or id within the workgroup that `condition` tests for being zero.
-fn tested_id(body: &Body, condition: Value) -> Option<Value> {
-    let (decls, function) = (&*body.decls, &*body.function);
-    let (compare, built_in) = match function.defined_by(condition, Op::All) {
-        Some(all) => (all.args[0], BuiltIn::LocalInvocationId),
-        None => (condition, BuiltIn::LocalInvocationIndex),
-    };
-    let args = &function.defined_by(compare, Op::IEq)?.args;
-    let (id, zero) = if args[0].global().is_some() { (args[1], args[0]) } else { (args[0], args[1]) };
-    let zero = decls.datum(zero).filter(|zero| zero.uniform() == Some(0) && zero.shape.scalar.bits == 32)?;
-    let var = function.defined_by(id, Op::Load)?.args[0].global()?;
-    let lanes = if built_in == BuiltIn::LocalInvocationId { 3 } else { 1 };
-    (is_built_in(decls, var, built_in) && zero.lanes.len() == lanes).then_some(id)
+/// What `writes` do to `var`, if they fill it with one constant and are worth dividing among `count` invocations.
+fn fill(body: &mut Body, var: Global, writes: &[Write], count: u32) -> Option<Fill> {
+    let decls = &mut *body.decls;
+    let (mut ty, mut extents) = (decls.pointer(decls.global_type(var))?.1, SmallVec::<[u32; 2]>::new());
+    while let TypeKind::Array { element, .. } = *decls.type_kind(ty) {
+        extents.push(u32::try_from(decls.part_count(ty)?).ok()?);
+        ty = element;
+    }
+    let elements = extents.iter().try_fold(1u32, |product, &extent| product.checked_mul(extent))?;
+    let can_name = decls.shape(ty).is_none_or(|shape| body.modes.computes(shape.scalar));
+    if !can_name || !(MIN_ELEMENTS..=MAX_ROUNDS * count).contains(&elements) {
+        return None;
+    }
+    let (mut stores, mut element, mut ranges) = (HashSet::default(), None, Vec::new());
+    // The elements that would be stored if each instruction ran once.
+    let mut spelled_out = 0u64;
+    for write in writes {
+        let (mut value, path) = (write.value.global()?, write.path.as_ref()?);
+        let (mut start, mut length) = (0, u64::from(elements));
+        for (&index, &extent) in path.iter().zip(extents.get(..path.len())?) {
+            length /= u64::from(extent);
+            start += Some(index).filter(|&index| index < extent.into())? * length;
+        }
+        for _ in path.len()..extents.len() {
+            value = repeated_part(decls, value)?;
+        }
+        if *element.get_or_insert(value) != value {
+            return None;
+        }
+        spelled_out += if stores.insert(write.store) { length } else { 0 };
+        ranges.push(start..start + length);
+    }
+    ranges.sort_by_key(|range| range.start);
+    let filled = ranges.iter().fold(0, |end, range| if range.start <= end { range.end.max(end) } else { end });
+    let is_short = spelled_out >= elements.into() || elements <= MAX_LOOP_ROUNDS * count;
+    let fill = Fill { stores, first: writes[0].store, var: var.into(), extents, element: element? };
+    (filled == elements.into() && is_short).then_some(fill)
 }
 
-fn fill(body: &mut Body, store: Inst, count: u32) -> Option<Fill> {
-    let args = &body.function.insts[store].args;
-    let mut fill = Fill { store, var: args[0], extents: SmallVec::new(), element: args[1].global()? };
-    let mut elements = 1u32;
-    while let ty = body.decls.global_type(fill.element)
-        && matches!(body.decls.type_kind(ty), TypeKind::Array { .. })
-    {
-        let is_uniform = match body.decls.global_kind(fill.element) {
-            GlobalKind::Composite(parts) => parts.iter().all(|&part| part == parts[0]),
-            kind => *kind == GlobalKind::Null,
-        };
-        let extent = u32::try_from(body.decls.part_count(ty).filter(|_| is_uniform)?).ok()?;
-        elements = elements.checked_mul(extent)?;
-        fill.extents.push(extent);
-        fill.element = body.decls.constant_part(fill.element, 0)?;
-    }
-    let can_name = body.decls.shape(body.decls.global_type(fill.element));
-    let can_name = can_name.is_none_or(|shape| body.modes.computes(shape.scalar));
-    (can_name && (MIN_ELEMENTS..=MAX_ROUNDS * count).contains(&elements)).then_some(fill)
+/// The one constant that all the elements of a constant array are.
+fn repeated_part(decls: &mut Decls, array: Global) -> Option<Global> {
+    let repeats = match decls.global_kind(array) {
+        GlobalKind::Composite(parts) => parts.iter().all(|&part| part == parts[0]),
+        kind => *kind == GlobalKind::Null,
+    };
+    decls.constant_part(array, 0).filter(|_| repeats)
+}
+
+/// The value of an input, from a load in the builder's block if there is one.
+fn load(builder: &mut Builder, input: Global) -> Value {
+    let function = &*builder.function;
+    let loads = |&value: &Value| function.defined_by(value, Op::Load).is_some_and(|load| load.args[0] == input.into());
+    function.blocks[builder.block].insts.iter().map(|&inst| Value::from(inst)).find(loads).unwrap_or_else(|| {
+        let (_, ty) = builder.decls.pointer(builder.decls.global_type(input)).expect("an input is a pointer");
+        builder.op(Op::Load, ty, &[input.into()])
+    })
 }
 
 /// A different number below the workgroup's size for each invocation.
