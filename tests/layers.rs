@@ -4,7 +4,7 @@
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::path::Path;
 
-/// From the top down.
+/// From the top down. A target has rules of its own, and prices the ops that it lacks by their expansions.
 const LAYERS: [&str; 13] = [
     "api",
     "pipeline",
@@ -13,8 +13,8 @@ const LAYERS: [&str; 13] = [
     "egraph",
     "backend",
     "check",
-    "rules",
     "target",
+    "rules",
     "analysis",
     "semantics",
     "ir",

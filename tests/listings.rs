@@ -64,3 +64,12 @@ fn check_every_gpu(float: FloatMode) {
 fn listings_keep_the_meaning_in_default_mode() {
     check_every_gpu(FloatMode::Default);
 }
+
+/// `asinh(x)` is `log(x + sqrt(x * x + 1))` on the GPU, which rounds differently from the folded value.
+#[test]
+fn a_precise_op_on_a_constant_has_the_value_of_its_expansion() {
+    let module = Module::from_text("fn @f() -> f32x2 {\n%y = asinh f32x2 1e-7 precise\nreturn %y\n}").unwrap();
+    let target = Target::named("nv50").unwrap();
+    let optimizer = Optimizer::new(Options::default().target(target.clone())).unwrap();
+    assert!(compare(&optimizer, &target, FloatMode::Default, &module).unwrap());
+}

@@ -3,7 +3,7 @@
 use crate::api::optimizer::Optimizer;
 use crate::api::options::Level;
 use crate::api::report::Report;
-use crate::backend::{Expander, Listing, Reach, Stage, Unit, scalarize};
+use crate::backend::{Expander, Listing, Reach, Stage, Unit, expand_exact_floats, scalarize};
 use crate::egraph::{self, Budget, Output, Restrictions, Settings, Tally};
 use crate::ir::{self, Flags, Freedoms, Func, Inst, Modes, Module, Scalar, spv};
 use crate::passes::{self, Pass, PassSet};
@@ -160,6 +160,7 @@ impl Optimizer {
             // The flow passes make ops on vectors, as of a store to a lane that is chosen at run time.
             module.call_order().iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
         } else {
+            expand_exact_floats(expander, self.options.target.gpu()?, module, modes)?;
             self.prepare(module, modes);
             if self.options.level >= Level::O2 {
                 self.saturate(module, modes, tally);

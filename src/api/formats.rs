@@ -1,6 +1,6 @@
 //! The forms that a [`Module`] is read from and written to.
 
-use crate::formats::{spirv, text};
+use crate::formats::{read_text, spirv, text};
 use crate::ir::{Module, spv};
 use crate::support::error::Error;
 use crate::support::text::{decode_text, without_bom};
@@ -17,14 +17,7 @@ impl Module {
 
     /// Reads the text IR.
     pub fn from_text(source: &str) -> Result<Module, Error> {
-        let module = text::parse(without_bom(source))?;
-        // The text can spell any SPIR-V instruction with any operands, and only the SPIR-V reader knows the grammar.
-        match spirv::write(module.clone()).map(|words| spirv::read(&words)) {
-            Ok(Err(error)) | Err(error @ Error::Spirv { .. }) if !module.functions.is_empty() => {
-                Err(without_offset(error))
-            }
-            _ => Ok(module),
-        }
+        read_text(without_bom(source))
     }
 
     /// The module in the text IR, less whatever no entry point uses.
@@ -55,14 +48,6 @@ impl Module {
                 cause: format!("the output needs an id bound of {bound}, and the largest allowed is {limit}"),
             }),
         }
-    }
-}
-
-/// For a fault in SPIR-V that was made from a text, where a word's offset would mean nothing to the user.
-pub(super) fn without_offset(error: Error) -> Error {
-    match error {
-        Error::Spirv { cause, .. } => Error::Unsupported { reason: format!("this makes invalid SPIR-V: {cause}") },
-        other => other,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reading WGSL.
 
-use super::formats::without_offset;
 use crate::formats::wgsl::{self, Given};
+use crate::formats::without_offset;
 use crate::ir::Module;
 use crate::support::error::Error;
 use crate::support::text::without_bom;

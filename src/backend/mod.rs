@@ -33,7 +33,7 @@ pub use inst::{Address, Guard, Inst, Intr, Opcode, Operand, Reg, Res, Slot, Sour
 pub use interface::{Interface, Intrinsic, Resource};
 pub use kernel::{BlockData, Edge, Kernel, RegData, Regs, Terminator};
 pub use listing::Listing;
-pub use lower::{Expander, Reach, Unit, scalarize};
+pub use lower::{Expander, Reach, Unit, expand_exact_floats, scalarize};
 pub use stages::Stage;
 pub use statistics::Statistics;
 

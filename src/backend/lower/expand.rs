@@ -23,6 +23,8 @@ const MAX_STEPS: usize = 1000;
 pub enum Reach {
     /// Those on floats. The expansions of the others are exact, so the e-graph can look for better ones first.
     Floats,
+    /// Those on floats that may not be rearranged.
+    ExactFloats,
     All,
 }
 
@@ -88,7 +90,8 @@ impl Job<'_, '_, '_> {
     fn keeps(&self, op: Op, result: Scalar, args: &[Value]) -> bool {
         op.is_move()
             || self.expander.target.computes(op, self.width(result, args))
-            || self.reach == Reach::Floats && !self.is_on_floats(result, args)
+            || self.reach != Reach::All && !self.is_on_floats(result, args)
+            || self.reach == Reach::ExactFloats && self.freedoms.intersects(Freedoms::REARRANGE)
     }
 
     /// Appends `op`, or its expansion.

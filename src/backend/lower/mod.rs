@@ -8,6 +8,7 @@
 mod address;
 mod copies;
 mod emit;
+mod exact;
 mod expand;
 mod geometry;
 mod intrinsics;
@@ -19,6 +20,7 @@ mod widen;
 use crate::ir::{Block, Builder, Cfg, Decls, Flags, Function, Inst, InstData, Op, Scalar, Substitution, Type, Value};
 use crate::support::error::Error;
 use crate::support::hash::HashMap;
+pub use exact::expand_exact_floats;
 pub use expand::{Expander, Reach};
 pub use scalarize::scalarize;
 pub use unit::Unit;

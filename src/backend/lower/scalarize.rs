@@ -11,7 +11,17 @@ pub(super) type Lanes = SmallVec<[Value; 4]>;
 /// Afterwards, shift amounts and bit positions have 32 bits, and no instruction is relaxed.
 pub fn scalarize(decls: &mut Decls, function: &mut Function) {
     function.insts.values_mut().for_each(|data| data.flags.relaxed = false);
-    rewrite(decls, function, |writer, _, data| Ok(writer.split(data))).expect("splitting cannot fail");
+    scalarize_if(decls, function, |_, _| true);
+}
+
+/// Splits only the instructions that are `wanted`.
+pub(super) fn scalarize_if(
+    decls: &mut Decls,
+    function: &mut Function,
+    mut wanted: impl FnMut(&Writer, &InstData) -> bool,
+) {
+    rewrite(decls, function, |writer, _, data| Ok(if wanted(writer, data) { writer.split(data) } else { None }))
+        .expect("splitting cannot fail");
 }
 
 impl Writer<'_> {
@@ -41,7 +51,7 @@ impl Writer<'_> {
         Some(self.compose(data.ty, &lanes))
     }
 
-    fn shape(&self, value: Value) -> Option<Shape> {
+    pub(super) fn shape(&self, value: Value) -> Option<Shape> {
         self.builder.decls.shape(self.builder.type_of(value))
     }
 

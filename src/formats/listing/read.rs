@@ -3,6 +3,7 @@
 use super::read_kernel::KernelReader;
 use super::{VERSION, prefix};
 use crate::backend::{Interface, Intr, Listing, Res, Resource};
+use crate::formats::read_text;
 use crate::ir::{Func, Global, Module};
 use crate::support::error::Error;
 use crate::support::hash::HashMap;
@@ -91,7 +92,7 @@ pub fn read(text: &str, target: Option<&Target>) -> Result<Listing, Error> {
     let end = find("end", start)?;
     let target = header(&statements(&all[..=start]), target).map_err(locate)?;
     // Blank lines stand for the header, so that the IR's reader counts lines as the file does.
-    let module = Module::from_text(&("\n".repeat(start + 1) + &all[start + 1..end].join("\n")))?;
+    let module = read_text(&("\n".repeat(start + 1) + &all[start + 1..end].join("\n")))?;
     body(module, target, &statements(&all[end + 1..])).map_err(locate)
 }
 
