@@ -31,6 +31,10 @@ const INEXACT_ITERATIONS: u8 = 3;
 const STEPS_PER_NODE: usize = 100;
 /// Small functions get the budget of this many more instructions.
 const HEAD_START: usize = 128;
+/// Instructions past the first `LONG_FUNCTION` may add at most `LONG_FUNCTION_NODES` nodes each. Ordinary code needs
+/// about two. A long chain such as `x += 1.0` has quadratically many regroupings, and would use up any budget.
+const LONG_FUNCTION: usize = 1024;
+const LONG_FUNCTION_NODES: usize = 6;
 
 /// How much work saturation may do.
 #[derive(Clone, Copy, Debug)]
@@ -51,8 +55,9 @@ impl Budget {
 /// Returns whether any rule applied.
 pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &mut Tally) -> bool {
     let Budget { iterations, nodes, .. } = settings.budget;
-    let max_nodes = egraph.nodes().len() + (size + HEAD_START) * nodes;
-    let mut steps = max_nodes * STEPS_PER_NODE;
+    let full_size = egraph.nodes().len() + (size + HEAD_START) * nodes;
+    let max_nodes = full_size - size.saturating_sub(LONG_FUNCTION) * nodes.saturating_sub(LONG_FUNCTION_NODES);
+    let mut steps = full_size * STEPS_PER_NODE;
     let plans = &Plans::default();
     let mut applier = Applier { egraph, settings, plans };
     let mut storage = Vec::new();
