@@ -18,14 +18,17 @@ fn setting(name: &str, default: u32) -> u32 {
 }
 
 /// Compiles `module`, reads the listing back, and returns whether the checker could compare it with its source.
+/// A shader that needs something the GPU lacks is rejected.
 fn compare(optimizer: &Optimizer, target: &Target, float: FloatMode, module: &Module) -> Result<bool, TestCaseError> {
-    let text = match optimizer.compile(module) {
-        Err(Error::Unsupported { reason, .. }) => return Err(TestCaseError::reject(reason)),
-        compiled => compiled?.listing.to_string(),
+    let fail_or_skip = |error| match error {
+        Error::Unsupported { reason, .. } => TestCaseError::reject(reason),
+        other => other.into(),
     };
+    let source = target.expand(module).map_err(fail_or_skip)?;
+    let text = optimizer.compile(module).map_err(fail_or_skip)?.listing.to_string();
     let listing = Listing::from_text(&text)?;
     listing.check_legality()?;
-    let check = Checker::new().float(float).cases(INPUTS).check(&target.expand(module)?, &listing.to_module()?);
+    let check = Checker::new().float(float).cases(INPUTS).check(&source, &listing.to_module()?);
     match check.verdict {
         Verdict::Same => Ok(true),
         Verdict::Undecided { .. } => Ok(false),
@@ -65,6 +68,11 @@ fn listings_keep_the_meaning_in_default_mode() {
     check_every_gpu(FloatMode::Default);
 }
 
+#[test]
+fn listings_keep_the_meaning_in_fast_mode() {
+    check_every_gpu(FloatMode::Fast);
+}
+
 /// `asinh(x)` is `log(x + sqrt(x * x + 1))` on the GPU, which rounds differently from the folded value.
 #[test]
 fn a_precise_op_on_a_constant_has_the_value_of_its_expansion() {
@@ -72,4 +80,14 @@ fn a_precise_op_on_a_constant_has_the_value_of_its_expansion() {
     let target = Target::named("nv50").unwrap();
     let optimizer = Optimizer::new(Options::default().target(target.clone())).unwrap();
     assert!(compare(&optimizer, &target, FloatMode::Default, &module).unwrap());
+}
+
+#[test]
+fn a_precise_op_that_the_gpu_cannot_expand_is_still_folded() {
+    let module =
+        Module::from_text("capability Float64\nfn @f() -> f64 {\n%y = fdiv f64 1.0, 4.0 precise\nreturn %y\n}")
+            .unwrap();
+    let optimizer = Optimizer::new(Options::default().target(Target::named("nv50").unwrap())).unwrap();
+    let text = optimizer.compile(&module).unwrap().listing.to_string();
+    assert!(text.contains("mov.f64 %0, 0.25"), "{text}");
 }

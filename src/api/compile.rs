@@ -160,7 +160,7 @@ impl Optimizer {
             // The flow passes make ops on vectors, as of a store to a lane that is chosen at run time.
             module.call_order().iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
         } else {
-            expand_exact_floats(expander, self.options.target.gpu()?, module, modes)?;
+            expand_exact_floats(expander, self.options.target.gpu()?, module, modes);
             self.prepare(module, modes);
             if self.options.level >= Level::O2 {
                 self.saturate(module, modes, tally);

@@ -122,7 +122,7 @@ impl Optimizer {
                 costs: &self.costs,
                 modes,
                 freedoms,
-                is_fast: self.options.float == crate::FloatMode::Fast,
+                is_fast: self.options.float == crate::semantics::FloatMode::Fast,
                 output: Output::Spirv,
                 budget: Budget::PORTABLE,
                 rejects_dearer: true,

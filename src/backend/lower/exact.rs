@@ -6,16 +6,10 @@
 use super::scalarize::scalarize_if;
 use super::{Expander, Reach};
 use crate::ir::{Flags, Freedoms, Modes, Module};
-use crate::support::error::Error;
 use crate::target::Description;
 
 /// Expands each float op of `module` that `target` lacks and that may not be rearranged.
-pub fn expand_exact_floats(
-    expander: &mut Expander,
-    target: &Description,
-    module: &mut Module,
-    modes: &Modes,
-) -> Result<(), Error> {
+pub fn expand_exact_floats(expander: &mut Expander, target: &Description, module: &mut Module, modes: &Modes) {
     let is_exact = |flags: Flags, scalar| !flags.freedoms(modes.freedoms(scalar)).intersects(Freedoms::REARRANGE);
     for func in module.call_order() {
         let (decls, function) = (&mut module.decls, &mut module.functions[func]);
@@ -33,8 +27,12 @@ pub fn expand_exact_floats(
         });
         if is_needed {
             let freedoms = |_, flags, scalar| if is_exact(flags, scalar) { Freedoms::empty() } else { Freedoms::all() };
-            expander.run(decls, function, Reach::ExactFloats, &freedoms)?;
+            let (before, applied) = (function.clone(), expander.applied.len());
+            // An op without an expansion may yet be folded or turn out dead. If not, the later expansion reports it.
+            if expander.run(decls, function, Reach::ExactFloats, &freedoms).is_err() {
+                *function = before;
+                expander.applied.truncate(applied);
+            }
         }
     }
-    Ok(())
 }
