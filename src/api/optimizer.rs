@@ -82,6 +82,7 @@ impl Optimizer {
 
     pub(crate) fn run(&self, module: &mut Module, tally: &mut Tally) -> Result<Report, Error> {
         self.options.edits.apply(module)?;
+        module.must_validate = ir::validate(module).is_ok();
         let (cost_before, modes) = (self.costs.estimate(module), Modes::new(module));
         if self.options.level == Level::O0 {
             return Ok(Report { cost_before, cost_after: cost_before, ..Report::default() });

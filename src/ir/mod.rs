@@ -48,7 +48,7 @@ pub use op::{Effect, Op, Spelling};
 pub use raw::{Decoration, Location, Notes, Operand, Raw};
 pub use shape::{Datum, Kind, Scalar, Shape};
 pub use signature::{Domain, Signature};
-pub use verify::{VerifyError, verify, verify_alone};
+pub use verify::{VerifyError, validate, verify, verify_alone};
 
 /// SPIR-V's enumerations, which the IR borrows for whatever it only carries along.
 pub use rspirv::spirv as spv;

@@ -33,6 +33,8 @@ pub struct Module {
     pub(crate) max_id_bound: Option<u32>,
     /// It was read from SPIR-V that had no 8- or 16-bit integer constant.
     pub(crate) lacks_narrow_constants: bool,
+    /// It passed [`validate`](super::validate) before it was optimized, so its SPIR-V must pass too.
+    pub(crate) must_validate: bool,
     /// Each a [`spv::Capability`], or one newer than the grammar.
     pub(crate) capabilities: Vec<u32>,
     pub(crate) extensions: Vec<String>,
@@ -54,6 +56,7 @@ impl Module {
             version: 0x0001_0000,
             generator: 0,
             max_id_bound: None,
+            must_validate: false,
             lacks_narrow_constants: false,
             capabilities: vec![spv::Capability::Shader as u32],
             extensions: Vec::new(),

@@ -43,7 +43,7 @@ impl Module {
             builder.function_mut().substitute(cfg.order(), &mut substitution);
             module = builder.module;
         }
-        *self = verified(module)?;
+        *self = verified(Module { must_validate: false, ..module })?;
         Ok(replaced)
     }
 }

@@ -3,17 +3,20 @@
 //! It runs on every input, so it takes linear time and trusts only that handles belong to their arenas.
 //! [`declarations`] checks types, constants and entry points, [`structure`] the shape of the control flow, and
 //! [`values`] dominance and types. Unreachable blocks are not checked, nor is what a raw instruction means.
+//! [`validity`] has the further rules that optimized SPIR-V must keep.
 
 mod declarations;
 mod structure;
 #[cfg(test)]
 mod tests;
 mod typing;
+mod validity;
 mod values;
 
 use super::{Block, Cfg, Declared, Decls, Func, Function, Inst, Module};
 use cranelift_entity::SecondaryMap;
 use typing::Typing;
+pub use validity::validate;
 
 const RECURSION: &str = "the function is recursive";
 

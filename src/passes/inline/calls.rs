@@ -17,6 +17,7 @@ use crate::ir::{
 };
 use crate::passes::{Body, PassSet, edit};
 use cranelift_entity::SecondaryMap;
+use spv::StorageClass as Class;
 use std::mem::take;
 
 /// How much code inlining may add, as a multiple of the module's size.
@@ -229,6 +230,9 @@ fn copy_in(
     let pass = |(param, &arg)| {
         let non_uniform = source.inst_notes.get(param).is_some_and(|notes| notes.has(spv::Decoration::NonUniform));
         let non_uniform = non_uniform || source.insts[*param].flags.non_uniform;
+        // Such a pointer chooses no descriptor, and a copy of it could not be passed on to another function.
+        let class = builder.decls.pointer(builder.type_of(arg)).map(|(class, _)| class);
+        let non_uniform = non_uniform && !matches!(class, Some(Class::Function | Class::Private | Class::Workgroup));
         edit::keep_non_uniform(builder, arg, Flags { non_uniform, ..Flags::default() })
     };
     let args: Args = source.params().iter().zip(&call.args).map(pass).collect();

@@ -6,12 +6,32 @@
 
 use super::uses;
 use crate::analysis::structure::Structure;
-use crate::ir::{Block, Cfg, Decls, Function, Inst, Merge, Op, Type, TypeKind, Value, spv};
-use crate::support::hash::HashMap;
+use crate::ir::{Block, Cfg, Decls, Function, Inst, InstData, Merge, Op, Type, TypeKind, Value, spv};
+use crate::support::hash::{HashMap, HashSet};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// Real chains are an access chain, a load, `OpSampledImage`, `OpImage` and a few copies.
 const MAX_CHAIN: u32 = 16;
+
+/// Only image instructions and copies may use the result of `OpSampledImage`. Any other user gets a copy of it.
+pub fn copy_sampled_images(decls: &Decls, function: &mut Function, cfg: &Cfg) {
+    let is_sampled = |data: &InstData| decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::SampledImage);
+    let blocks = || cfg.order().iter().map(|&block| &function.blocks[block]);
+    let insts = blocks().flat_map(|block| &block.insts).map(|&inst| &function.insts[inst]);
+    let args = insts.filter(|data| !matches!(data.op, Op::Raw | Op::Copy)).flat_map(|data| data.args.iter().copied());
+    let used = args.chain(blocks().flat_map(|block| block.terminator.values())).filter_map(Value::inst);
+    let misused: HashSet<Inst> = used.filter(|&inst| is_sampled(&function.insts[inst])).collect();
+    for &block in cfg.order().iter().filter(|_| !misused.is_empty()) {
+        for inst in std::mem::take(&mut function.blocks[block].insts) {
+            if misused.contains(&inst) {
+                let data = function.insts[inst].clone();
+                let original = function.append(block, data.clone());
+                function.insts[inst] = InstData { op: Op::Copy, args: [original.into()][..].into(), imm: 0, ..data };
+            }
+            function.blocks[block].insts.push(inst);
+        }
+    }
+}
 
 pub fn localize(decls: &Decls, function: &mut Function, cfg: &Cfg) {
     if cfg.order().len() == 1 {

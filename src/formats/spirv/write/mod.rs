@@ -148,7 +148,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
     }
     let mut funcs = module.call_order();
     funcs.sort_by_key(|&func| (!body::is_import(&module.functions[func]), func));
-    let (modes, constraints) = (Modes::new(&module), Constraints::new(&module.entry_points));
+    let (modes, constraints) = (Modes::new(&module), Constraints::new(&module));
     let placement = nonsemantic::Placement::new(&mut module.decls, &funcs);
     let mut writer = Writer { decls: std::mem::take(&mut module.decls), placement, ..Writer::default() };
     let count = funcs.len();
@@ -157,6 +157,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
         let cfg = Cfg::new(function);
         refuse_unwritable(&writer.decls, function, &cfg)?;
         writer.placement.drop_forward_references(&writer.decls, function, &cfg, position);
+        handles::copy_sampled_images(&writer.decls, function, &cfg);
         handles::localize(&writer.decls, function, &cfg);
         signs::reconcile(&mut writer.decls, function, &cfg, &modes);
         idioms::restore(&mut writer.decls, function, &cfg, module.version);
@@ -167,6 +168,11 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
         constants::hide_forbidden(&mut writer.decls, function, &cfg, &constraints);
         body::write(&mut writer, func, function, &cfg, &modes);
         writer.write_late_declarations(position);
+    }
+    if module.must_validate {
+        module.decls = std::mem::take(&mut writer.decls);
+        crate::ir::validate(&module).map_err(|fault| Error::Internal { cause: fault.message })?;
+        writer.decls = std::mem::take(&mut module.decls);
     }
     writer.finish(&module, count)
 }
