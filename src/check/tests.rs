@@ -270,3 +270,20 @@ fn entry_points_must_match() {
         "the workgroup sizes differ"
     );
 }
+
+#[test]
+fn sharing_a_sample_may_reorder_the_atomics_of_a_quad() {
+    let shader = |second: &str, step: u32| {
+        let counter = "layout(binding = 2) buffer Counter { uint n; };";
+        let head = "layout(binding = 0) uniform sampler2D image; layout(location = 0) in vec2 uv;
+            layout(location = 0) out vec4 colour; layout(location = 1) out uvec2 tickets;";
+        let body = format!(
+            "vec4 texel = texture(image, uv); tickets.x = atomicAdd(n, 1u);
+            colour = texel + {second}; tickets.y = atomicAdd(n, {step}u);"
+        );
+        glsl("frag", &format!("{counter} {head} void main() {{ {body} }}"))
+    };
+    let twice = shader("texture(image, uv)", 1);
+    assert!(!matches!(checker().check(&twice, &shader("texel", 1)).verdict, Verdict::Different(_)));
+    different(checker().check(&twice, &shader("texture(image, uv)", 2)).verdict);
+}

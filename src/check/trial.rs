@@ -178,7 +178,7 @@ impl Comparison<'_> {
         if failure.is_some() || self.suspects == 0 {
             self.suspects = u32::MAX;
         }
-        if first.loose || second.loose {
+        if first.loose || second.loose || first.atomics.is_reordering_of(second.atomics) {
             return unsure;
         }
         let mut close = 0;

@@ -3,9 +3,29 @@
 use super::access::Order;
 use super::code::RawStep;
 use super::machine::Machine;
-use super::{Cell, Fault};
+use super::{Cell, Fault, mix};
 use crate::ir::{Op, Scalar, spv};
 use crate::semantics::eval::{float, integer};
+
+/// Which invocations ran atomics between which barriers, as two hashes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Schedule {
+    unordered: u64,
+    ordered: u64,
+}
+
+impl Schedule {
+    fn add(&mut self, invocation: usize, phase: u32) {
+        let event = mix(invocation as u64, phase.into());
+        (self.unordered, self.ordered) = (self.unordered.wrapping_add(event), mix(self.ordered, event));
+    }
+
+    /// Whether the invocations ran as many atomics in both, but took turns differently. That happens when one shader
+    /// has fewer derivatives or subgroup operations, at which an invocation waits. A GPU may choose either order.
+    pub fn is_reordering_of(self, other: Schedule) -> bool {
+        self.unordered == other.unordered && self.ordered != other.ordered
+    }
+}
 
 pub fn is_atomic(opcode: spv::Op) -> bool {
     use spv::Op::*;
@@ -28,6 +48,7 @@ impl Machine<'_, '_> {
         let &[old] = self.read(pointer, space, ty, Order::Atomic)?.as_slice() else {
             return Err(Fault::unsupported("an atomic operation on a vector"));
         };
+        self.outcome.atomics.add(self.current, self.races.phase());
         let scalar = self.program.layouts.scalar(ty);
         let with = |op| Ok(combine(op, scalar, old, self.scalar_arg(step, 3)?));
         let new = match step.raw.opcode {

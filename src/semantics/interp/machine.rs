@@ -46,6 +46,7 @@ pub struct Outcome {
     pub spoilt: Option<(u64, u32)>,
     /// A hash of the branches taken and the indices used.
     pub path: u64,
+    pub atomics: super::atomics::Schedule,
     pub invocations: usize,
 }
 

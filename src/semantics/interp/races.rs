@@ -74,6 +74,11 @@ impl<'a> Races<'a> {
         }
     }
 
+    /// A number that grows at each barrier of the workgroup.
+    pub fn phase(&self) -> u32 {
+        self.workgroup
+    }
+
     pub fn workgroup_barrier(&mut self) {
         self.now += 1;
         self.workgroup = self.now;
