@@ -178,6 +178,8 @@ fn forget_debug_information(module: &mut Module) {
 
 /// Blanks an unused global, so that it is not printed.
 fn erase(module: &mut Module, global: Global) {
-    *module.decls.global_kind_mut(global) = GlobalKind::Undef;
+    // Only a string may have no type.
+    let is_void = module.decls.global_type(global) == module.decls.void();
+    *module.decls.global_kind_mut(global) = if is_void { GlobalKind::Text(String::new()) } else { GlobalKind::Undef };
     *module.decls.global_notes_mut(global) = Notes::default();
 }
