@@ -4,21 +4,24 @@
 //! For a long hunt:
 //!
 //! ```sh
-//! EGGSHADE_CASES=200000 EGGSHADE_SEED=1 cargo test --profile quick --test random pipeline -- --nocapture
+//! EGGSHADE_CASES=200000 EGGSHADE_SEED=1 cargo test --profile quick --test random campaign -- --nocapture
 //! EGGSHADE_CASES=20000 EGGSHADE_TARGET=nv50 cargo test --profile quick --test random listings -- --nocapture
 //! ```
 
+mod random {
+    pub mod campaign;
+    pub mod validator;
+}
+
 use eggshade::{Checker, FloatMode, Level, Module, Optimizer, Options, RandomModules, Verdict};
 use eggshade::{Error, Listing, Target};
+use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestCaseResult, TestError, TestRunner};
 use proptest::{prop_assert, prop_assert_eq};
+use random::validator;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::io::Write;
-use std::process::Stdio;
-
-#[path = "support/khronos.rs"]
-mod khronos;
+use std::fmt;
 
 /// How many sets of inputs each output is compared on.
 const INPUTS: u32 = 6;
@@ -38,22 +41,15 @@ fn runner(cases: u32) -> TestRunner {
     })
 }
 
+fn strategy() -> RandomModules {
+    RandomModules::new().with_fragment_shaders().with_statements(setting("EGGSHADE_STATEMENTS", 20).try_into().unwrap())
+}
+
 fn for_random_modules(cases: u32, test: impl Fn(Module) -> TestCaseResult) {
-    match runner(cases)
-        .run(&RandomModules::new().with_statements(setting("EGGSHADE_STATEMENTS", 20).try_into().unwrap()), test)
-    {
+    match runner(cases).run(&strategy(), test) {
         Err(TestError::Fail(why, module)) => panic!("{why}\nThe smallest such input is:{module:?}"),
         other => other.unwrap(),
     }
-}
-
-/// Every level, in strict mode and then in the default one.
-fn optimizers() -> Vec<(Level, FloatMode, Optimizer)> {
-    let levels = |float| [Level::O0, Level::O1, Level::O2].map(|level| (level, float));
-    let settings = [FloatMode::Strict, FloatMode::Default].into_iter().flat_map(levels);
-    let optimizer =
-        |(level, float)| (level, float, Optimizer::new(Options::default().level(level).float(float)).unwrap());
-    settings.map(optimizer).collect()
 }
 
 /// How much evidence a run has gathered.
@@ -78,59 +74,30 @@ impl Tally {
         Ok(())
     }
 
+    fn add(&mut self, other: Tally) {
+        self.shaders += other.shaders;
+        self.same += other.same;
+        self.undecided += other.undecided;
+        self.held_back += other.held_back;
+        self.rules.extend(other.rules);
+    }
+
+    fn require_evidence(&self) {
+        assert!(self.same > 4 * self.undecided && 20 * self.held_back < self.shaders, "{self}");
+    }
+
     fn finish(&self) {
+        println!("{self}");
+        self.require_evidence();
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Tally { shaders, same, undecided, held_back, rules } = self;
-        println!("{shaders} shaders: {same} outputs agreed, {undecided} were undecided");
-        println!("{} rules fired, and {held_back} outputs were held back", rules.len());
-        assert!(*same > 4 * undecided && 20 * held_back < *shaders);
+        writeln!(f, "{shaders} shaders: {same} outputs agreed, {undecided} were undecided")?;
+        write!(f, "{} rules fired, and {held_back} outputs were held back", rules.len())
     }
-}
-
-/// The oldest Vulkan that takes this version of SPIR-V.
-fn vulkan(words: &[u32]) -> &'static str {
-    let minor = (words[1] >> 8 & 0xff) as usize;
-    ["vulkan1.0", "vulkan1.1", "vulkan1.1", "vulkan1.1", "vulkan1.1spv1.4", "vulkan1.2", "vulkan1.3"][minor]
-}
-
-fn validate(words: &[u32], environment: &str) -> TestCaseResult {
-    let mut child = khronos::command("spirv-val")
-        .args(["--target-env", environment, "-"])
-        .stdin(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-    let written = child.stdin.take().unwrap().write_all(&bytes);
-    let output = child.wait_with_output()?;
-    written?;
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(TestCaseError::fail(String::from_utf8_lossy(&output.stderr).into_owned()))
-    }
-}
-
-#[test]
-fn the_pipeline_keeps_the_meaning() {
-    let (optimizers, tally) = (optimizers(), RefCell::new(Tally::default()));
-    for_random_modules(200, |module| {
-        let (input, mut tally, mut checked) =
-            (Module::from_spirv(&module.to_spirv()?)?, tally.borrow_mut(), Vec::new());
-        let undecided = tally.undecided;
-        tally.shaders += 1;
-        for (level, float, optimizer) in &optimizers {
-            let mut output = input.clone();
-            let (report, words) = (optimizer.optimize(&mut output)?, output.to_spirv()?);
-            tally.held_back += u32::from(report.reason.is_some());
-            tally.rules.extend(report.rules.into_keys());
-            // What has passed in strict mode passes in any. An input that is never defined is dear to try again.
-            if !checked.contains(&words) && tally.undecided == undecided {
-                tally.compare(&module, &Module::from_spirv(&words)?, *float, &format!("{level:?}, {float:?}"))?;
-                checked.push(words);
-            }
-        }
-        Ok(())
-    });
-    tally.borrow().finish();
 }
 
 /// `EGGSHADE_TARGET` names one GPU. Shaders that it cannot run at all are passed over, and not counted.
@@ -191,19 +158,38 @@ fn the_text_reads_back() {
 }
 
 #[test]
-fn inputs_and_outputs_are_valid_for_vulkan() {
-    let optimizer = Optimizer::new(Options::default()).unwrap();
-    for_random_modules(40, |module| {
-        let words = module.to_spirv()?;
-        validate(&words, vulkan(&words))?;
-        validate(&optimizer.optimize_spirv(&words)?.words, vulkan(&words))
+fn debug_information_does_not_change_the_code() {
+    let stripping = Options::default().strip_debug(true).strip_nonsemantic(true);
+    let [keeps, strips, only_strips] = [Options::default(), stripping.clone(), stripping.level(Level::O0)]
+        .map(|options| Optimizer::new(options).unwrap());
+    let code = |optimizers: &[&Optimizer], mut module: Module| -> Result<String, Error> {
+        optimizers.iter().try_for_each(|optimizer| optimizer.optimize(&mut module).map(drop))?;
+        Ok(module.to_text())
+    };
+    for_random_modules(200, |module| {
+        if module.to_text().contains("DebugInfo") {
+            prop_assert_eq!(code(&[&keeps, &only_strips], module.clone())?, code(&[&strips], module)?);
+        }
+        Ok(())
     });
 }
 
 #[test]
-fn a_function_on_its_own_is_valid_spirv() {
-    let function = Module::from_text("fn @f(%x: f32) -> f32 {\nreturn %x\n}").unwrap();
-    validate(&function.to_spirv().unwrap(), "spv1.0").unwrap();
+fn the_shaders_have_every_feature() {
+    let mut runner = TestRunner::deterministic();
+    let text: String = (0..400).map(|_| strategy().new_tree(&mut runner).unwrap().current().to_text()).collect();
+    let features = "OpImageSampleExplicitLod OpImageSampleImplicitLod OpImageFetch OpImageWrite OpImageTexelPointer \
+        nonuniform *Workgroup OpControlBarrier OpAtomicIAdd FPRoundingMode OpSpecConstant BufferBlock OpKill \
+        debug_declare debug_value 1.6";
+    let missing: Vec<&str> = features.split_whitespace().filter(|feature| !text.contains(feature)).collect();
+    assert!(missing.is_empty(), "no shader has {missing:?}");
+}
+
+#[test]
+fn a_function_on_its_own_is_valid_spirv_but_no_vulkan_shader() {
+    let words = Module::from_text("fn @f(%x: f32) -> f32 {\nreturn %x\n}").unwrap().to_spirv().unwrap();
+    let refusals = validator::refusals(&[("spv1.0", &words), ("vulkan1.0", &words)]);
+    assert!(matches!(&refusals[..], [(1, message)] if message.contains("Linkage")), "{refusals:?}");
 }
 
 #[test]

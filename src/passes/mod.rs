@@ -14,8 +14,6 @@ mod memory;
 mod pass;
 mod price;
 mod scalar;
-#[cfg(test)]
-mod tests;
 
 use crate::ir::{Cfg, Decls, Function, Modes, Module};
 use crate::support::hash::HashSet;

@@ -2,7 +2,7 @@
 
 use super::dice::Dice;
 use super::program::Generator;
-use crate::ir::{Global, GlobalKind, Kind, Scalar, Type, Value};
+use crate::ir::{Decoration, Global, GlobalKind, Kind, Operand, Raw, Scalar, Type, Value, spv};
 use std::f64::consts::{LN_2, PI};
 
 /// Exact in every width, and so are their sums and products.
@@ -23,6 +23,20 @@ impl Generator {
         let lane = |_| if is_splat { first } else { self.lane(dice, shape.scalar) };
         let lanes: Vec<u64> = (0..shape.lanes()).map(lane).collect();
         self.module.decls.constant(ty, &lanes)
+    }
+
+    /// Now and then a specialization constant, in a shader that has those. There is one for each 32-bit scalar type.
+    pub fn spec_constant(&mut self, dice: &Dice, ty: Type) -> Option<Global> {
+        let shape = self.module.decls.shape(ty).filter(|shape| shape.is_scalar() && shape.scalar.bits == 32)?;
+        if !self.style.features.spec_constants || !dice.keyed(1).chance(30) {
+            return None;
+        }
+        let id = if shape.scalar.is_float() { 2 } else { u32::from(self.module.decls.is_signed(ty)) };
+        let default = Operand::Literal(self.lane(&mut self.style.dice.keyed(id.into()), shape.scalar) as u32);
+        let decls = &mut self.module.decls;
+        let global = decls.intern_global(ty, GlobalKind::Raw(Raw::new(spv::Op::SpecConstant, [default])));
+        decls.global_notes_mut(global).decorations = vec![Decoration::new(None, spv::Decoration::SpecId, &[id])];
+        Some(global)
     }
 
     fn lane(&self, dice: &mut Dice, scalar: Scalar) -> u64 {
@@ -54,6 +68,15 @@ impl Generator {
     pub fn splat(&mut self, ty: Type, lane: u64) -> Value {
         let shape = self.shape(ty);
         self.module.decls.constant(ty, &[lane & shape.scalar.mask(); 16][..shape.lanes()]).into()
+    }
+
+    pub fn word_type(&mut self) -> Type {
+        self.module.decls.numeric_type(Scalar::I32.into(), false)
+    }
+
+    /// An unsigned 32-bit constant.
+    pub fn word(&mut self, value: u32) -> Value {
+        self.module.decls.u32_constant(value).into()
     }
 
     pub fn float(&mut self, ty: Type, value: f64) -> Value {

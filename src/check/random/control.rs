@@ -2,8 +2,9 @@
 
 use super::Step;
 use super::dice::Dice;
+use super::features::Stage;
 use super::program::{Generator, span};
-use crate::ir::{Block, Domain, Edge, Merge, Op, Scalar, Terminator, Type, Value};
+use crate::ir::{Block, Domain, Edge, InstData, Merge, Op, Scalar, Terminator, Type, Value, spv};
 use smallvec::smallvec;
 
 /// Where a statement may jump.
@@ -14,6 +15,8 @@ pub struct Exits {
     switch_merge: Option<Block>,
     /// In a continue construct, every path must lead on to the back edge.
     continuing: bool,
+    /// In a loop's header, which is one block, no construct may open.
+    pub in_header: bool,
 }
 
 /// Where a loop decides whether to go on.
@@ -22,6 +25,10 @@ enum Test {
     InHeader,
     AfterHeader,
     InLatch,
+    /// The header is the whole loop.
+    InOnlyBlock,
+    /// The latch never takes the back edge, as in `do … while (false)`.
+    Never,
 }
 
 /// A loop's counter goes from `start` by `stride` for as long as `compare` holds between it and `bound`.
@@ -77,6 +84,25 @@ impl Generator {
         self.frame.block = edges.any(|edge| edge.block == block).then_some(block);
         self.offer(dice, self.param(block));
         self.frame.block.is_some()
+    }
+
+    /// Runs `then` if `condition` holds. Gives the value of `then`, or else `otherwise`.
+    pub fn only_if(
+        &mut self,
+        condition: Value,
+        otherwise: Option<Value>,
+        then: impl FnOnce(&mut Self) -> Option<Value>,
+    ) -> Option<Value> {
+        let [taken, merge] = [(); 2].map(|()| self.frame.function.add_block());
+        let ty = otherwise.map(|value| self.type_of(value));
+        let param = ty.map(|ty| self.frame.function.add_param(merge, ty).into());
+        let edges = [taken.into(), Edge { block: merge, args: otherwise.into_iter().collect() }];
+        self.head(Terminator::Branch { condition, edges }, Merge::Selection { merge, control: 0 });
+        self.frame.block = Some(taken);
+        let args = then(self).into_iter().collect();
+        self.terminate(Terminator::Jump(Edge { block: merge, args }));
+        self.frame.block = Some(merge);
+        param
     }
 
     pub fn branch(&mut self, dice: &mut Dice, rest: &mut &[Step]) {
@@ -163,53 +189,95 @@ impl Generator {
         Terminator::Branch { condition, edges }
     }
 
-    pub fn repeat(&mut self, dice: &mut Dice, rest: &mut &[Step]) {
-        let mut end = self.step.position;
-        let lengths = [1 + dice.below(6), dice.pick(&[0, 0, 0, 1, 3])];
-        let [body_steps, tail_steps] = lengths.map(|length| span(rest, &mut end, length));
-        let (ty, test) = (self.any_type(dice), dice.pick(&[Test::InHeader, Test::AfterHeader, Test::InLatch]));
-        let counter = self.counter(dice, (test == Test::InLatch).into());
-        let [header, continuing, merge] = [ty; 3].map(|ty| self.block_taking(ty));
-        let mut entrance = self.edge(dice.fork(), header);
-        entrance.args.push(counter.start);
+    /// Jumps to `header`, and gives the counter there. It is a parameter, or else it is kept in `variable`.
+    fn enter_loop(&mut self, dice: Dice, header: Block, counter: &Counter, variable: Option<Value>) -> Value {
+        let mut entrance = self.edge(dice, header);
+        self.pass_counter(&mut entrance, counter.start, variable);
         self.terminate(Terminator::Jump(entrance));
-        let index = self.frame.function.add_param(header, counter.ty).into();
         self.frame.block = Some(header);
         self.recent.clear();
+        match variable {
+            Some(variable) => self.read(variable),
+            None => self.frame.function.add_param(header, counter.ty).into(),
+        }
+    }
+
+    fn pass_counter(&mut self, edge: &mut Edge, value: Value, variable: Option<Value>) {
+        match variable {
+            Some(variable) => self.write(variable, value),
+            None => edge.args.push(value),
+        }
+    }
+
+    fn counter_variable(&mut self, ty: Type) -> Value {
+        let ty = self.module.decls.pointer_type(spv::StorageClass::Function, ty);
+        let function = &mut self.frame.function;
+        let variable = function.insts.push(InstData::new(Op::Var, ty, []));
+        function.blocks[function.entry].insts.insert(0, variable);
+        self.describe_variable(variable);
+        variable.into()
+    }
+
+    pub fn repeat(&mut self, dice: &mut Dice, rest: &mut &[Step]) {
+        use Test::*;
+        let mut end = self.step.position;
+        let lengths = [dice.pick(&[0, 0, 0, 2]), 1 + dice.below(6), dice.pick(&[0, 0, 0, 1, 3])];
+        let [header_steps, body_steps, tail_steps] = lengths.map(|length| span(rest, &mut end, length));
+        let test = dice.weighted(&[(3, InHeader), (3, AfterHeader), (3, InLatch), (1, InOnlyBlock), (1, Never)]);
+        let (ty, counter) = (self.any_type(dice), self.counter(dice, matches!(test, InLatch | InOnlyBlock).into()));
+        let [header, merge] = [ty; 2].map(|ty| self.block_taking(ty));
+        let continuing = if test == InOnlyBlock { header } else { self.block_taking(ty) };
+        let variable = dice.chance(30).then(|| self.counter_variable(counter.ty));
+        let index = self.enter_loop(dice.fork(), header, &counter, variable);
         self.offer(dice, index);
         self.offer(dice, self.param(header));
-        let body = self.frame.function.add_block();
         let control = smallvec![dice.pick(&[0, 0, 0, 1, 2])];
         self.frame.function.blocks[header].merge = Merge::Loop { merge, continuing, control };
-        if test == Test::AfterHeader {
-            let next = self.frame.function.add_block();
-            self.terminate(Terminator::Jump(next.into()));
-            self.frame.block = Some(next);
-        }
-        let opening = match test {
-            Test::InLatch => Terminator::Jump(body.into()),
-            _ => self.loop_test(dice.fork(), &counter, index, body.into(), merge),
-        };
-        self.terminate(opening);
 
-        let outer = self.frame.exits;
-        self.frame.exits =
-            Exits { loop_merge: Some(merge), loop_continue: Some(continuing), switch_merge: None, ..outer };
-        self.arm(dice.fork(), body, body_steps, continuing);
-        self.frame.exits = Exits { continuing: true, ..Exits::default() };
-        let (start, mut tail) = (self.offer_count(), dice.fork());
-        if self.resume(&mut tail, continuing) {
-            self.scope(tail_steps, |generator| {
-                let next = generator.op(Op::IAdd, counter.ty, &[index, counter.stride]);
-                let back = Edge { block: header, args: smallvec![generator.param(continuing), next] };
-                let latch = match test {
-                    Test::InLatch => generator.loop_test(tail, &counter, next, back, merge),
-                    _ => Terminator::Jump(back),
-                };
-                generator.terminate(latch);
+        let (outer, mut tail) = (self.frame.exits, dice.fork());
+        let latch = |generator: &mut Self, mut dice: Dice, carried: Value| {
+            let next = generator.op(Op::IAdd, counter.ty, &[index, counter.stride]);
+            let mut back = Edge { block: header, args: smallvec![carried] };
+            generator.pass_counter(&mut back, next, variable);
+            let terminator = match test {
+                InLatch | InOnlyBlock => generator.loop_test(dice, &counter, next, back, merge),
+                InHeader | AfterHeader => Terminator::Jump(back),
+                Never => {
+                    let condition = generator.module.decls.bool_constant(false).into();
+                    Terminator::Branch { condition, edges: [back, generator.edge(dice.fork(), merge)] }
+                }
+            };
+            generator.terminate(terminator);
+        };
+        self.frame.exits.in_header = true;
+        if test == InOnlyBlock {
+            self.scope(body_steps, |generator| {
+                let carried = generator.operand(tail.fork(), ty);
+                latch(generator, tail, carried);
             });
+        } else {
+            self.scope(header_steps, |_| {});
+            let body = self.frame.function.add_block();
+            if test == AfterHeader {
+                let next = self.frame.function.add_block();
+                self.terminate(Terminator::Jump(next.into()));
+                self.frame.block = Some(next);
+            }
+            let opening = match test {
+                InHeader | AfterHeader => self.loop_test(dice.fork(), &counter, index, body.into(), merge),
+                _ => Terminator::Jump(body.into()),
+            };
+            self.terminate(opening);
+            self.frame.exits =
+                Exits { loop_merge: Some(merge), loop_continue: Some(continuing), switch_merge: None, ..outer };
+            self.arm(dice.fork(), body, body_steps, continuing);
+            self.frame.exits = Exits { continuing: true, ..Exits::default() };
+            let start = self.offer_count();
+            if self.resume(&mut tail, continuing) {
+                self.scope(tail_steps, |generator| latch(generator, tail, generator.param(continuing)));
+            }
+            self.withdraw_offers(start);
         }
-        self.withdraw_offers(start);
         self.frame.exits = outer;
         self.resume(dice, merge);
     }
@@ -244,10 +312,14 @@ impl Generator {
         self.frame.block = Some(next);
     }
 
-    /// Jumps to `target`, or returns.
+    /// Jumps to `target`, or else returns or discards.
     fn leave(&mut self, dice: &mut Dice, target: Option<Block>) {
-        let Some(target) = target else { return self.give_back(dice) };
-        let edge = self.edge(dice.fork(), target);
-        self.terminate(Terminator::Jump(edge));
+        let discards = matches!(self.style.features.stage, Stage::Fragment { .. }) && dice.keyed(0).chance(30);
+        let terminator = match target {
+            Some(target) => Terminator::Jump(self.edge(dice.fork(), target)),
+            None if discards => Terminator::Exit { opcode: spv::Op::Kill, args: Default::default() },
+            None => return self.give_back(dice),
+        };
+        self.terminate(terminator);
     }
 }

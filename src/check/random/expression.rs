@@ -6,7 +6,7 @@
 use super::dice::Dice;
 use super::guard::{is_exact, is_in_vulkan};
 use super::program::Generator;
-use crate::ir::{Domain, Flags, InstData, Kind, Op, Scalar, Shape, Signature, Type, Value};
+use crate::ir::{self, Domain, Flags, InstData, Kind, Op, Operand, Scalar, Shape, Signature, Type, Value, spv};
 use Op::*;
 use std::sync::LazyLock;
 
@@ -86,7 +86,7 @@ impl Generator {
         let shape = self.module.decls.shape(ty);
         let is_bool = shape.is_some_and(|shape| shape.scalar == Scalar::BOOL);
         if dice.chance(self.style.constants / if is_bool { 3 } else { 1 }) {
-            return self.constant(&mut dice, ty).into();
+            return self.spec_constant(&dice, ty).unwrap_or_else(|| self.constant(&mut dice, ty)).into();
         }
         let (repeats, is_fresh, which) = (dice.chance(50), dice.chance(15), dice.next() as usize);
         let recent: Vec<Value> = self.recent.iter().copied().filter(|&value| self.type_of(value) == ty).collect();
@@ -128,7 +128,7 @@ impl Generator {
         let (lane, index, size) = (matrix(1, 1), Shape::from(Scalar::I32), style.rows(dice));
         let any = |dice: &mut Dice, domain: Domain| {
             let other = Scalar { bits: dice.pick(&[8, 16, 32, 64]), ..style.scalar(dice, domain) };
-            result.of(if dice.chance(50) { other } else { style.scalar(dice, domain) })
+            result.of(if dice.chance(50) { style.computable(other) } else { style.scalar(dice, domain) })
         };
         let shapes = match signature {
             Same(_, count) | Geometric(count) => vec![result; count.into()],
@@ -183,6 +183,16 @@ impl Generator {
             _ => Flags::default(),
         };
         self.push(InstData { flags, ..InstData::new(op, ty, args.iter().copied()) })
+    }
+
+    /// Appends a SPIR-V instruction that has no op, and whose operands are all values.
+    pub fn raw(&mut self, opcode: spv::Op, ty: Type, args: &[Value]) -> Value {
+        self.push_raw(ir::Raw::new(opcode, args.iter().map(|_| Operand::Arg)), ty, args)
+    }
+
+    pub fn push_raw(&mut self, raw: ir::Raw, ty: Type, args: &[Value]) -> Value {
+        let template = self.module.decls.intern_template(raw);
+        self.push(InstData::new(Op::Raw, ty, args.iter().copied()).with_imm(template.as_u32()))
     }
 
     pub fn with_constant(&mut self, op: Op, value: Value, lane: u64) -> Value {

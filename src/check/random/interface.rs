@@ -2,17 +2,18 @@
 //!
 //! In set 0, binding 0 is a uniform buffer of inputs and binding 1 a storage buffer of results. Each has just the
 //! members that are used, so their types are only known at the end. Two more storage buffers are scratch memory:
-//! binding 2 is declared twice, so that the two alias, and binding 3 is `Restrict`.
+//! binding 2 is declared twice, so that the two alias, and binding 3 is `Restrict`. Later bindings belong to features.
 
+use super::descriptors::Descriptors;
 use super::dice::Dice;
+use super::features::Stage;
 use super::memory::SLOTS;
 use super::program::Generator;
-use super::style::Style;
 use crate::ir::{
-    Decls, Decoration, Domain, EntryPoint, Func, Global, GlobalKind, Module, Op, Operand, Raw, Scalar, Shape, Type,
-    TypeKind, Value, spv,
+    Decls, Decoration, Domain, EntryPoint, Global, GlobalKind, Module, Op, Operand, Raw, Scalar, Shape, Type, TypeKind,
+    Value, spv,
 };
-use spv::StorageClass::{StorageBuffer, Uniform};
+use spv::StorageClass::{Input, Output, Uniform};
 
 /// How many different inputs of one type there are.
 const INPUTS_PER_TYPE: u32 = 3;
@@ -25,6 +26,16 @@ pub struct Interface {
     /// What stands for the two buffers until they are declared.
     stand_ins: [Global; 2],
     scratch: [Option<Global>; SLOTS],
+    /// The buffer of 8-bit and 16-bit values.
+    pub narrow: Option<Global>,
+}
+
+impl Interface {
+    pub fn new(decls: &mut Decls) -> Interface {
+        let ty = decls.intern_type(TypeKind::Bool);
+        let stand_ins = [(); 2].map(|()| decls.declare_global(ty, GlobalKind::Undef));
+        Interface { inputs: Vec::new(), results: Vec::new(), stand_ins, scratch: [None; SLOTS], narrow: None }
+    }
 }
 
 impl Generator {
@@ -43,7 +54,7 @@ impl Generator {
         });
         let args = [self.interface.stand_ins[0], self.module.decls.u32_constant(member as u32)];
         let pointer = self.access(Uniform, ty, &args.map(Value::from));
-        self.op(Op::Load, ty, &[pointer])
+        self.read(pointer)
     }
 
     /// Stores every part of `value` as a result of its own.
@@ -60,61 +71,106 @@ impl Generator {
             let args = [value, self.splat(words, 1), self.splat(words, 0)];
             value = self.op(Op::Select, words, &args);
         }
-        let args = [self.interface.stand_ins[1], self.module.decls.u32_constant(self.interface.results.len() as u32)];
+        let mut args = vec![self.interface.stand_ins[1].into(), self.word(self.interface.results.len() as u32)];
+        args.extend((self.style.features.invocations() > 1).then(|| self.invocation_index()));
         self.interface.results.push(self.type_of(value));
-        let pointer = self.access(StorageBuffer, self.type_of(value), &args.map(Value::from));
-        self.op(Op::Store, self.module.decls.void(), &[pointer, value]);
+        let pointer = self.access(self.style.buffer_class(), self.type_of(value), &args);
+        self.write(pointer, value);
     }
 
-    /// A buffer with a short array of integers and one of floats or float vectors.
-    pub fn scratch(&mut self, slot: usize) -> Global {
-        if let Some(known) = self.interface.scratch[slot] {
-            return known;
-        }
-        let (dice, mut members) = (&mut self.style.dice.keyed(u64::MAX), Vec::new());
+    /// A pointer to a buffer with a short array of integers, one of floats, and one of counters if there are atomics.
+    pub fn scratch(&mut self, dice: &mut Dice, slot: usize) -> Value {
+        let variable = self.interface.scratch[slot].unwrap_or_else(|| self.declare_scratch(slot));
+        self.descriptor(dice, variable)
+    }
+
+    fn declare_scratch(&mut self, slot: usize) -> Global {
+        let (dice, mut elements) = (&mut self.style.dice.keyed(u64::MAX), Vec::new());
         for domain in [Domain::Int, Domain::Float] {
             let shape = self.style.shape(dice);
             let shape = Shape::vector(self.style.scalar(dice, domain), shape.rows);
-            let (element, length) = (self.numeric_type(dice, shape), self.module.decls.u32_constant(SCRATCH_LENGTH));
-            let decls = &mut self.module.decls;
-            let array = decls.declare_type(TypeKind::Array { element, length: Some(length) });
-            let stride = Decoration::new(None, spv::Decoration::ArrayStride, &[stride(decls, element)]);
-            decls.type_notes_mut(array).decorations.push(stride);
-            members.push(array);
+            elements.push(self.numeric_type(dice, shape));
         }
-        let (name, binding) = [("a", 2), ("b", 2), ("c", 3)][slot];
-        let global = declare_buffer(&mut self.module.decls, StorageBuffer, name, binding, members);
+        elements.extend(self.style.features.atomics.then(|| self.word_type()));
+        let members = elements.into_iter().map(|ty| buffer_array(&mut self.module.decls, ty, SCRATCH_LENGTH)).collect();
+        let block = self.storage_block(members);
+        let (ty, (name, binding)) =
+            (self.descriptors(block, Descriptors::BUFFERS), [("a", 2), ("b", 2), ("c", 3)][slot]);
+        let global = declare_resource(&mut self.module.decls, self.style.buffer_class(), ty, name, binding);
         let restrict = (binding == 3).then(|| Decoration::new(None, spv::Decoration::Restrict, &[]));
         self.module.decls.global_notes_mut(global).decorations.extend(restrict);
         *self.interface.scratch[slot].insert(global)
     }
+
+    /// A pointer to one of the counters in a scratch buffer.
+    pub fn counter_in_buffer(&mut self, dice: &mut Dice) -> Value {
+        let slot = dice.below(SLOTS as u32) as usize;
+        let (buffer, member) = (self.scratch(dice, slot), self.word(2));
+        let counters = self.part_at(buffer, member);
+        self.any_part(dice, counters)
+    }
+
+    /// The type of a storage buffer with these members.
+    pub fn storage_block(&mut self, members: Vec<Type>) -> Type {
+        let is_old = self.style.features.buffer_blocks;
+        block(
+            &mut self.module.decls,
+            if is_old { spv::Decoration::BufferBlock } else { spv::Decoration::Block },
+            members,
+        )
+    }
 }
 
 /// The size and alignment that each scalar, vector or column gets, which suits every layout.
-fn stride(decls: &Decls, ty: Type) -> u32 {
+fn alignment(decls: &Decls, ty: Type) -> u32 {
     match (decls.shape(ty), decls.part_type(ty, 0)) {
         (Some(shape), _) if shape.scalar.bits == 64 => 32,
-        (None, Some(element)) => stride(decls, element),
+        (None, Some(element)) => alignment(decls, element),
         _ => 16,
     }
 }
 
-fn declare_buffer(decls: &mut Decls, class: spv::StorageClass, name: &str, binding: u32, members: Vec<Type>) -> Global {
-    use spv::Decoration::*;
-    let (mut decorations, mut offset) = (vec![Decoration::new(None, Block, &[])], 0u32);
-    for (index, &member) in (0..).zip(&members) {
-        let (stride, shape) = (stride(decls, member), decls.shape(member));
-        offset = offset.next_multiple_of(stride);
-        decorations.push(Decoration::new(Some(index), Offset, &[offset]));
-        if shape.is_some_and(|shape| shape.is_matrix()) {
-            decorations.push(Decoration::new(Some(index), ColMajor, &[]));
-            decorations.push(Decoration::new(Some(index), MatrixStride, &[stride]));
+/// The bytes that a numeric type or an array takes in a buffer.
+fn size(decls: &Decls, ty: Type) -> u32 {
+    match decls.shape(ty) {
+        Some(shape) => alignment(decls, ty) * u32::from(shape.columns),
+        None => {
+            decls.part_count(ty).zip(decls.part_type(ty, 0)).map_or(0, |(count, of)| count as u32 * size(decls, of))
         }
-        offset += stride * shape.map_or(SCRATCH_LENGTH, |shape| shape.columns.into());
+    }
+}
+
+/// An array with a stride, to be a member of a buffer.
+pub fn buffer_array(decls: &mut Decls, element: Type, length: u32) -> Type {
+    let length = Some(decls.u32_constant(length));
+    let array = decls.declare_type(TypeKind::Array { element, length });
+    let stride = Decoration::new(None, spv::Decoration::ArrayStride, &[size(decls, element)]);
+    decls.type_notes_mut(array).decorations.push(stride);
+    array
+}
+
+fn block(decls: &mut Decls, kind: spv::Decoration, members: Vec<Type>) -> Type {
+    use spv::Decoration::{ColMajor, MatrixStride, Offset};
+    let (mut decorations, mut offset) = (vec![Decoration::new(None, kind, &[])], 0u32);
+    for (index, &member) in (0..).zip(&members) {
+        let alignment = alignment(decls, member);
+        offset = offset.next_multiple_of(alignment);
+        decorations.push(Decoration::new(Some(index), Offset, &[offset]));
+        if decls.types_within(member).any(|ty| decls.shape(ty).is_some_and(Shape::is_matrix)) {
+            decorations.push(Decoration::new(Some(index), ColMajor, &[]));
+            decorations.push(Decoration::new(Some(index), MatrixStride, &[alignment]));
+        }
+        offset += size(decls, member);
     }
     let block = decls.declare_type(TypeKind::Struct { members });
     decls.type_notes_mut(block).decorations = decorations;
-    let ty = decls.pointer_type(class, block);
+    block
+}
+
+/// A variable at a binding of set 0.
+pub fn declare_resource(decls: &mut Decls, class: spv::StorageClass, ty: Type, name: &str, binding: u32) -> Global {
+    use spv::Decoration::{Binding, DescriptorSet};
+    let ty = decls.pointer_type(class, ty);
     let global = decls.declare_global(ty, GlobalKind::Variable { initializer: None });
     let notes = decls.global_notes_mut(global);
     notes.name = Some(name.into());
@@ -122,70 +178,104 @@ fn declare_buffer(decls: &mut Decls, class: spv::StorageClass, name: &str, bindi
     global
 }
 
-impl Interface {
-    pub fn new(decls: &mut Decls) -> Interface {
-        let ty = decls.intern_type(TypeKind::Bool);
-        let stand_ins = [(); 2].map(|()| decls.declare_global(ty, GlobalKind::Undef));
-        Interface { inputs: Vec::new(), results: Vec::new(), stand_ins, scratch: [None; SLOTS] }
+/// The module's header.
+impl Generator {
+    pub fn capability(&mut self, capability: spv::Capability) {
+        if !self.module.has_capability(capability) {
+            self.module.capabilities.push(capability as u32);
+        }
     }
 
-    /// Declares the buffers, the entry point, and the capabilities that the module's types need.
-    pub fn finish(self, module: &mut Module, main: Func, style: &Style) {
-        let inputs = self.inputs.into_iter().map(|(ty, _)| ty).collect();
-        let buffers = [(Uniform, "inputs", inputs), (StorageBuffer, "results", self.results)];
-        for ((binding, stand_in), (class, name, members)) in (0..).zip(self.stand_ins).zip(buffers) {
-            if members.is_empty() {
-                continue;
-            }
-            let buffer = declare_buffer(&mut module.decls, class, name, binding, members);
-            let args = module
-                .functions
-                .values_mut()
-                .flat_map(|function| function.insts.values_mut())
-                .flat_map(|data| &mut data.args);
-            args.filter(|arg| **arg == stand_in.into()).for_each(|arg| *arg = buffer.into());
+    /// Declares an extension, unless the module's version is `core_since` or later.
+    pub fn extension(&mut self, name: &str, core_since: u32) {
+        if self.module.version < core_since && !self.module.extensions.iter().any(|known| known == name) {
+            self.module.extensions.push(name.into());
         }
-        let decls = &module.decls;
+    }
+
+    /// Makes the current function the entry point, and declares what the module has come to need.
+    pub fn finish(mut self) -> Module {
+        let func = self.module.functions.push(self.frame.function.clone());
+        self.declare_inputs_and_results();
+        let decls = &self.module.decls;
         let is_listed = |&global: &Global| {
-            module.version >= 0x0001_0400 && matches!(decls.global_kind(global), GlobalKind::Variable { .. })
+            matches!(decls.global_kind(global), GlobalKind::Variable { .. })
+                && (self.module.version >= 0x0001_0400 || matches!(self.pointer(global.into()).0, Input | Output))
         };
-        let mode = |words: &[u32]| Raw::new(spv::Op::ExecutionMode, words.iter().map(|&word| Operand::Literal(word)));
-        let mut modes = vec![mode(&[spv::ExecutionMode::LocalSize as u32, 1, 1, 1])];
+        let interface = decls.globals().filter(is_listed).collect();
         let mut scalars: Vec<Scalar> = decls.types().filter_map(|ty| Some(decls.shape(ty)?.scalar)).collect();
         scalars.sort_unstable();
         scalars.dedup();
-        let preserved = scalars.iter().filter(|scalar| style.preserves && scalar.is_float());
-        modes.extend(
-            preserved.map(|scalar| mode(&[spv::ExecutionMode::SignedZeroInfNanPreserve as u32, scalar.bits.into()])),
-        );
-        let (interface, preserves) = (decls.globals().filter(is_listed).collect(), modes.len() > 1);
-        let model = spv::ExecutionModel::GLCompute;
-        module.entry_points.push(EntryPoint { model, func: main, name: "main".into(), interface, modes });
-        require(module, &scalars, preserves);
+        self.require_types(&scalars);
+        let (model, modes) = self.execution_modes(&scalars);
+        self.module.entry_points.push(EntryPoint { model, func, name: "main".into(), interface, modes });
+        self.module
     }
-}
 
-fn require(module: &mut Module, scalars: &[Scalar], preserves: bool) {
-    use spv::Capability::*;
-    let has_width = |bits| scalars.iter().any(|scalar| scalar.bits == bits);
-    let capabilities = [
-        (Int8, scalars.contains(&Scalar::int(8))),
-        (Int16, scalars.contains(&Scalar::int(16))),
-        (Int64, scalars.contains(&Scalar::int(64))),
-        (Float16, scalars.contains(&Scalar::float(16))),
-        (Float64, scalars.contains(&Scalar::float(64))),
-        (UniformAndStorageBuffer8BitAccess, has_width(8)),
-        (UniformAndStorageBuffer16BitAccess, has_width(16)),
-        (SignedZeroInfNanPreserve, preserves),
-    ];
-    module.capabilities.extend(capabilities.into_iter().filter(|&(_, needed)| needed).map(|(one, _)| one as u32));
-    // Each with the version that made it part of SPIR-V.
-    let extensions = [
-        ("SPV_KHR_storage_buffer_storage_class", 0x0001_0300, true),
-        ("SPV_KHR_16bit_storage", 0x0001_0300, has_width(16)),
-        ("SPV_KHR_float_controls", 0x0001_0400, preserves),
-        ("SPV_KHR_8bit_storage", 0x0001_0500, has_width(8)),
-    ];
-    let needed = extensions.into_iter().filter(|&(_, since, needed)| needed && module.version < since);
-    module.extensions.extend(needed.map(|(name, ..)| name.to_owned()));
+    fn declare_inputs_and_results(&mut self) {
+        let inputs: Vec<Type> = self.interface.inputs.iter().map(|&(ty, _)| ty).collect();
+        let mut results = std::mem::take(&mut self.interface.results);
+        if let invocations @ 2.. = self.style.features.invocations() {
+            results.iter_mut().for_each(|ty| *ty = buffer_array(&mut self.module.decls, *ty, invocations));
+        }
+        let inputs = (!inputs.is_empty()).then(|| block(&mut self.module.decls, spv::Decoration::Block, inputs));
+        let results = (!results.is_empty()).then(|| self.storage_block(results));
+        let buffers = [(Uniform, "inputs", inputs), (self.style.buffer_class(), "results", results)];
+        for ((binding, stand_in), (class, name, ty)) in (0..).zip(self.interface.stand_ins).zip(buffers) {
+            let Some(ty) = ty else { continue };
+            let buffer = declare_resource(&mut self.module.decls, class, ty, name, binding);
+            let insts = self.module.functions.values_mut().flat_map(|function| function.insts.values_mut());
+            let uses = insts.flat_map(|data| &mut data.args).filter(|arg| **arg == stand_in.into());
+            uses.for_each(|arg| *arg = buffer.into());
+        }
+    }
+
+    fn require_types(&mut self, scalars: &[Scalar]) {
+        use spv::Capability::*;
+        self.extension("SPV_KHR_storage_buffer_storage_class", 0x0001_0300);
+        let arithmetic = [
+            (Int8, Scalar::int(8)),
+            (Int16, Scalar::int(16)),
+            (Int64, Scalar::int(64)),
+            (Float16, Scalar::float(16)),
+            (Float64, Scalar::float(64)),
+        ];
+        for (capability, scalar) in arithmetic {
+            if scalars.contains(&scalar) && self.style.computable(scalar) == scalar {
+                self.capability(capability);
+            }
+        }
+        let storage = [
+            (8, UniformAndStorageBuffer8BitAccess, "SPV_KHR_8bit_storage", 0x0001_0500),
+            (16, UniformAndStorageBuffer16BitAccess, "SPV_KHR_16bit_storage", 0x0001_0300),
+        ];
+        for (bits, capability, extension, core_since) in storage {
+            if scalars.iter().any(|scalar| scalar.bits == bits) {
+                self.capability(capability);
+                self.extension(extension, core_since);
+            }
+        }
+    }
+
+    fn execution_modes(&mut self, scalars: &[Scalar]) -> (spv::ExecutionModel, Vec<Raw>) {
+        use spv::ExecutionMode::*;
+        let mode = |mode: spv::ExecutionMode, words: &[u32]| {
+            Raw::new(spv::Op::ExecutionMode, [mode as u32].iter().chain(words).map(|&word| Operand::Literal(word)))
+        };
+        let (features, preserves) = (self.style.features, self.style.preserves);
+        let (model, mut modes) = match features.stage {
+            Stage::Fragment { .. } => (spv::ExecutionModel::Fragment, vec![mode(OriginUpperLeft, &[])]),
+            _ => (spv::ExecutionModel::GLCompute, vec![mode(LocalSize, &[features.invocations(), 1, 1])]),
+        };
+        for scalar in scalars.iter().filter(|scalar| preserves && scalar.is_float()) {
+            self.capability(spv::Capability::SignedZeroInfNanPreserve);
+            self.extension("SPV_KHR_float_controls", 0x0001_0400);
+            modes.push(mode(SignedZeroInfNanPreserve, &[scalar.bits.into()]));
+        }
+        if features.maximal_reconvergence {
+            self.extension("SPV_KHR_maximal_reconvergence", u32::MAX);
+            modes.push(mode(MaximallyReconvergesKHR, &[]));
+        }
+        (model, modes)
+    }
 }

@@ -2,14 +2,20 @@
 
 use super::Step;
 use super::control::Exits;
+use super::debug::DebugInfo;
 use super::dice::Dice;
+use super::features::Stage;
+use super::images::Images;
 use super::interface::Interface;
 use super::memory::{SLOTS, Variables};
 use super::style::Style;
-use crate::ir::{Block, Flags, Func, Function, InstData, Module, Op, Shape, Terminator, Type, Value, spv};
+use super::workgroup::Shared;
+use crate::ir::{Block, Flags, Func, Function, Global, InstData, Loc, Module, Op, Shape, Terminator, Type, Value, spv};
 
 /// How deeply constructs and calls nest, which also bounds how long the shader runs.
 const MAX_NESTING: u32 = 4;
+/// The percentage of statements that use one of the shader's features.
+const FEATURED: u32 = 15;
 
 /// A value that later statements may use.
 #[derive(Clone, Copy)]
@@ -30,6 +36,9 @@ pub struct Frame {
     pub exits: Exits,
     /// Its variable or pointer parameter for each slot.
     pub locals: [Option<Value>; SLOTS],
+    /// Its `DebugFunction`, and the position of new instructions.
+    pub scope: Option<Global>,
+    pub loc: Loc,
     offers: Vec<Offer>,
 }
 
@@ -41,6 +50,8 @@ impl Frame {
             function,
             exits: Exits::default(),
             locals: [None; SLOTS],
+            scope: None,
+            loc: Loc::NONE,
             offers: Vec::new(),
         }
     }
@@ -61,6 +72,9 @@ pub struct Generator {
     pub frame: Frame,
     pub interface: Interface,
     pub variables: Variables,
+    pub images: Images,
+    pub shared: Option<Shared>,
+    pub debug_info: Option<DebugInfo>,
     /// The step at hand, and the flags of its float arithmetic.
     pub step: Step,
     pub flags: Flags,
@@ -76,6 +90,12 @@ enum Statement {
     Load,
     Store,
     Aggregate,
+    Image,
+    Shade,
+    Atomic,
+    Narrow,
+    Exchange,
+    GuardedIndex,
     Branch,
     Loop,
     Switch,
@@ -91,18 +111,19 @@ pub fn generate(style: Style, steps: &[Step]) -> Module {
         module,
         style,
         variables: Variables::default(),
+        images: Images::default(),
+        shared: None,
+        debug_info: None,
         step: Step { position: 0, seed: 0, depth: 0 },
         flags: Flags::default(),
         recent: Vec::new(),
         callees: Vec::new(),
         nesting: 0,
     };
+    generator.open_entry_point();
     generator.body(Dice::new(0), steps);
-    let Generator { mut module, frame: Frame { mut function, .. }, interface, style, .. } = generator;
-    function.notes.name = Some("main".into());
-    let main = module.functions.push(function);
-    interface.finish(&mut module, main, &style);
-    module
+    generator.frame.function.notes.name = Some("main".into());
+    generator.finish()
 }
 
 /// Takes the steps up to `length` positions after `*end` off the front of `steps`, and moves `end` there.
@@ -115,6 +136,18 @@ pub fn span<'a>(steps: &mut &'a [Step], end: &mut u32, length: u32) -> &'a [Step
 
 /// Statements and functions.
 impl Generator {
+    fn open_entry_point(&mut self) {
+        if self.style.features.debug_info {
+            self.open_debug_info();
+        }
+        self.describe_function();
+        match self.style.features.stage {
+            Stage::Compute => {}
+            Stage::Workgroup(_) => self.open_workgroup(&mut self.style.dice.keyed(u64::MAX - 2)),
+            Stage::Fragment { .. } => self.open_fragment(),
+        }
+    }
+
     /// Emits `steps`, stores the values that nothing has used, and runs `finish` unless they ended in a jump.
     pub fn scope(&mut self, mut steps: &[Step], finish: impl FnOnce(&mut Self)) {
         let (start, step, flags) = (self.offer_count(), self.step, self.flags);
@@ -142,16 +175,34 @@ impl Generator {
         (self.step, self.flags) =
             (step, Flags { precise: dice.chance(self.style.precise), relaxed, ..Flags::default() });
         self.recent.clear();
-        let (control, memory) = (self.style.control, self.style.memory);
+        self.locate();
+        let (control, memory, features) = (self.style.control, self.style.memory, self.style.features);
+        let featured = [
+            (features.images, Image),
+            (features.stage == Stage::Fragment { derivatives: true }, Shade),
+            (features.atomics, Atomic),
+            (features.narrow_storage, Narrow),
+            (self.shared.is_some(), Exchange),
+        ];
+        // Each feature has its own draw, so that taking one away leaves the other statements as they were.
+        let is_drawn = |&(key, (is_used, _)): &(u64, (bool, _))| is_used && dice.keyed(key).chance(FEATURED);
+        let featured = (0..).zip(featured).find(is_drawn).map(|(_, (_, statement))| statement);
         let plain = [(60, Compute), (3 * memory, Load), (4 * memory, Store), (memory, Aggregate)];
         let flow = [(2 * control, Branch), (control, Loop), (control, Switch), (2 * control, Exit), (control, Call)];
-        match dice.weighted(&[&plain[..], &flow].concat()) {
+        match featured.unwrap_or(dice.weighted(&[&plain[..], &[(memory, GuardedIndex)], &flow].concat())) {
             Compute => self.compute(dice),
             Load => self.load(dice),
             Store => self.store(dice),
             Aggregate => self.aggregate(dice),
+            Image => self.use_image(dice),
+            Shade => self.shade(dice),
+            Atomic => self.atomic(dice),
+            Narrow => self.use_narrow(dice),
+            Exchange | GuardedIndex | Exit | Branch | Loop | Switch if self.frame.exits.in_header => {}
+            Exchange => self.exchange(dice),
+            GuardedIndex => self.guarded_index(dice),
             Exit => self.exit(dice, (self.nesting > 1).then_some(start)),
-            _ if self.nesting > MAX_NESTING => {}
+            Call | Branch | Loop | Switch if self.nesting > MAX_NESTING => {}
             Branch => self.branch(dice, rest),
             Loop => self.repeat(dice, rest),
             Switch => self.switch(dice, rest),
@@ -178,7 +229,11 @@ impl Generator {
         let known = self.callees.iter().min_by_key(|callee| lots.keyed(callee.key).next()).filter(|_| reuses).cloned();
         let mut own = dice.fork();
         let callee = known.unwrap_or_else(|| self.define(&mut own, rest));
-        let mut args: Vec<Value> = callee.values.iter().map(|&ty| self.operand(dice.fork(), ty)).collect();
+        let mut argument = |&ty: &Type| match self.module.decls.is_handle(ty) {
+            true => self.handle_argument(&mut dice.fork(), ty),
+            false => self.operand(dice.fork(), ty),
+        };
+        let mut args: Vec<Value> = callee.values.iter().map(&mut argument).collect();
         args.extend(callee.slots.iter().map(|&slot| self.local(slot)));
         let ty = self.module.functions[callee.func].result;
         let result = self.push(InstData::new(Op::Call, ty, args).with_imm(callee.func.as_u32()));
@@ -190,10 +245,12 @@ impl Generator {
     fn define(&mut self, dice: &mut Dice, rest: &mut &[Step]) -> Callee {
         let steps = span(rest, &mut self.step.position.clone(), 1 + dice.below(8));
         let result = if dice.chance(25) { self.module.decls.void() } else { self.any_type(dice) };
-        let values: Vec<Type> = (0..dice.below(4)).map(|_| self.any_type(dice)).collect();
+        let mut values: Vec<Type> = (0..dice.below(4)).map(|_| self.any_type(dice)).collect();
+        values.extend((self.style.features.images && dice.chance(50)).then(|| self.handle_parameter(dice)));
         let slots: Vec<usize> = (0..SLOTS).filter(|_| dice.chance(30)).collect();
         let caller = std::mem::replace(&mut self.frame, Frame::new(result));
         let entry = self.frame.function.entry;
+        self.describe_function();
         for &ty in &values {
             let param = self.frame.function.add_param(entry, ty);
             self.offer(dice, param.into());
@@ -201,7 +258,9 @@ impl Generator {
         for &slot in &slots {
             let pointee = self.slot_type(slot);
             let ty = self.module.decls.pointer_type(spv::StorageClass::Function, pointee);
-            self.frame.locals[slot] = Some(self.frame.function.add_param(entry, ty).into());
+            let param = self.frame.function.add_param(entry, ty);
+            self.describe_variable(param);
+            self.frame.locals[slot] = Some(param.into());
         }
         self.body(dice.fork(), steps);
         let mut function = std::mem::replace(&mut self.frame, caller).function;
@@ -215,12 +274,14 @@ impl Generator {
 /// Instructions and values.
 impl Generator {
     pub fn push(&mut self, data: InstData) -> Value {
-        self.frame.function.append(self.frame.block.expect("nothing is emitted after a jump"), data).into()
+        let block = self.frame.block.expect("nothing is emitted after a jump");
+        self.frame.function.append(block, InstData { loc: self.frame.loc, ..data }).into()
     }
 
     pub fn terminate(&mut self, terminator: Terminator) -> Block {
         let block = self.frame.block.take().expect("nothing is emitted after a jump");
-        self.frame.function.blocks[block].terminator = terminator;
+        let data = &mut self.frame.function.blocks[block];
+        (data.terminator, data.loc) = (terminator, self.frame.loc);
         block
     }
 
@@ -253,6 +314,9 @@ impl Generator {
 
     pub fn offer(&mut self, dice: &mut Dice, value: Value) {
         let (ty, key, position) = (self.type_of(value), dice.next(), self.step.position);
+        if key.is_multiple_of(2) {
+            self.describe_value(value);
+        }
         self.frame.offers.push(Offer { value, ty, key, position, used: false });
     }
 

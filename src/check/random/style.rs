@@ -1,7 +1,8 @@
 //! What one shader favours. Keeping each to a few types and features makes its statements feed one another.
 
 use super::dice::Dice;
-use crate::ir::{Domain, Scalar, Shape};
+use super::features::Features;
+use crate::ir::{Domain, Scalar, Shape, spv};
 
 #[derive(Clone, Debug)]
 pub struct Style {
@@ -9,6 +10,7 @@ pub struct Style {
     pub dice: Dice,
     pub portable: bool,
     pub version: u32,
+    pub features: Features,
     /// Whether it declares `SignedZeroInfNanPreserve`.
     pub preserves: bool,
     /// The weights of control flow and of memory among statements, where arithmetic has 60.
@@ -28,11 +30,16 @@ pub struct Style {
 }
 
 impl Style {
-    pub fn new(seed: u64, portable: bool) -> Style {
+    pub fn new(seed: u64, portable: bool, allows_fragment: bool) -> Style {
         let mut dice = Dice::new(seed);
+        let version = 0x0001_0000 | dice.below(7) << 8;
         Style {
             portable,
-            version: 0x0001_0000 | dice.below(7) << 8,
+            version,
+            features: match portable {
+                true => Features::default(),
+                false => Features::new(&mut dice.keyed(0), version, allows_fragment),
+            },
             preserves: dice.chance(25) || portable,
             control: dice.pick(&[0, 2, 6, 12]),
             memory: dice.pick(&[0, 3, 12]),
@@ -57,7 +64,17 @@ impl Style {
             Domain::Int | Domain::Bits => (self.int, Scalar::int(dice.pick(&[8, 16, 32, 64]))),
             Domain::Float => (self.float, Scalar::float(dice.pick(&[16, 32, 64]))),
         };
-        if dice.chance(92) { own } else { other }
+        self.computable(if dice.chance(92) { own } else { other })
+    }
+
+    /// `scalar`, or a wider one if the shader can only store that.
+    pub fn computable(&self, scalar: Scalar) -> Scalar {
+        if self.features.storage_only && matches!(scalar.bits, 8 | 16) { Scalar { bits: 32, ..scalar } } else { scalar }
+    }
+
+    /// The storage class of a storage buffer.
+    pub fn buffer_class(&self) -> spv::StorageClass {
+        if self.features.buffer_blocks { spv::StorageClass::Uniform } else { spv::StorageClass::StorageBuffer }
     }
 
     pub fn wants_float(&self, dice: &mut Dice) -> bool {
@@ -79,7 +96,7 @@ impl Style {
         let (int, float) = (Scalar::int(dice.pick(&[8, 16, 32, 32, 64])), Scalar::float(dice.pick(&[16, 32, 32, 64])));
         let (scalar, rows) = (dice.pick(&[Scalar::BOOL, int, int, float, float]), dice.pick(&[1, 1, 2, 3, 4]));
         let columns = if scalar.is_float() && rows > 1 && dice.chance(30) { self.rows(dice) } else { 1 };
-        Shape { scalar, rows, columns }
+        Shape { scalar: self.computable(scalar), rows, columns }
     }
 
     pub fn shape(&self, dice: &mut Dice) -> Shape {
