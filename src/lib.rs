@@ -26,6 +26,7 @@ mod egraph;
 mod formats;
 mod ir;
 mod passes;
+mod pipeline;
 mod rules;
 mod semantics;
 mod support;

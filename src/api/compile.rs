@@ -4,9 +4,11 @@ use crate::api::optimizer::Optimizer;
 use crate::api::options::Level;
 use crate::api::report::Report;
 use crate::backend::{Expander, Listing, Reach, Stage, Unit, expand_exact_floats, scalarize};
-use crate::egraph::{self, Budget, Output, Restrictions, Settings, Tally};
+use crate::egraph::{Budget, Output, Restrictions, Settings, Tally};
 use crate::ir::{self, Flags, Freedoms, Func, Inst, Modes, Module, Scalar, spv};
-use crate::passes::{self, Pass, PassSet};
+use crate::passes;
+use crate::pipeline::manager::PassManager;
+use crate::pipeline::schedule;
 use crate::rules::{RuleFile, RuleSet, built_in};
 use crate::semantics::FloatMode;
 use crate::support::error::Error;
@@ -125,20 +127,10 @@ impl Optimizer {
         self.options.level >= level && !self.options.disabled.iter().any(|name| name == stage.name())
     }
 
-    /// The flow passes that are off. Linear IR has no calls and no pointers in registers, whatever the level.
-    fn idle_passes(&self) -> PassSet {
-        use Pass::{Composites, Dce, Inline, Privates, Split, Ssa};
-        let is_needed = |pass: &Pass| matches!(pass, Inline | Privates | Split | Ssa | Composites | Dce);
-        let is_idle =
-            |&pass: &Pass| self.disabled.contains(pass) || self.options.level == Level::O0 && !is_needed(&pass);
-        Pass::ALL.iter().copied().filter(is_idle).collect()
-    }
-
     /// No driver comes next, so loops are unrolled as far as the GPU's own compiler would.
-    fn prepare(&self, module: &mut Module, modes: &Modes) {
-        passes::prepare(module, modes, self.idle_passes());
-        let limit = self.options.target.description().map_or(0, |target| target.flow.unroll.into());
-        passes::unroll_further(module, modes, self.idle_passes(), limit);
+    fn pass_manager<'a>(&'a self, module: &Module, modes: &'a Modes) -> PassManager<'a> {
+        let limit = usize::from(self.options.target.data().flow.unroll).max(super::optimizer::MAX_UNROLL_GROWTH);
+        PassManager::new(module, passes::Settings { modes, max_unroll_growth: Some(limit) }, &self.options.disabled)
     }
 
     /// The portable round, and float arithmetic in single lanes of the GPU's own ops.
@@ -153,17 +145,19 @@ impl Optimizer {
             .functions
             .values_mut()
             .for_each(|function| function.control &= !spv::FunctionControl::DONT_INLINE.bits());
+        let prepare = if self.options.level == Level::O0 { schedule::PROMOTE_ALL } else { schedule::PREPARE };
         if self.options.float == FloatMode::Strict {
             // Folding `1.0 / 3.0` first would give another value than the expansion has at run time.
             expand_floats(expander, module, &|_, _, _, _| Freedoms::empty())?;
-            self.prepare(module, modes);
+            self.pass_manager(module, modes).run(module, prepare);
             // The flow passes make ops on vectors, as of a store to a lane that is chosen at run time.
             module.call_order().iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
         } else {
             expand_exact_floats(expander, self.options.target.gpu()?, module, modes);
-            self.prepare(module, modes);
+            let mut manager = self.pass_manager(module, modes);
+            manager.run(module, prepare);
             if self.options.level >= Level::O2 {
-                self.saturate(module, modes, tally);
+                self.saturate(module, &mut manager, tally);
             }
             let live = module.call_order();
             live.iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
@@ -189,10 +183,11 @@ impl Optimizer {
     ) -> Result<(), Error> {
         let backend = self.backend.as_ref().expect("a GPU has one");
         let mut freedoms = tally.freedoms(self.options.float);
-        passes::cleanup(&mut module.decls, &mut module.functions[func], modes, self.idle_passes());
+        let clean_up = if self.options.level == Level::O0 { schedule::PROMOTE } else { schedule::SIMPLIFY };
+        let mut manager = self.pass_manager(module, modes);
+        manager.run_on(module, func, clean_up);
         for is_last in [false, true] {
             let restrictions = Restrictions::new(module, &[func], false);
-            let (decls, function) = (&mut module.decls, &mut module.functions[func]);
             let settings = Settings {
                 rules: &backend.rules,
                 costs: &backend.costs,
@@ -203,9 +198,12 @@ impl Optimizer {
                 budget: Budget::SELECTION,
                 rejects_dearer: false,
             };
-            if self.runs(Stage::Fusion) && egraph::optimize(decls, function, restrictions.of(func), &settings, tally) {
-                passes::cleanup(decls, function, modes, self.idle_passes());
+            if self.runs(Stage::Fusion)
+                && manager.optimize_arithmetic(module, func, restrictions.of(func), &settings, tally)
+            {
+                manager.run_on(module, func, clean_up);
             }
+            let (decls, function) = (&mut module.decls, &mut module.functions[func]);
             // Rules and the flow passes may make ops on vectors, or with narrow shift amounts.
             scalarize(decls, function);
             if !expander.run(decls, function, Reach::All, &|_, _, _| Freedoms::empty())? || is_last {

@@ -4,16 +4,20 @@ use super::compile::Backend;
 use crate::api::options::{Level, Options};
 use crate::api::report::{Optimized, Report, Status};
 use crate::backend::Stage;
-use crate::egraph::{self, Budget, Output, Restrictions, Settings, Tally};
+use crate::egraph::{Budget, Output, Restrictions, Settings, Tally};
 use crate::formats::spirv;
-use crate::ir::{self, Cfg, Decls, Function, Modes, Module};
-use crate::passes::{self, Pass, PassSet};
+use crate::ir::{self, Func, Modes, Module};
+use crate::passes::{self, pass::Changes};
+use crate::pipeline::manager::PassManager;
+use crate::pipeline::schedule;
 use crate::rules::{self, RuleFile, RuleSet};
 use crate::support::error::Error;
 use crate::target::Costs;
 
 /// Rules can decide a branch, and losing the branch can give the rules more to do. This many turns are taken.
 const MAX_ROUNDS: usize = 2;
+/// How many instructions unrolling one loop may add to SPIR-V output.
+pub(crate) const MAX_UNROLL_GROWTH: usize = 128;
 
 /// Optimizes any number of modules with one set of [`Options`]. It can be shared between threads.
 #[derive(Debug)]
@@ -21,7 +25,6 @@ pub struct Optimizer {
     pub(crate) options: Options,
     pub(crate) rules: RuleSet,
     pub(crate) costs: Costs,
-    pub(crate) disabled: PassSet,
     /// `None` for the generic target.
     pub(crate) backend: Option<Backend>,
 }
@@ -42,18 +45,17 @@ impl Optimizer {
         let costs = options.target.data().portable_costs(backend.as_ref().map_or(&rules, |backend| &backend.rules));
         let mut disable = |name: &str| {
             let is_rule = rules.disable(name) | backend.as_mut().is_some_and(|backend| backend.rules.disable(name));
-            is_rule || Pass::named(name).is_some() || Stage::named(name).is_some()
+            is_rule || schedule::passes().iter().any(|pass| pass.is_called(name)) || Stage::named(name).is_some()
         };
         if let Some(name) = options.disabled.iter().find(|name| !disable(name)) {
             let rules = backend.as_ref().map_or(&rules, |backend| &backend.rules);
             let known = rules.ids().map(|id| rules.name(id)).chain(Stage::ALL.map(Stage::name));
-            let nearest = rules::nearest(name, known.chain(Pass::ALL.iter().map(|pass| pass.name())));
+            let nearest = rules::nearest(name, known.chain(schedule::passes().into_iter().map(|pass| pass.name)));
             let help = nearest
                 .map_or("`eggshade rules list` shows the rules".into(), |near| format!("did you mean `{near}`?"));
             return Err(Error::Option { cause: format!("no rule or pass is called `{name}`; {help}") });
         }
-        let disabled = options.disabled.iter().filter_map(|name| Pass::named(name)).collect();
-        Ok(Optimizer { options, rules, costs, disabled, backend })
+        Ok(Optimizer { options, rules, costs, backend })
     }
 
     /// Optimizes a SPIR-V module. One that uses something [unsupported](Error::Unsupported) comes back
@@ -87,34 +89,23 @@ impl Optimizer {
         if self.options.level == Level::O0 {
             return Ok(Report { cost_before, cost_after: cost_before, ..Report::default() });
         }
-        let mut disabled = self.disabled;
-        if self.options.target.data().flow.driver_unrolls {
-            disabled.insert(Pass::Unroll);
-        }
-        let waived = passes::fast_math::waived(module);
-        passes::prepare(module, &modes, disabled);
+        let max_unroll_growth = (!self.options.target.data().flow.driver_unrolls).then_some(MAX_UNROLL_GROWTH);
+        let settings = passes::Settings { modes: &modes, max_unroll_growth };
+        let mut manager = PassManager::new(module, settings, &self.options.disabled);
+        manager.run(module, schedule::PREPARE);
         if self.options.level >= Level::O2 {
-            self.saturate(module, &modes, tally);
+            self.saturate(module, &mut manager, tally);
         }
-        passes::fast_math::restrict_moves(module, &modes, waived);
+        manager.run(module, schedule::FINISH);
         ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
         let rules = tally.applied.iter().map(|(&id, &count)| (self.rules.rule(id).name.clone(), count)).collect();
         let cost_after = self.costs.estimate(module);
         Ok(Report { status: Status::Optimized, reason: tally.hindrance(), cost_before, cost_after, rules })
     }
 
-    /// Returns whether that removed a block or a block parameter, and so joined values that the e-graph saw apart.
-    fn cleans_up(&self, decls: &mut Decls, function: &mut Function, modes: &Modes) -> bool {
-        let joins = |function: &Function| {
-            Cfg::new(function).order().iter().map(|&block| 1 + function.blocks[block].params.len()).sum::<usize>()
-        };
-        let before = joins(function);
-        passes::cleanup(decls, function, modes, self.disabled) && joins(function) < before
-    }
-
     /// Lets the e-graph and the flow passes take turns.
-    pub(crate) fn saturate(&self, module: &mut Module, modes: &Modes, tally: &mut Tally) {
-        let live = module.call_order();
+    pub(crate) fn saturate(&self, module: &mut Module, manager: &mut PassManager, tally: &mut Tally) {
+        let (live, modes) = (manager.live().to_vec(), manager.settings.modes);
         let mut pending = live.clone();
         for _ in 0..MAX_ROUNDS {
             let freedoms = tally.freedoms(self.options.float);
@@ -130,13 +121,20 @@ impl Optimizer {
             };
             let restrictions = Restrictions::new(module, &live, self.options.invariant_position);
             pending.retain(|&func| {
-                let (decls, function) = (&mut module.decls, &mut module.functions[func]);
-                egraph::optimize(decls, function, restrictions.of(func), &settings, tally)
-                    && self.cleans_up(decls, function, modes)
+                let before = count_joins(manager, module, func);
+                manager.optimize_arithmetic(module, func, restrictions.of(func), &settings, tally)
+                    && manager.run_on(module, func, schedule::SIMPLIFY).intersects(Changes::VALUES | Changes::SELECTS)
+                    && count_joins(manager, module, func) < before
             });
             if pending.is_empty() {
                 break;
             }
         }
     }
+}
+
+/// The number of blocks and block parameters. When it falls, the e-graph can see through values that it saw apart.
+fn count_joins(manager: &mut PassManager, module: &Module, func: Func) -> usize {
+    let blocks = &module.functions[func].blocks;
+    manager.control_flow(module, func).order().iter().map(|&block| 1 + blocks[block].params.len()).sum()
 }

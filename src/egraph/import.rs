@@ -4,6 +4,8 @@
 use super::analysis::{self, Analysis, EGraph};
 use super::node::{Head, Mode, Node};
 use super::{FunctionInfo, Settings};
+use crate::analysis::control_flow::FunctionView;
+use crate::analysis::ranges::InitialRanges;
 use crate::analysis::variation::{self, Variation};
 use crate::ir::{Block, Effect, Global, Inst, InstData, Op, Shape, Value, ValueKind};
 use crate::support::hash::HashMap;
@@ -41,6 +43,7 @@ struct Importer<'a> {
     info: &'a FunctionInfo<'a>,
     settings: &'a Settings<'a>,
     variation: Variation,
+    ranges: &'a InitialRanges,
     egraph: EGraph,
     skeleton: Skeleton,
     /// For the instructions of the skeleton: the point after each, and its leaf once it has one.
@@ -48,11 +51,12 @@ struct Importer<'a> {
     globals: HashMap<Global, Id>,
 }
 
-pub fn import(info: &FunctionInfo, settings: &Settings) -> (EGraph, Skeleton) {
+pub fn import(info: &FunctionInfo, ranges: &InitialRanges, settings: &Settings) -> (EGraph, Skeleton) {
     let FunctionInfo { decls, function, cfg, loops, .. } = *info;
     let mut importer = Importer {
         info,
         settings,
+        ranges,
         variation: Variation::new(decls, function, cfg, loops),
         egraph: EGraph::new(Analysis::default()),
         skeleton: Skeleton { classes: SecondaryMap::with_capacity(function.insts.len()), ..Skeleton::default() },
@@ -173,6 +177,11 @@ impl Importer<'_> {
         let id = self.egraph.add(Node::atom(Head::Leaf, shape, self.skeleton.leaves.len() as u32));
         self.skeleton.leaves.push((value, point));
         self.egraph[id].data.variation = self.variation.of(self.info.decls, value).max(variation::UNIFORM);
+        let FunctionInfo { decls, function, cfg, .. } = *self.info;
+        let view = FunctionView { decls, function, cfg, modes: self.settings.modes };
+        if let Some(facts) = value.inst().and_then(|inst| self.ranges.of(&view, inst)) {
+            self.egraph[id].data.facts = facts;
+        }
         id
     }
 }

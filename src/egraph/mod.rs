@@ -14,9 +14,11 @@ mod saturate;
 mod view;
 
 pub use explain::{Outcome, Trace};
-pub use restrict::Restrictions;
+pub use restrict::{Restricted, Restrictions};
 pub use saturate::Budget;
 
+use crate::analysis::control_flow::ControlFlow;
+use crate::analysis::ranges::InitialRanges;
 use crate::ir::{Cfg, Decls, Flags, Freedoms, Function, Loops, Modes, Op, Scalar, Shape, Value};
 use crate::rules::syntax::Claim;
 use crate::rules::{Rule, RuleId, RuleSet};
@@ -25,7 +27,6 @@ use crate::support::hash::HashMap;
 use crate::target::Costs;
 use extract::Extraction;
 use node::Mode;
-use restrict::Restricted;
 use view::View;
 
 /// The form that the optimized function will be written in.
@@ -145,13 +146,13 @@ impl FunctionInfo<'_> {
 pub fn optimize(
     decls: &mut Decls,
     function: &mut Function,
+    (cfg, ranges): (&ControlFlow, &InitialRanges),
     restricted: Restricted,
     settings: &Settings,
     tally: &mut Tally,
 ) -> bool {
-    let cfg = Cfg::new(function);
-    let loops = Loops::new(function, &cfg);
-    match without_clock(|| rewrite(decls, (function, &cfg, &loops), restricted, settings, tally)) {
+    let loops = cfg.loops(function);
+    match without_clock(|| rewrite(decls, (function, cfg, &loops), ranges, restricted, settings, tally)) {
         Ok(rewritten) => rewritten.map(|rewritten| *function = rewritten).is_some(),
         Err(cause) => {
             tally.failure = Some(format!("the arithmetic of a function was left unchanged, because {cause}"));
@@ -170,11 +171,13 @@ fn without_clock<T>(work: impl FnOnce() -> T) -> T {
 fn rewrite(
     decls: &mut Decls,
     (function, cfg, loops): (&Function, &Cfg, &Loops),
+    ranges: &InitialRanges,
     restricted: Restricted,
     settings: &Settings,
     tally: &mut Tally,
 ) -> Result<Option<Function>, &'static str> {
-    let (mut egraph, skeleton) = import::import(&FunctionInfo { decls, function, cfg, loops, restricted }, settings);
+    let (mut egraph, skeleton) =
+        import::import(&FunctionInfo { decls, function, cfg, loops, restricted }, ranges, settings);
     let applied = saturate::saturate(&mut egraph, skeleton.size, settings, tally);
     if egraph.analysis.has_contradiction {
         return Err("two rules contradict each other; check your rule files with `eggshade rules prove`");

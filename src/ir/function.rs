@@ -241,6 +241,11 @@ impl Function {
         }
     }
 
+    /// The edge from `from` to `to`, which must exist.
+    pub fn edge_between(&self, from: Block, to: Block) -> &Edge {
+        self.blocks[from].terminator.edges().iter().find(|edge| edge.block == to).expect("the blocks are joined")
+    }
+
     /// The instruction that defines `value`, if its op is `op`.
     pub fn defined_by(&self, value: Value, op: Op) -> Option<&InstData> {
         value.inst().map(|inst| &self.insts[inst]).filter(|data| data.op == op)

@@ -10,6 +10,7 @@ pub struct Modes {
     freedoms: [Freedoms; 3],
     opaque: Vec<Scalar>,
     gathers_take_derivatives: bool,
+    waived: Freedoms,
 }
 
 impl Modes {
@@ -20,7 +21,12 @@ impl Modes {
             freedoms: [Freedoms::all(); 3],
             opaque: Vec::new(),
             gathers_take_derivatives: module.has_capability(Capability::ImageGatherBiasLodAMD),
+            waived: Freedoms::empty(),
         };
+        if module.has_capability(Capability::FloatControls2) {
+            let insts = module.functions.values().flat_map(|function| function.insts.values());
+            modes.waived = insts.filter_map(|data| Some(Freedoms::FINITE - data.flags.fast_math?)).collect();
+        }
         for (capability, scalar) in [
             (Capability::Int8, Scalar::int(8)),
             (Capability::Int16, Scalar::int(16)),
@@ -67,6 +73,11 @@ impl Modes {
     /// for it; nor for floats that must flush denormals or round toward zero, which `eval` does not do.
     pub fn computes(&self, scalar: Scalar) -> bool {
         !self.opaque.contains(&scalar)
+    }
+
+    /// The assumptions about special values that the `FPFastMathMode` of some instruction leaves out.
+    pub fn waived(&self) -> Freedoms {
+        self.waived
     }
 
     /// Whether a gather may choose its level of detail as an implicit-LOD sample does.

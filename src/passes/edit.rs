@@ -149,11 +149,6 @@ pub(super) fn retain_params(body: &mut Body, wanted: impl Fn(Inst) -> bool) -> b
     true
 }
 
-/// The edge from `from` to `to`, which must exist.
-pub fn edge_between(function: &Function, from: Block, to: Block) -> &Edge {
-    function.blocks[from].terminator.edges().iter().find(|edge| edge.block == to).expect("the blocks are joined")
-}
-
 /// Makes the edges from `from` to `old` lead to `new`, which takes the same parameters.
 pub fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
     let edges = function.blocks[from].terminator.edges_mut();

@@ -1,126 +1,98 @@
-//! The names of the passes, by which they can be turned off.
+//! How a pass declares itself to the pass manager.
+//!
+//! A pass says what kinds of change it makes, and after what kinds it may find new work. The manager skips it until
+//! such a change has happened.
 
-macro_rules! passes {
-    ($($(#[$doc:meta])* $pass:ident $name:literal;)*) => {
-        /// A pass over control flow or memory.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Pass { $($(#[$doc])* $pass,)* }
+use super::{Body, ModuleContext};
+use bitflags::bitflags;
 
-        impl Pass {
-            /// Every pass, in the order in which they first run.
-            pub const ALL: &[Pass] = &[$(Pass::$pass,)*];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Pass::$pass => $name,)* }
-            }
-        }
-    };
+bitflags! {
+    /// Kinds of change to a function.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Changes: u8 {
+        /// Values were replaced by others. Every pass runs again after this.
+        const VALUES = 1;
+        /// Instructions, parameters or whole constructs were removed.
+        const REMOVED = 1 << 1;
+        /// Loads and pointers were added or merged.
+        const ACCESSES = 1 << 2;
+        /// Blocks were merged or bypassed.
+        const BLOCKS = 1 << 3;
+        /// Instructions moved to other blocks.
+        const MOVED = 1 << 4;
+        /// Duplicate instructions were merged.
+        const SHARED = 1 << 5;
+        /// Block parameters became `select`s, which the e-graph can see through.
+        const SELECTS = 1 << 6;
+    }
 }
 
-passes! {
-    /// Copies functions into their callers.
-    Inline "inline";
-    /// Turns private variables into local ones.
-    Privates "privates";
-    /// Gives each part of a local struct or array its own variable.
-    Split "split";
-    /// Turns local variables into values and block parameters.
-    Ssa "ssa";
-    /// Folds copies, access chains and the building and taking apart of composites.
-    Composites "composites";
-    /// Propagates constants and copies, and folds branches.
-    Sccp "sccp";
-    /// Fills each constant local table once.
-    Tables "tables";
-    /// Reads local copies of uniform arrays from their buffer.
-    CopyArrays "copy-arrays";
-    /// Shares instructions, forwards loads and stores, and drops overwritten stores.
-    Forward "forward";
-    /// Uses what the branches on the way to a block have decided.
-    Paths "paths";
-    /// Merges equal block parameters.
-    Params "params";
-    /// Drops dead instructions, parameters, variables and constructs.
-    Dce "dce";
-    /// Loads only the used parts of read-only structs and arrays.
-    Narrow "narrow";
-    /// Dissolves loops that cannot repeat and switches with one way.
-    Flatten "flatten";
-    /// Merges blocks and drops empty ones.
-    Tidy "tidy";
-    /// Computes before a branch what both of its ways compute.
-    Hoist "hoist";
-    /// Does once after a join what all of its arms end by doing.
-    Sink "sink";
-    /// Turns small branches into `select`s.
-    Select "select";
-    /// Shares out the clearing of workgroup memory among all invocations.
-    Workgroup "workgroup";
-    /// Decides the exits that a loop is proved never to take.
-    Exits "exits";
-    /// Unrolls short loops with a known number of trips.
-    Unroll "unroll";
-    /// Computes once, above a few branches, what several of their arms compute.
-    Lift "lift";
+/// The code of a pass.
+#[derive(Clone, Copy)]
+pub enum Run {
+    /// Returns whether it made the changes that the pass declares.
+    Function(fn(&mut Body) -> bool),
+    /// Afterwards no analysis of any function is kept.
+    Module(fn(&mut ModuleContext)),
+}
+
+pub struct Pass {
+    /// What `--disable` calls it.
+    pub name: &'static str,
+    alias: Option<&'static str>,
+    pub run: Run,
+    /// The changes after which it may find new work.
+    pub triggers: Changes,
+    pub changes: Changes,
+    /// Whether a second run in a row would find nothing.
+    pub is_idempotent: bool,
+    /// Whether the output would be wrong without it.
+    pub is_required: bool,
 }
 
 impl Pass {
-    pub fn named(name: &str) -> Option<Pass> {
-        Pass::ALL.iter().copied().find(|pass| pass.name() == name)
+    pub const fn function(name: &'static str, run: fn(&mut Body) -> bool) -> Pass {
+        Pass::new(name, Run::Function(run))
     }
 
-    /// The passes that may find something new once this one has changed a function.
-    pub(super) fn wakes(self) -> PassSet {
-        use Pass::*;
-        let woken: &[Pass] = match self {
-            Dce => &[Split, Ssa, Tables, CopyArrays, Narrow, Flatten, Tidy, Hoist, Sink, Select],
-            Tables | Narrow => &[Composites, Forward, Dce],
-            Tidy => &[Composites, Sccp, Params, Dce, Flatten, Hoist, Sink, Select],
-            Hoist | Lift => &[Sccp, Forward, Params, Dce, Tidy, Sink, Select],
-            Select => &[Sccp, Forward, Dce, Tidy, Hoist, Sink],
-            // These leave nothing for themselves.
-            Ssa | Sccp | Paths => return PassSet(!(1 << self as u32)),
-            _ => return PassSet::ALL,
-        };
-        woken.iter().copied().collect()
-    }
-}
-
-impl std::fmt::Display for Pass {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-/// A set of passes. The default is empty.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct PassSet(u32);
-
-impl PassSet {
-    pub(super) const ALL: PassSet = PassSet(u32::MAX);
-
-    /// Returns whether it was there.
-    pub(super) fn remove(&mut self, pass: Pass) -> bool {
-        let was_there = self.contains(pass);
-        self.0 &= !(1 << pass as u32);
-        was_there
+    pub const fn module(name: &'static str, run: fn(&mut ModuleContext)) -> Pass {
+        Pass::new(name, Run::Module(run))
     }
 
-    pub fn insert(&mut self, pass: Pass) {
-        self.0 |= 1 << pass as u32;
+    const fn new(name: &'static str, run: Run) -> Pass {
+        let values = Changes::VALUES;
+        Pass { name, alias: None, run, triggers: values, changes: values, is_idempotent: false, is_required: false }
     }
 
-    pub(super) fn extend(&mut self, other: PassSet) {
-        self.0 |= other.0;
+    /// An earlier name, which `--disable` still takes.
+    pub const fn alias(self, alias: &'static str) -> Pass {
+        Pass { alias: Some(alias), ..self }
     }
 
-    pub fn contains(self, pass: Pass) -> bool {
-        self.0 >> pass as u32 & 1 != 0
+    /// The changes, beside [`Changes::VALUES`], after which it should run again.
+    pub const fn also_after(self, changes: &[Changes]) -> Pass {
+        match changes {
+            [] => self,
+            [first, rest @ ..] => Pass { triggers: self.triggers.union(*first), ..self }.also_after(rest),
+        }
     }
-}
 
-impl FromIterator<Pass> for PassSet {
-    fn from_iter<I: IntoIterator<Item = Pass>>(passes: I) -> Self {
-        PassSet(passes.into_iter().fold(0, |set, pass| set | 1 << pass as u32))
+    /// The changes that it makes, if they are less than [`Changes::VALUES`].
+    pub const fn makes(self, changes: Changes) -> Pass {
+        Pass { changes, ..self }
+    }
+
+    pub const fn idempotent(self) -> Pass {
+        Pass { is_idempotent: true, ..self }
+    }
+
+    /// Makes it a pass that cannot be disabled.
+    pub const fn required(self) -> Pass {
+        Pass { is_required: true, ..self }
+    }
+
+    /// Whether `--disable` means this pass by `name`.
+    pub fn is_called(&self, name: &str) -> bool {
+        !self.is_required && (self.name == name || self.alias == Some(name))
     }
 }

@@ -49,12 +49,17 @@ impl Gathered {
     }
 }
 
-fn unsigned(facts: &Facts) -> Span {
+pub(super) fn unsigned(facts: &Facts) -> Span {
     (facts.unsigned.0.into(), facts.unsigned.1.into())
 }
 
-fn signed(facts: &Facts) -> Span {
+pub(super) fn signed(facts: &Facts) -> Span {
     (facts.signed.0.into(), facts.signed.1.into())
+}
+
+/// The facts of a number in this span, cut to the width of `ty`.
+pub(super) fn of_span(ty: Scalar, span: Span) -> Facts {
+    Gathered { ty, facts: Facts::unknown(ty) }.within(span).tightened()
 }
 
 /// The span of a function that is monotonic in each operand.

@@ -9,6 +9,7 @@
 mod bits;
 mod float;
 mod integer;
+pub mod order;
 mod real;
 #[cfg(test)]
 mod tests;

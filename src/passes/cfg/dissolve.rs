@@ -6,20 +6,24 @@
 
 use crate::analysis::structure::{self, MAX_NESTING, Structure};
 use crate::ir::{Block, Edge, Function, Merge, Terminator, Value};
+use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, edit};
 use crate::support::hash::HashMap;
 use cranelift_entity::EntitySet;
 
+pub static PASS: Pass =
+    Pass::function("dissolve", run).alias("flatten").also_after(&[Changes::REMOVED, Changes::BLOCKS]);
+
 /// A chain of more early exits than this stays a chain of breaks, as drivers recurse over nested branches.
 const MAX_ADDED_NESTING: u32 = 32;
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let is_candidate = |&block: &Block| is_one_way(body, block) || idle_latch(body, block).is_some();
     if !body.cfg.order().iter().any(is_candidate) {
         return false;
     }
     let cut = cut_back_edges(body);
-    let structure = Structure::new(body.function, &body.cfg);
+    let structure = body.structure();
     // What lies before this rank has been changed, and waits for the next run.
     let mut settled = 0;
     for position in 0..body.cfg.order().len() {
@@ -57,7 +61,7 @@ fn idle_latch(body: &Body, header: Block) -> Option<(Block, Edge)> {
 
 /// Makes the continue construct of such a loop part of its body, unless a nested `continue` needs it.
 fn cut_back_edges(body: &mut Body) -> bool {
-    let structure = Structure::new(body.function, &body.cfg);
+    let structure = body.structure();
     let mut changed = false;
     for position in 0..body.cfg.order().len() {
         let header = body.cfg.order()[position];

@@ -7,10 +7,16 @@ use crate::analysis::alias::Memory;
 use crate::analysis::descriptors;
 use crate::analysis::structure::{self, Structure};
 use crate::ir::{Block, Effect, Inst, InstData, Loc, Merge, Op, Substitution, Terminator, Value};
+use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, edit};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
+
+pub static PASS: Pass = Pass::function("hoist", run)
+    .also_after(&[Changes::REMOVED, Changes::BLOCKS, Changes::MOVED])
+    .makes(Changes::MOVED)
+    .idempotent();
 
 /// Only so many instructions at the start of a block are looked at. Those further on would be kept in registers
 /// for long.
@@ -27,11 +33,11 @@ struct Hoister<'a, 'b> {
     twins: HashMap<InstData, Inst>,
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     if body.cfg.order().len() == 1 {
         return false;
     }
-    let structure = Structure::new(body.function, &body.cfg);
+    let structure = body.structure();
     let homes = edit::homes(body.function, &body.cfg);
     let (memory, substitution, twins) = Default::default();
     let mut hoister = Hoister { body, memory, homes, substitution, twins };

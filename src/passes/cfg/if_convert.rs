@@ -8,9 +8,16 @@ use crate::analysis::types;
 use crate::ir::{
     Args, Block, Builder, Edge, Effect, Inst, InstData, Merge, Op, Terminator, Type, TypeKind, Value, spv,
 };
+use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, debug_values, edit, price};
 use smallvec::{SmallVec, smallvec};
 use std::mem::take;
+
+pub static PASS: Pass = Pass::function("if-convert", run)
+    .alias("select")
+    .also_after(&[Changes::REMOVED, Changes::BLOCKS, Changes::MOVED, Changes::SHARED])
+    .makes(Changes::MOVED.union(Changes::SELECTS))
+    .idempotent();
 
 /// How many lanes of arithmetic all arms may hold together.
 const MAX_COST: usize = 12;
@@ -28,7 +35,7 @@ struct Arm {
     cost: usize,
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let mut changed = false;
     // Inner branches go first, and may leave the outer arm straight.
     for position in (0..body.cfg.order().len()).rev() {

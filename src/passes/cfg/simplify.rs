@@ -5,22 +5,29 @@
 
 use crate::analysis::structure::{self, Structure};
 use crate::ir::{Block, Edge, Merge, Op, Substitution, Terminator};
+use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, debug_values, edit};
 use std::mem::take;
+
+pub static PASS: Pass = Pass::function("simplify-cfg", run)
+    .alias("tidy")
+    .also_after(&[Changes::REMOVED, Changes::MOVED, Changes::SHARED])
+    .makes(Changes::BLOCKS)
+    .idempotent();
 
 /// Each step can enable the other; this many turns clear up all but deeply nested leftovers.
 const MAX_TURNS: usize = 4;
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     if body.cfg.order().len() == 1 {
         return false;
     }
-    let mut structure = Structure::new(body.function, &body.cfg);
+    let mut structure = body.structure();
     let mut changed = false;
     for (turn, step) in [join_blocks, shorten_branches].into_iter().cycle().take(2 * MAX_TURNS).enumerate() {
         if step(body, &structure) {
             body.refresh();
-            structure = Structure::new(body.function, &body.cfg);
+            structure = body.structure();
             changed = true;
         } else if turn > 0 {
             break;

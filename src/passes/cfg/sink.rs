@@ -8,10 +8,13 @@ use crate::analysis::alias::Memory;
 use crate::analysis::{descriptors, structure, types};
 use crate::ir::spv::{self, StorageClass};
 use crate::ir::{Args, Block, Effect, Inst, InstData, Op, Substitution, Terminator, TypeKind, Value};
+use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, edit, price};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
+
+pub static PASS: Pass = Pass::function("sink", run).also_after(&[Changes::REMOVED, Changes::BLOCKS, Changes::MOVED]);
 
 /// How many instructions at the end of an arm are looked at.
 const MAX_TAIL: usize = 96;
@@ -41,7 +44,7 @@ struct Sinker<'a, 'b> {
     columns_left: u32,
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let joins: Vec<Block> = body.cfg.order().iter().copied().filter(|&block| is_join(body, block)).collect();
     if joins.is_empty() {
         return false;

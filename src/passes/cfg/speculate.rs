@@ -4,19 +4,22 @@
 //! only about a branch's worth. Where invocations diverge, all the arms run anyway.
 
 use crate::ir::{Block, Edge, Effect, Inst, InstData, Loc, Loops, Merge, Op, Substitution, spv};
+use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, price};
 use crate::support::hash::HashMap;
 use cranelift_entity::{EntitySet, SecondaryMap};
+
+pub static PASS: Pass = Pass::function("speculate", run).alias("lift").makes(Changes::MOVED).idempotent();
 
 /// How many simple ops one block may gain.
 const MAX_COST: usize = 16;
 /// How many blocks a value may be kept for, until it is used again.
 const MAX_SPAN: usize = 24;
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let is_header = |&block: &Block| matches!(body.function.blocks[block].merge, Merge::Selection { .. });
     let Some(first) = body.cfg.order().iter().position(is_header) else { return false };
-    let loops = Loops::new(body.function, &body.cfg);
+    let loops = body.loops();
     let leaving = leaving_blocks(body, &loops);
     let mut twins = HashMap::<InstData, (Inst, Block)>::default();
     let mut spent = SecondaryMap::<Block, usize>::new();

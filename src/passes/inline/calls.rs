@@ -10,15 +10,20 @@
 use super::inlined_at::InlinedAt;
 use super::returns;
 use crate::analysis::alias;
-use crate::analysis::structure::{MAX_NESTING, Structure};
+use crate::analysis::control_flow::ControlFlow;
+use crate::analysis::structure::MAX_NESTING;
 use crate::ir::{
-    Args, Block, Builder, Cfg, Decls, Flags, Func, Function, Inst, Merge, Modes, Module, Op, Substitution, Terminator,
-    Value, spv,
+    Args, Block, Builder, Cfg, Decls, Flags, Func, Function, Inst, Merge, Op, Substitution, Terminator, Value, spv,
 };
-use crate::passes::{Body, PassSet, edit};
+use crate::passes::ModuleContext;
+use crate::passes::pass::Pass;
+use crate::passes::{Body, edit};
+use crate::support::hash::HashSet;
 use cranelift_entity::SecondaryMap;
 use spv::StorageClass as Class;
 use std::mem::take;
+
+pub static PASS: Pass = Pass::module("inline", run);
 
 /// How much code inlining may add, as a multiple of the module's size.
 const MAX_GROWTH: usize = 8;
@@ -28,7 +33,7 @@ const MAX_GROWTH: usize = 8;
 struct Callee {
     /// It returns at most once, and from no construct.
     function: Function,
-    cfg: Cfg,
+    cfg: ControlFlow,
     height: u32,
     /// Whether every path and every merge block leads to the return, as they must in a continue construct.
     runs_through: bool,
@@ -55,8 +60,11 @@ struct Callees {
     left: Vec<Func>,
 }
 
-/// `live` are the live functions, callees first.
-pub fn run(module: &mut Module, modes: &Modes, live: &[Func], disabled: PassSet) {
+fn run(context: &mut ModuleContext) {
+    let ModuleContext { module, live, settings, clean_up } = context;
+    if live.len() == 1 {
+        return;
+    }
     let mut calls = SecondaryMap::<Func, usize>::new();
     let mut total = 0;
     for function in live.iter().map(|&func| &module.functions[func]) {
@@ -70,8 +78,8 @@ pub fn run(module: &mut Module, modes: &Modes, live: &[Func], disabled: PassSet)
     module.roots().into_iter().chain(named).for_each(|func| uses[func] += 1);
     let mut growth = total * MAX_GROWTH;
     let mut callees = Callees::default();
-    for &func in live {
-        let mut body = Body::new(&mut module.decls, &mut module.functions[func], modes, disabled);
+    for &func in live.iter() {
+        let mut body = Body::new(&mut module.decls, &mut module.functions[func], *settings);
         let is_wanted = calls[func] > 0 && may_inline(body.function);
         let is_top_down = is_wanted && uses[func] == 1;
         if !is_top_down {
@@ -82,9 +90,9 @@ pub fn run(module: &mut Module, modes: &Modes, live: &[Func], disabled: PassSet)
         }
         // An only caller may as well do the work, but merging returns needs values out of variables.
         if !is_top_down || !returns::is_single(&body) {
-            body.shrink();
+            clean_up(&mut body);
         }
-        let Some(callee) = Callee::new(body, is_top_down) else {
+        let Some(callee) = Callee::new(body, is_top_down, clean_up) else {
             callees.left.extend(is_top_down.then_some(func));
             continue;
         };
@@ -94,7 +102,13 @@ pub fn run(module: &mut Module, modes: &Modes, live: &[Func], disabled: PassSet)
         }
     }
     while let Some(func) = callees.left.pop() {
-        inline_calls(&mut Body::new(&mut module.decls, &mut module.functions[func], modes, disabled), &mut callees);
+        inline_calls(&mut Body::new(&mut module.decls, &mut module.functions[func], *settings), &mut callees);
+    }
+    **live = module.call_order();
+    // No later pass needs to spend time on the functions that are no longer called.
+    let kept: HashSet<Func> = live.iter().copied().collect();
+    for func in module.functions.keys().filter(|func| !kept.contains(func)) {
+        module.functions[func] = Function::new(module.functions[func].result);
     }
 }
 
@@ -113,12 +127,12 @@ fn may_inline(function: &Function) -> bool {
 }
 
 impl Callee {
-    fn new(original: Body, is_top_down: bool) -> Option<Callee> {
+    fn new(original: Body, is_top_down: bool, clean_up: &dyn Fn(&mut Body)) -> Option<Callee> {
         let mut function = original.function.clone();
         let mut body = Body { function: &mut function, ..original };
         if !returns::is_single(&body) {
             returns::merge(&mut body)?;
-            body.shrink();
+            clean_up(&mut body);
         }
         let Body { cfg, .. } = body;
         let goes_on = |&block: &Block| {
@@ -128,19 +142,19 @@ impl Callee {
         };
         let runs_through = cfg.order().iter().all(goes_on);
         let sites = if is_top_down { sites(&function, &cfg) } else { Vec::new() };
-        Some(Callee { height: Structure::new(&function, &cfg).height, runs_through, is_top_down, sites, function, cfg })
+        Some(Callee { height: cfg.structure(&function).height, runs_through, is_top_down, sites, function, cfg })
     }
 }
 
 /// The blocks with calls, last first.
-fn sites(function: &Function, cfg: &Cfg) -> Vec<Site> {
+fn sites(function: &Function, cfg: &ControlFlow) -> Vec<Site> {
     let mut blocks: Vec<Block> =
         edit::insts(function, cfg).filter_map(|(block, _, data)| data.callee().and(Some(block))).collect();
     blocks.dedup();
     if blocks.is_empty() {
         return Vec::new();
     }
-    let structure = Structure::new(function, cfg);
+    let structure = cfg.structure(function);
     let site = |block| {
         let (nesting, continuing) = (structure.nesting(block), function.blocks[block].merge.continuing());
         let depth = nesting.depth + u32::from(continuing.is_some());

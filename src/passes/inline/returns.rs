@@ -17,7 +17,7 @@ fn returning_blocks<'a>(body: &'a Body) -> impl Iterator<Item = Block> + 'a {
 
 /// Whether the function returns at most once, and from no construct.
 pub fn is_single(body: &Body) -> bool {
-    let structure = Structure::new(body.function, &body.cfg);
+    let structure = body.structure();
     returning_blocks(body).all(|block| structure.nesting(block).parent.is_none())
 }
 
@@ -32,7 +32,7 @@ struct Wrapper {
 
 /// Makes [`is_single`] hold. It fails, leaving the function broken, if that takes a value that no variable may hold.
 pub fn merge(body: &mut Body) -> Option<()> {
-    let structure = Structure::new(body.function, &body.cfg);
+    let structure = body.structure();
     let result = Some(body.function.result).filter(|&ty| ty != body.decls.void());
     if structure.height >= MAX_NESTING || result.is_some_and(|ty| !can_spill(body, ty)) {
         return None;

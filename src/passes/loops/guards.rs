@@ -4,9 +4,9 @@
 //! vector or in scalars. What matters is that the exit needs some word to reach a value that is far away, and that each
 //! trip moves that word by at most one.
 
-use super::trips::{Exit, Loop};
+use crate::analysis::control_flow::FunctionView;
+use crate::analysis::trips::{Exit, Loop};
 use crate::ir::{InstData, Op, Value};
-use crate::passes::Body;
 
 /// How many `and`s, `or`s and `not`s deep an exit's condition is searched.
 const MAX_DEPTH: u32 = 4;
@@ -14,13 +14,13 @@ const MAX_DEPTH: u32 = 4;
 /// One lane of a value. A scalar has only lane 0.
 type Lane = (Value, usize);
 
-pub fn outlasts_32_bits(body: &Body, of: &Loop, exit: &Exit) -> bool {
-    let guard = Guard { body, of };
+pub fn outlasts_32_bits(view: &FunctionView, of: &Loop, exit: &Exit) -> bool {
+    let guard = Guard { view, of };
     guard.is_far((exit.condition, 0), exit.leaves_when, MAX_DEPTH) == Some(true)
 }
 
 struct Guard<'a, 'b> {
-    body: &'a Body<'b>,
+    view: &'a FunctionView<'b>,
     of: &'a Loop,
 }
 
@@ -33,7 +33,7 @@ impl Guard<'_, '_> {
             (Op::Not, _) => is_far((data.args[0], lane), !outcome),
             (Op::And, true) | (Op::Or, false) => data.args.iter().any(|&arg| is_far((arg, lane), outcome)),
             (Op::All, true) | (Op::Any, false) => {
-                let shape = self.body.decls.shape(self.body.function.type_of(self.body.decls, data.args[0]))?;
+                let shape = self.view.decls.shape(self.view.function.type_of(self.view.decls, data.args[0]))?;
                 (0..shape.lanes()).any(|lane| is_far((data.args[0], lane), outcome))
             }
             (Op::IEq, true) | (Op::INe, false) => {
@@ -47,7 +47,7 @@ impl Guard<'_, '_> {
     /// A lower bound on the trips that `counter` needs to reach the constant `goal`.
     fn least_trips(&self, counter: Lane, goal: Lane) -> Option<u64> {
         let (goal, counter @ (param, lane)) = (self.constant(goal)?, self.source(counter));
-        let (first, next) = self.of.recurrence(self.body, param)?;
+        let (first, next) = self.of.recurrence(self.view, param)?;
         let (data, at) = self.definition((next, lane))?;
         let is_counter = |value| self.source((value, at)) == counter;
         let step = match (data.op, data.args.as_slice()) {
@@ -56,7 +56,7 @@ impl Guard<'_, '_> {
             _ => return None,
         };
         // The first trip is run, since it tells that a high word starts without a carry.
-        let second = self.of.exact_value(self.body, param, 1)?;
+        let second = self.of.exact_value(self.view, param, 1)?;
         let mask = second.shape.scalar.mask();
         let goes_up = match self.only_nonzero_value((step, at))? {
             1 => data.op == Op::IAdd,
@@ -79,18 +79,18 @@ impl Guard<'_, '_> {
 
     fn constant(&self, lane: Lane) -> Option<u64> {
         let (value, lane) = self.source(lane);
-        self.body.decls.datum(value)?.lanes.get(lane).copied()
+        self.view.decls.datum(value)?.lanes.get(lane).copied()
     }
 
     /// The instruction that computes a lane at full precision, and which of its lanes that is.
     fn definition(&self, lane: Lane) -> Option<(&InstData, usize)> {
         let (value, lane) = self.source(lane);
-        Some((&self.body.function.insts[value.inst()?], lane)).filter(|(data, _)| !data.flags.relaxed)
+        Some((&self.view.function.insts[value.inst()?], lane)).filter(|(data, _)| !data.flags.relaxed)
     }
 
     /// Looks through the instructions that only move lanes between scalars and vectors.
     fn source(&self, (mut value, mut lane): Lane) -> Lane {
-        let Body { decls, function, .. } = self.body;
+        let FunctionView { decls, function, .. } = self.view;
         let is_vector = |value| decls.shape(function.type_of(decls, value)).is_some_and(|shape| shape.is_vector());
         while let Some(data) = value.inst().map(|inst| &function.insts[inst]).filter(|data| !data.flags.relaxed) {
             (value, lane) = match data.op {

@@ -2,5 +2,4 @@
 
 pub mod exits;
 mod guards;
-pub mod trips;
 pub mod unroll;

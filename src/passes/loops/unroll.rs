@@ -4,39 +4,32 @@
 //! indices and weights, and lets the e-graph see a sum across trips. Only innermost loops with one exit and no
 //! `continue` are unrolled.
 
-use super::trips::{Exit, Loop};
 use crate::analysis::structure::Structure;
+use crate::analysis::trips::{Exit, Loop};
 use crate::ir::{Block, Function, Inst, Merge, Terminator, Value, spv};
+use crate::passes::pass::Pass;
 use crate::passes::{Body, edit};
 use crate::support::hash::HashMap;
 
-/// How many instructions unrolling one loop may add.
-pub const MAX_GROWTH: usize = 128;
+pub static PASS: Pass = Pass::function("unroll", run);
 
-/// How many levels of nested loops are unrolled, from the inside.
-pub const MAX_LEVELS: usize = 3;
-
-/// How many instructions unrolling may add to the function.
-pub fn budget(body: &Body, max_growth: usize) -> usize {
-    2 * max_growth + edit::insts(body.function, &body.cfg).count() / 4
-}
-
-/// `budget` is how many instructions may still be added to the function.
-pub fn run(body: &mut Body, max_growth: usize, budget: &mut usize) -> bool {
-    let mut structure = None;
+fn run(body: &mut Body) -> bool {
+    let Some(max_growth) = body.settings.max_unroll_growth else { return false };
+    let size = || edit::insts(body.function, &body.cfg).count();
+    let mut budget = body.growth_left.unwrap_or_else(|| 2 * max_growth + size() / 4);
     let mut plans = Vec::new();
     for position in 0..body.cfg.order().len() {
-        let Some(of) = Loop::new(body, body.cfg.order()[position]) else { continue };
-        let structure = structure.get_or_insert_with(|| Structure::new(body.function, &body.cfg));
-        let Some(blocks) = plain_blocks(body, structure, &of) else { continue };
-        let Some(course) = of.course(body) else { continue };
+        let Some(of) = Loop::new(&body.view(), body.cfg.order()[position]) else { continue };
+        let Some(blocks) = plain_blocks(body, &body.structure(), &of) else { continue };
+        let Some(course) = of.course(&body.view()) else { continue };
         let size: usize = blocks.iter().map(|&block| body.function.blocks[block].insts.len() + 1).sum();
         let growth = size * (course.trips as usize).saturating_sub(1);
         if let Some(left) = budget.checked_sub(growth).filter(|_| growth <= max_growth) {
-            *budget = left;
+            budget = left;
             plans.push((of, blocks.to_vec(), course.trips));
         }
     }
+    body.growth_left = Some(budget);
     if plans.is_empty() {
         return false;
     }

@@ -10,7 +10,10 @@ use crate::analysis::types;
 use crate::ir::{Args, Block, Builder, Decls, Flags, Function, Inst, InstData, Op, Type, TypeKind, Value, spv};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
+use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
+
+pub static PASS: Pass = Pass::function("copy-arrays", run).also_after(&[Changes::REMOVED]);
 
 /// How many levels of composites and copies a stored value is followed through.
 const MAX_DEPTH: u32 = 32;
@@ -30,7 +33,7 @@ struct LocalCopy {
     block: Block,
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let Body { decls, function, cfg, .. } = body;
     let is_aggregate = |var: &InstData| decls.pointer(var.ty).is_some_and(|(_, ty)| types::is_aggregate(decls, ty));
     let Some(locals) = Locals::new(function, cfg, is_aggregate) else { return false };

@@ -8,10 +8,14 @@
 use crate::analysis::alias::{Index, Memory, Path, Place, Region};
 use crate::analysis::{structure, types};
 use crate::ir::{Block, Builder, Cfg, Decls, Effect, Function, Inst, InstData, Loc, Loops, Modes, Op, Value, spv};
+use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
-use crate::passes::{Body, Pass};
+use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
 use cranelift_entity::EntitySet;
+use std::rc::Rc;
+
+pub static PASS: Pass = Pass::function("gvn", run).alias("forward").also_after(&[Changes::ACCESSES, Changes::MOVED]);
 
 /// How many writes to a region are looked past. Beyond that a fact is forgotten, which keeps the pass linear.
 const MAX_LOOKBACK: usize = 64;
@@ -59,7 +63,7 @@ impl History {
 struct Sweep<'a> {
     cfg: &'a Cfg,
     modes: &'a Modes,
-    loops: Loops,
+    loops: Rc<Loops>,
     memory: Memory,
     history: History,
     facts: HashMap<(Value, Path), Fact>,
@@ -76,13 +80,13 @@ struct Sweep<'a> {
     revealed: bool,
 }
 
-/// Returns whether it found more than twins, which leave other passes only a little to clear up.
-pub fn run(body: &mut Body) -> bool {
+/// Returns whether a load has been replaced by a known value. Merged duplicates are reported as the lesser change.
+fn run(body: &mut Body) -> bool {
     let Body { decls, function, cfg, modes, .. } = body;
     let mut sweep = Sweep {
         cfg,
         modes,
-        loops: Loops::new(function, cfg),
+        loops: cfg.loops(function),
         memory: Memory::default(),
         history: History::default(),
         facts: HashMap::default(),
@@ -109,7 +113,7 @@ pub fn run(body: &mut Body) -> bool {
             .for_each(|&block| function.blocks[block].insts.retain(|&inst| !sweep.overwritten.contains(inst)));
     }
     if replaced || !sweep.overwritten.is_empty() {
-        body.due.extend([Pass::Params, Pass::Dce, Pass::Tidy, Pass::Select].into_iter().collect());
+        body.changes |= Changes::SHARED;
     }
     sweep.revealed
 }

@@ -3,12 +3,17 @@
 //! A private variable keeps its value from call to call, so it stays if a function that can be called uses it.
 
 use crate::analysis::locals;
-use crate::ir::{Cfg, Decls, Func, Function, Global, GlobalKind, InstData, Module, Op, Value, spv};
+use crate::ir::{Cfg, Decls, Func, Function, Global, GlobalKind, InstData, Op, Value, spv};
+use crate::passes::ModuleContext;
 use crate::passes::edit;
+use crate::passes::pass::Pass;
 use crate::support::hash::{HashMap, HashSet};
 use cranelift_entity::SecondaryMap;
 
-pub fn run(module: &mut Module, live: &[Func]) {
+pub static PASS: Pass = Pass::module("private-to-local", run).alias("privates");
+
+fn run(context: &mut ModuleContext) {
+    let ModuleContext { module, live, .. } = context;
     let decls = &module.decls;
     let is_private = |&global: &Global| {
         matches!(decls.global_kind(global), GlobalKind::Variable { .. })

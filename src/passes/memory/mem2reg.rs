@@ -8,9 +8,12 @@ use crate::analysis::types;
 use crate::ir::{Block, Builder, Cfg, Declarations, Decls, Function, Inst, InstData, Op, Type, Value, spv};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
+use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
+
+pub static PASS: Pass = Pass::function("mem2reg", run).alias("ssa").also_after(&[Changes::REMOVED]).idempotent();
 
 /// A block that stores to a variable, or where different stores meet.
 struct Definition {
@@ -44,7 +47,7 @@ struct Promotion<'a> {
     declarations: Declarations,
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let Body { decls, function, cfg, modes, .. } = body;
     let is_register =
         |var: &InstData| decls.pointer(var.ty).is_some_and(|(_, ty)| types::is_register(decls, modes, ty));

@@ -5,13 +5,20 @@ use crate::analysis::{descriptors, types};
 use crate::ir::{Flags, Inst, InstData, Op, TypeKind, Value};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
+use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::{HashMap, HashSet};
+
+pub static PASS: Pass = Pass::function("narrow-loads", run)
+    .alias("narrow")
+    .also_after(&[Changes::REMOVED])
+    .makes(Changes::ACCESSES)
+    .idempotent();
 
 /// An array is loaded whole if more elements than this are used, and they are most of it. A load for each element
 /// would only make the module larger.
 const MAX_ELEMENTS: u64 = 8;
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let Body { decls, function, cfg, modes, .. } = body;
     let mut memory = Memory::default();
     let mut pointers = HashMap::default();

@@ -8,7 +8,10 @@ use crate::analysis::types;
 use crate::ir::{Args, Builder, Cfg, DebugValue, Decls, Function, Inst, Notes, Op, Type, Value};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
+use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
+
+pub static PASS: Pass = Pass::function("sroa", run).alias("split").also_after(&[Changes::REMOVED]);
 
 #[derive(Clone, Copy)]
 struct Part {
@@ -28,7 +31,7 @@ struct Forest {
     children: HashMap<(usize, u64), usize>,
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let Body { decls, function, cfg, modes, .. } = body;
     let pointee = |ty| decls.pointer(ty).map_or(ty, |(_, pointee)| pointee);
     let Some(locals) = Locals::new(function, cfg, |var| types::is_aggregate(decls, pointee(var.ty))) else {

@@ -8,9 +8,16 @@ use crate::analysis::types;
 use crate::ir::{Global, Inst, InstData, Op};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
+use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
 
-pub fn run(body: &mut Body) -> bool {
+pub static PASS: Pass = Pass::function("constant-tables", run)
+    .alias("tables")
+    .also_after(&[Changes::REMOVED])
+    .makes(Changes::ACCESSES)
+    .idempotent();
+
+fn run(body: &mut Body) -> bool {
     let Body { decls, function, cfg, .. } = body;
     let is_table = |var: &InstData| decls.pointer(var.ty).is_some_and(|(_, ty)| types::is_aggregate(decls, ty));
     let Some(locals) = Locals::new(function, cfg, is_table) else { return false };

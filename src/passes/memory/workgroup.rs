@@ -9,15 +9,17 @@
 
 use super::dry_run::{self, Write};
 use crate::analysis::alias;
-use crate::ir::spv::{self, BuiltIn, Decoration, StorageClass};
+use crate::ir::spv::{self, Decoration, StorageClass};
 use crate::ir::{
-    Args, Block, Builder, Decls, Effect, Func, Global, GlobalKind, Inst, Merge, Module, Op, Operand, Terminator,
-    TypeKind, Value,
+    Args, Block, Builder, Decls, Effect, Global, GlobalKind, Inst, Merge, Op, Terminator, TypeKind, Value,
 };
+use crate::passes::pass::Pass;
 use crate::passes::{Body, edit};
 use crate::support::hash::HashSet;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
+
+pub static PASS: Pass = Pass::function("workgroup", run);
 
 /// An array that would take each invocation more stores than this is left to the first one.
 const MAX_ROUNDS: u32 = 64;
@@ -25,34 +27,6 @@ const MAX_ROUNDS: u32 = 64;
 const MAX_LOOP_ROUNDS: u32 = 8;
 /// An array of fewer elements is quicker to clear than to share out.
 const MIN_ELEMENTS: u32 = 8;
-/// No device runs more invocations in a workgroup than this.
-const MAX_INVOCATIONS: u32 = 1 << 16;
-
-/// The size of the workgroups that run `func`, if it is fixed and `func` is nothing but one compute entry point.
-pub fn size(module: &Module, func: Func) -> Option<[u32; 3]> {
-    let decls = &module.decls;
-    let mut entries = module.entry_points.iter().filter(|entry| entry.func == func);
-    let entry = entries.next().filter(|entry| entry.model == spv::ExecutionModel::GLCompute)?;
-    let number = |operand: &Operand| match *operand {
-        Operand::Literal(word) => Some(word),
-        Operand::Global(global) => decls.scalar_bits(global.into()).map(|bits| bits as u32),
-        _ => None,
-    };
-    let size: Vec<u32> = match decls.globals().find(|&global| is_built_in(decls, global, BuiltIn::WorkgroupSize)) {
-        Some(global) => decls.datum(global.into())?.lanes.iter().map(|&lane| lane as u32).collect(),
-        None => {
-            let mut modes =
-                entry.modes(spv::ExecutionMode::LocalSize).chain(entry.modes(spv::ExecutionMode::LocalSizeId));
-            modes.next()?.operands[1..].iter().map(number).collect::<Option<_>>()?
-        }
-    };
-    let count = size.iter().try_fold(1u32, |count, &extent| count.checked_mul(extent))?;
-    size.try_into().ok().filter(|_| entries.next().is_none() && (1..=MAX_INVOCATIONS).contains(&count))
-}
-
-fn is_built_in(decls: &Decls, global: Global, built_in: BuiltIn) -> bool {
-    decls.global_notes(global).literal(None, Decoration::BuiltIn) == Some(built_in as u32)
-}
 
 /// Stores that give every element of an array, or of an array of arrays, one constant.
 struct Fill {
@@ -70,7 +44,7 @@ impl Fill {
     }
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let Some(size) = body.workgroup else { return false };
     let count: u32 = size.iter().product();
     let Some((id, writes)) = (count > 1).then(|| opening(body, size)).flatten() else { return false };

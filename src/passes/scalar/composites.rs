@@ -7,13 +7,16 @@ use crate::analysis::types;
 use crate::ir::{Args, Builder, Flags, Inst, InstData, Op, Substitution, Type, Value, spv};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
+use crate::passes::pass::{Changes, Pass};
 use cranelift_entity::EntitySet;
 use std::mem::take;
+
+pub static PASS: Pass = Pass::function("composites", run).also_after(&[Changes::ACCESSES, Changes::BLOCKS]);
 
 /// An `insert` into a `construct` of more parts than this stays, so that filling an array stays linear.
 const MAX_REBUILT_PARTS: usize = 16;
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     split_params(body) | edit::rewrite(body.decls, body.function, &body.cfg, fold)
 }
 

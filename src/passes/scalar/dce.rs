@@ -5,11 +5,18 @@
 
 use crate::analysis::alias::{Memory, Object, Region};
 use crate::analysis::structure::Structure;
+use crate::analysis::trips::Loop;
 use crate::ir::{Block, Effect, Inst, Merge, Op, Value};
-use crate::passes::loops::trips::Loop;
+use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, edit};
 use crate::support::lists::Lists;
 use cranelift_entity::{EntitySet, SecondaryMap};
+use std::rc::Rc;
+
+pub static PASS: Pass = Pass::function("dce", run)
+    .also_after(&[Changes::ACCESSES, Changes::BLOCKS, Changes::MOVED, Changes::SHARED])
+    .makes(Changes::REMOVED)
+    .idempotent();
 
 #[derive(Clone, Copy)]
 enum Item {
@@ -20,7 +27,7 @@ enum Item {
 
 struct Marker<'a, 'b> {
     body: &'a Body<'b>,
-    structure: Structure,
+    structure: Rc<Structure>,
     /// The block of each instruction, and the index of each parameter.
     homes: SecondaryMap<Inst, Option<(Block, u32)>>,
     /// The edges to each block with parameters: their source, and their index there.
@@ -33,9 +40,9 @@ struct Marker<'a, 'b> {
     pending: Vec<Item>,
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let mut marker = Marker {
-        structure: Structure::new(body.function, &body.cfg),
+        structure: body.structure(),
         homes: SecondaryMap::with_capacity(body.function.insts.len()),
         arrivals: Lists::new(),
         stores: Lists::new(),
@@ -116,7 +123,7 @@ impl Marker<'_, '_> {
             self.note_ending(block);
         }
         for &header in cfg.order() {
-            if Loop::new(self.body, header).is_some_and(|of| of.counter_bits(self.body).is_none()) {
+            if Loop::new(&self.body.view(), header).is_some_and(|of| of.counter_bits(&self.body.view()).is_none()) {
                 self.mark_ending(Some(header));
             }
         }

@@ -1,11 +1,15 @@
 //! Makes one of two block parameters that get the same value on every edge.
 
 use crate::ir::{Args, Block, Substitution};
+use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, edit};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
 
-pub fn run(body: &mut Body) -> bool {
+pub static PASS: Pass =
+    Pass::function("merge-params", run).alias("params").also_after(&[Changes::BLOCKS, Changes::MOVED, Changes::SHARED]);
+
+fn run(body: &mut Body) -> bool {
     let mut substitution = Substitution::default();
     let mut changed = false;
     let mut columns = arguments(body);

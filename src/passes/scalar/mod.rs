@@ -4,6 +4,5 @@ pub mod composites;
 pub mod dce;
 pub mod fast_math;
 pub mod merge_params;
-pub mod range;
 pub mod sccp;
 pub mod value_ranges;

@@ -8,12 +8,16 @@ use crate::analysis::structure::{self, Structure};
 use crate::ir::{
     Args, Block, Builder, Edge, GlobalKind, Inst, InstData, Kind, Merge, Op, Substitution, Terminator, Value,
 };
+use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, edit};
 use crate::semantics::eval::fold_inst;
 use crate::support::lists::Lists;
 use cranelift_entity::SecondaryMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::rc::Rc;
+
+pub static PASS: Pass = Pass::function("sccp", run).also_after(&[Changes::BLOCKS, Changes::MOVED]).idempotent();
 
 /// How often a value may turn out to be a copy of something else before it is given up. This bounds the work.
 const MAX_REVISIONS: u8 = 4;
@@ -45,7 +49,7 @@ enum Ways {
 
 struct Solver<'a, 'b> {
     body: &'a mut Body<'b>,
-    structure: Structure,
+    structure: Rc<Structure>,
     cells: SecondaryMap<Inst, Cell>,
     /// What must be evaluated again if a cell changes.
     readers: Lists<Inst, Task>,
@@ -55,9 +59,9 @@ struct Solver<'a, 'b> {
     pending: BinaryHeap<Reverse<Task>>,
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     let mut solver = Solver {
-        structure: Structure::new(body.function, &body.cfg),
+        structure: body.structure(),
         cells: SecondaryMap::with_capacity(body.function.insts.len()),
         ways: SecondaryMap::new(),
         readers: Lists::new(),

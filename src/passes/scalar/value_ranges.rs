@@ -1,16 +1,21 @@
-//! Uses what the branches on the way to a block have decided.
+//! Value-range propagation: uses what the branches on the way to a block have decided.
 //!
 //! Below `if (i < 64)`, a second test of `i` against 64 or 100 is decided, and `min(i, 255)` is `i`. Integers and
-//! booleans have a [`Range`], and pairs of compared values a set of possible orders. Both narrow along the edges of
-//! the dominator tree. The e-graph cannot do this, since its facts hold wherever a value is used.
+//! booleans have [`Facts`], and pairs of compared values a set of possible orders. Both narrow along the edges of
+//! the dominator tree. The e-graph cannot do this, since its facts must hold wherever a value is used.
 
-use super::range::{self, Domain, Orders, Range};
-use crate::ir::spv::{BuiltIn, Decoration};
-use crate::ir::{Block, Inst, InstData, Kind, Op, Scalar, Substitution, Terminator, Value};
+use crate::analysis::facts::order::{self, Domain, Orders};
+use crate::analysis::facts::{self, Facts, Known};
+use crate::analysis::ranges::InitialRanges;
+use crate::ir::{Block, Datum, Inst, Kind, Op, Scalar, Substitution, Terminator, Value};
 use crate::passes::Body;
+use crate::passes::pass::Pass;
 use crate::support::hash::HashMap;
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
+use smallvec::SmallVec;
 use std::mem::take;
+
+pub static PASS: Pass = Pass::function("value-ranges", run).alias("paths").idempotent();
 
 /// How many levels of `and`, `or` and `not` a condition is taken apart.
 const MAX_DEPTH: u32 = 4;
@@ -19,13 +24,14 @@ type Pair = (Value, Value, Domain);
 
 /// What was known before an edge was taken.
 enum Undo {
-    Range(Inst, Option<Range>),
+    Range(Inst, Option<Facts>),
     Orders(Pair, Orders),
 }
 
 struct Walk<'a, 'b> {
     body: &'a mut Body<'b>,
-    ranges: SecondaryMap<Inst, Option<Range>>,
+    initial: InitialRanges,
+    ranges: HashMap<Inst, Facts>,
     orders: HashMap<Pair, Orders>,
     log: Vec<Undo>,
     substitution: Substitution,
@@ -34,14 +40,16 @@ struct Walk<'a, 'b> {
     changed: bool,
 }
 
-pub fn run(body: &mut Body) -> bool {
+fn run(body: &mut Body) -> bool {
     if body.cfg.order().len() == 1 && body.workgroup.is_none() {
         return false;
     }
     let mut blocks = body.cfg.order().to_vec();
     blocks.sort_unstable_by_key(|&block| body.cfg.subtree(block).start);
     let (ranges, orders, log, substitution) = Default::default();
-    let mut walk = Walk { body, ranges, orders, log, substitution, is_settled: EntitySet::new(), changed: false };
+    let initial = InitialRanges::new(&body.view(), body.workgroup);
+    let mut walk =
+        Walk { body, initial, ranges, orders, log, substitution, is_settled: EntitySet::new(), changed: false };
     // Where each open subtree ends, and how long the log was before it.
     let mut open: Vec<(u32, usize)> = Vec::new();
     for block in blocks {
@@ -60,7 +68,8 @@ impl Walk<'_, '_> {
     fn forget(&mut self, length: usize) {
         for undo in self.log.drain(length..).rev() {
             match undo {
-                Undo::Range(inst, range) => self.ranges[inst] = range,
+                Undo::Range(inst, Some(range)) => _ = self.ranges.insert(inst, range),
+                Undo::Range(inst, None) => _ = self.ranges.remove(&inst),
                 Undo::Orders(pair, orders) => _ = self.orders.insert(pair, orders),
             }
         }
@@ -73,11 +82,11 @@ impl Walk<'_, '_> {
     }
 
     /// `None` unless it is an integer or a boolean.
-    fn range(&self, value: Value) -> Option<Range> {
+    fn range(&self, value: Value) -> Option<Facts> {
         let scalar = self.scalar(value)?;
-        let known =
-            value.inst().map_or_else(|| self.body.decls.scalar_bits(value).map(Range::of), |inst| self.ranges[inst]);
-        Some(known.unwrap_or(Range::all(scalar)))
+        let constant = || Some(Facts::of_constant(&self.body.decls.datum(value)?));
+        let known = value.inst().map_or_else(constant, |inst| self.ranges.get(&inst).copied());
+        Some(known.unwrap_or_else(|| Facts::unknown(scalar)))
     }
 
     /// Learns from the only edge to `block`.
@@ -92,7 +101,7 @@ impl Walk<'_, '_> {
     }
 
     fn assume(&mut self, condition: Value, holds: bool, depth: u32) {
-        self.narrow(condition, Range::of(holds.into()));
+        self.narrow(condition, truth(holds));
         let Some(data) = condition.inst().filter(|_| depth > 0).map(|inst| &self.body.function.insts[inst]) else {
             return;
         };
@@ -103,7 +112,7 @@ impl Walk<'_, '_> {
             }
             // The operands of a relaxed comparison may have been cut short.
             (op, &[a, b]) if !data.flags.relaxed => {
-                let Some((domain, orders)) = range::comparison(op) else { return };
+                let Some((domain, orders)) = order::comparison(op) else { return };
                 self.order(a, b, domain, if holds { orders } else { domain.orders() - orders });
             }
             _ => {}
@@ -119,24 +128,30 @@ impl Walk<'_, '_> {
             self.log.push(Undo::Orders((a, b, domain), *known));
             *known &= orders;
             if let (Some(scalar), Some(own), Some(other)) = (self.scalar(a), self.range(a), self.range(b)) {
-                self.narrow(a, own.given(scalar, domain, orders, other));
+                self.narrow(a, own.given(scalar, domain, orders, &other));
             }
         }
     }
 
-    fn narrow(&mut self, value: Value, range: Range) {
+    fn narrow(&mut self, value: Value, range: Facts) {
         if let Some(inst) = value.inst() {
-            self.log.push(Undo::Range(inst, self.ranges[inst]));
+            self.log.push(Undo::Range(inst, self.ranges.get(&inst).copied()));
             self.set(inst, range);
         }
     }
 
-    fn set(&mut self, inst: Inst, range: Range) {
-        self.is_settled.extend(range.single().map(|_| inst));
-        self.ranges[inst] = Some(range);
+    fn set(&mut self, inst: Inst, range: Facts) {
+        self.is_settled.extend((range.unsigned.0 == range.unsigned.1).then_some(inst));
+        self.ranges.insert(inst, range);
     }
 
     fn visit(&mut self, block: Block) {
+        for index in 0..self.body.function.blocks[block].params.len() {
+            let param = self.body.function.blocks[block].params[index];
+            if let Some(range) = self.initial.of(&self.body.view(), param) {
+                self.set(param, range);
+            }
+        }
         let mut insts = take(&mut self.body.function.blocks[block].insts);
         insts.retain(|&inst| {
             for index in 0..self.body.function.insts[inst].args.len() {
@@ -166,7 +181,10 @@ impl Walk<'_, '_> {
     /// What to use for `value` here: a constant, if only one is possible.
     fn best(&mut self, value: Value) -> Value {
         let value = self.substitution.resolve(value);
-        let Some((inst, bits)) = value.inst().and_then(|inst| Some((inst, self.ranges[inst]?.single()?))) else {
+        let Some(inst) = value.inst() else { return value };
+        let Some(&Facts { unsigned: (bits, _), .. }) =
+            self.ranges.get(&inst).filter(|range| range.unsigned.0 == range.unsigned.1)
+        else {
             return value;
         };
         self.changed = true;
@@ -179,50 +197,57 @@ impl Walk<'_, '_> {
         if data.flags.relaxed || data.flags.non_uniform {
             return None;
         }
-        let found = match (data.op, data.args.as_slice()) {
-            (Op::Load | Op::Extract, _) => self.invocations(data).map(|count| Range::below(count.into())),
-            (Op::Select, &[_, a, b]) => Some(self.range(a)?.union(self.range(b)?)),
-            (Op::Bitcast | Op::ZExt, &[a]) => self.range(a),
-            (op, &[a, b]) => match range::comparison(op) {
-                Some((domain, orders)) => self.decide(a, b, domain, orders).map(|holds| Range::of(holds.into())),
-                None => {
-                    let ranges = [self.range(a)?, self.range(b)?];
-                    let same = range::unchanged_operand(op, scalar, ranges).map(|index| data.args[index]);
+        let found = match (data.op, order::comparison(data.op)) {
+            (Op::Load | Op::Extract, _) => self.initial.of(&self.body.view(), inst)?,
+            (_, Some((domain, orders))) => truth(self.decide(data.args[0], data.args[1], domain, orders)?),
+            (op, None) if op.is_numeric() => {
+                // Most instructions have no operand that anything is known about.
+                let is_known = |arg: &Value| arg.inst().is_none_or(|arg| self.ranges.contains_key(&arg));
+                data.args.iter().any(is_known).then_some(())?;
+                let operands = data.args.iter().map(|&arg| Some((self.scalar(arg)?, self.range(arg)?)));
+                let operands: SmallVec<[_; 4]> = operands.collect::<Option<_>>()?;
+                if let [(_, a), (_, b)] = &operands[..] {
+                    let same = unchanged_operand(op, a, b).map(|index| data.args[index]);
                     if same.is_some_and(|same| self.body.function.type_of(self.body.decls, same) == data.ty) {
                         return same;
                     }
-                    range::binary(op, scalar, ranges)
                 }
-            },
-            _ => None,
+                let known = operands.iter().enumerate();
+                let known = known.map(|(identity, (scalar, facts))| Known { shape: (*scalar).into(), facts, identity });
+                facts::transfer(op, scalar.into(), &known.collect::<SmallVec<[_; 4]>>())
+            }
+            _ => return None,
         };
-        self.set(inst, found?);
+        if found != Facts::unknown(scalar) {
+            self.set(inst, found);
+        }
         None
     }
 
     /// Whether `a` and `b` are sure to be, or sure not to be, in one of these orders.
     fn decide(&self, a: Value, b: Value, domain: Domain, orders: Orders) -> Option<bool> {
         let mut possible = self.orders.get(&(a, b, domain)).copied().unwrap_or(domain.orders());
-        if let (Some(scalar), Some(a), Some(b)) = (self.scalar(a), self.range(a), self.range(b)) {
-            possible &= a.orders(scalar, domain, b);
+        if let (Some(a), Some(b)) = (self.range(a), self.range(b)) {
+            possible &= a.orders(domain, &b);
         }
         if orders.contains(possible) { Some(true) } else { (!orders.intersects(possible)).then_some(false) }
     }
+}
 
-    /// How many values it can have, if it reads the invocation's index or a lane of its id within the workgroup.
-    fn invocations(&self, data: &InstData) -> Option<u32> {
-        let (size, decls, function) = (self.body.workgroup?, &*self.body.decls, &*self.body.function);
-        let (var, lane) = match function.defined_by(data.args[0], Op::Access) {
-            _ if data.op == Op::Extract => {
-                (function.defined_by(data.args[0], Op::Load)?.args[0], Some(data.imm.into()))
-            }
-            Some(access) => (access.args[0], Some(decls.scalar_bits(*access.args.get(1)?)?)),
-            None => (data.args[0], None),
-        };
-        match (BuiltIn::from_u32(decls.global_notes(var.global()?).literal(None, Decoration::BuiltIn)?)?, lane) {
-            (BuiltIn::LocalInvocationIndex, None) => Some(size.iter().product()),
-            (BuiltIn::LocalInvocationId, Some(lane)) => size.get(usize::try_from(lane).ok()?).copied(),
-            _ => None,
-        }
-    }
+fn truth(holds: bool) -> Facts {
+    Facts::of_constant(&Datum::splat(Scalar::BOOL.into(), holds.into()))
+}
+
+/// Which operand `a op b` is sure to equal.
+fn unchanged_operand(op: Op, a: &Facts, b: &Facts) -> Option<usize> {
+    let is_first = |a: &Facts, b: &Facts| match op {
+        Op::UMin => a.unsigned.1 <= b.unsigned.0,
+        Op::UMax => a.unsigned.0 >= b.unsigned.1,
+        Op::SMin => a.signed.1 <= b.signed.0,
+        Op::SMax => a.signed.0 >= b.signed.1,
+        Op::UMod => a.unsigned.1 < b.unsigned.0,
+        Op::And => (a.zeros | b.ones).trailing_ones() >= u64::BITS - a.unsigned.1.leading_zeros(),
+        _ => false,
+    };
+    if is_first(a, b) { Some(0) } else { (op.is_commutative() && is_first(b, a)).then_some(1) }
 }

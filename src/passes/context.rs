@@ -1,0 +1,75 @@
+//! What a pass is given to work on.
+
+use super::pass::Changes;
+use crate::analysis::control_flow::{ControlFlow, FunctionView};
+use crate::analysis::structure::Structure;
+use crate::ir::{Decls, Func, Function, Loops, Modes, Module};
+use std::rc::Rc;
+
+/// What stays the same for all functions of a module.
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    pub modes: &'a Modes,
+    /// How many instructions unrolling one loop may add. `None` leaves all loops to the driver.
+    pub max_unroll_growth: Option<usize>,
+}
+
+/// A function that is being optimized, with its cached analyses.
+pub struct Body<'a> {
+    pub decls: &'a mut Decls,
+    pub function: &'a mut Function,
+    pub modes: &'a Modes,
+    pub settings: Settings<'a>,
+    /// A pass that changes an edge or a merge must call [`Self::refresh`].
+    pub cfg: ControlFlow,
+    /// The size of the workgroups that run the function, if it is known.
+    pub workgroup: Option<[u32; 3]>,
+    /// How many instructions may still be added to the function. The first pass that adds any sets it.
+    pub growth_left: Option<usize>,
+    /// What the current pass has changed, if that differs from what it declares.
+    pub changes: Changes,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(decls: &'a mut Decls, function: &'a mut Function, settings: Settings<'a>) -> Body<'a> {
+        let cfg = ControlFlow::new(function);
+        Body::with_cfg(decls, function, cfg, settings)
+    }
+
+    pub fn with_cfg(
+        decls: &'a mut Decls,
+        function: &'a mut Function,
+        cfg: ControlFlow,
+        settings: Settings<'a>,
+    ) -> Body<'a> {
+        let (modes, changes) = (settings.modes, Changes::empty());
+        Body { decls, function, modes, settings, cfg, workgroup: None, growth_left: None, changes }
+    }
+
+    /// Discards the analyses of the control flow, which the pass has changed.
+    pub fn refresh(&mut self) {
+        self.cfg = ControlFlow::new(self.function);
+    }
+
+    pub fn structure(&self) -> Rc<Structure> {
+        self.cfg.structure(self.function)
+    }
+
+    pub fn loops(&self) -> Rc<Loops> {
+        self.cfg.loops(self.function)
+    }
+
+    pub fn view(&self) -> FunctionView<'_> {
+        FunctionView { decls: self.decls, function: self.function, cfg: &self.cfg, modes: self.modes }
+    }
+}
+
+/// A module that is being optimized as a whole.
+pub struct ModuleContext<'a> {
+    pub module: &'a mut Module,
+    /// The functions that can run, callees first. A pass that removes calls updates it.
+    pub live: &'a mut Vec<Func>,
+    pub settings: Settings<'a>,
+    /// Runs the function passes that the schedule has given to this pass.
+    pub clean_up: &'a dyn Fn(&mut Body),
+}

@@ -1,0 +1,133 @@
+//! The pass manager: runs a schedule, skips the passes that have nothing to do, and keeps each function's analyses.
+
+use super::schedule::Step;
+use crate::analysis::control_flow::{ControlFlow, FunctionView};
+use crate::analysis::ranges::{self, InitialRanges};
+use crate::egraph::{self, Restricted, Tally};
+use crate::ir::{self, Func, Module};
+use crate::passes::pass::{Changes, Pass, Run};
+use crate::passes::{Body, ModuleContext, Settings};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+/// Serves one module. While it is in use, nothing else may change the module's control flow.
+pub struct PassManager<'a> {
+    pub settings: Settings<'a>,
+    /// The names given to `--disable`.
+    disabled: &'a [String],
+    live: Vec<Func>,
+    control_flow: SecondaryMap<Func, Option<ControlFlow>>,
+}
+
+impl<'a> PassManager<'a> {
+    pub fn new(module: &Module, settings: Settings<'a>, disabled: &'a [String]) -> PassManager<'a> {
+        PassManager { settings, disabled, live: module.call_order(), control_flow: SecondaryMap::new() }
+    }
+
+    /// The functions that can run, callees first.
+    pub fn live(&self) -> &[Func] {
+        &self.live
+    }
+
+    pub fn control_flow(&mut self, module: &Module, func: Func) -> &ControlFlow {
+        self.control_flow[func].get_or_insert_with(|| ControlFlow::new(&module.functions[func]))
+    }
+
+    /// Runs `steps` on a module. Each function goes through a whole stretch of function passes before the next one.
+    pub fn run(&mut self, module: &mut Module, steps: &[Step]) {
+        for stretch in steps.chunk_by(|a, b| module_pass(a).is_none() && module_pass(b).is_none()) {
+            match module_pass(&stretch[0]) {
+                Some((pass, _, _)) if is_disabled(pass, self.disabled) => {}
+                Some((pass, run, clean_up)) => {
+                    let clean_up = &|body: &mut Body| _ = FunctionRun::new(self.disabled).steps(body, clean_up);
+                    run(&mut ModuleContext { module, live: &mut self.live, settings: self.settings, clean_up });
+                    self.control_flow.clear();
+                    debug_assert_eq!(ir::verify(module), Ok(()), "after `{}`", pass.name);
+                }
+                None => self.live.clone().into_iter().for_each(|func| _ = self.run_on(module, func, stretch)),
+            }
+        }
+    }
+
+    /// Runs function passes on one function, and returns what they changed.
+    pub fn run_on(&mut self, module: &mut Module, func: Func, steps: &[Step]) -> Changes {
+        let workgroup = ranges::workgroup_size(module, func);
+        let function = &mut module.functions[func];
+        let cfg = self.control_flow[func].take().unwrap_or_else(|| ControlFlow::new(function));
+        let mut body = Body { workgroup, ..Body::with_cfg(&mut module.decls, function, cfg, self.settings) };
+        let changes = FunctionRun::new(self.disabled).steps(&mut body, steps);
+        self.control_flow[func] = Some(body.cfg);
+        changes
+    }
+
+    /// Runs one round of the e-graph on a function, which keeps its control flow. Returns whether it may have changed.
+    pub fn optimize_arithmetic(
+        &mut self,
+        module: &mut Module,
+        func: Func,
+        restricted: Restricted,
+        settings: &egraph::Settings,
+        tally: &mut Tally,
+    ) -> bool {
+        let cfg = self.control_flow(module, func);
+        let view = FunctionView { decls: &module.decls, function: &module.functions[func], cfg, modes: settings.modes };
+        let ranges = InitialRanges::new(&view, ranges::workgroup_size(module, func));
+        egraph::optimize(&mut module.decls, &mut module.functions[func], (cfg, &ranges), restricted, settings, tally)
+    }
+}
+
+/// A module pass, its code, and the steps that it cleans up with.
+type ModuleStep = (&'static Pass, fn(&mut ModuleContext), &'static [Step]);
+
+fn module_pass(step: &Step) -> Option<ModuleStep> {
+    match *step {
+        Step::Run(pass @ &Pass { run: Run::Module(run), .. }) => Some((pass, run, &[])),
+        Step::RunWith(pass @ &Pass { run: Run::Module(run), .. }, clean_up) => Some((pass, run, clean_up)),
+        _ => None,
+    }
+}
+
+fn is_disabled(pass: &Pass, disabled: &[String]) -> bool {
+    disabled.iter().any(|name| pass.is_called(name))
+}
+
+/// One function on its way through a list of steps.
+struct FunctionRun<'a> {
+    disabled: &'a [String],
+    /// The passes that have run, and that no change has given new work since.
+    settled: SmallVec<[&'static Pass; 24]>,
+}
+
+impl<'a> FunctionRun<'a> {
+    fn new(disabled: &'a [String]) -> FunctionRun<'a> {
+        FunctionRun { disabled, settled: SmallVec::new() }
+    }
+
+    fn steps(&mut self, body: &mut Body, steps: &[Step]) -> Changes {
+        let run = |step: &Step| match *step {
+            Step::Run(pass) | Step::RunWith(pass, _) => self.pass(body, pass),
+            Step::Steps(inner) => self.steps(body, inner),
+            Step::Repeat(times, inner) => {
+                (0..times).map(|_| self.steps(body, inner)).take_while(|changes| !changes.is_empty()).collect()
+            }
+        };
+        steps.iter().map(run).collect()
+    }
+
+    fn pass(&mut self, body: &mut Body, pass: &'static Pass) -> Changes {
+        if self.settled.iter().any(|&settled| std::ptr::eq(settled, pass)) || is_disabled(pass, self.disabled) {
+            return Changes::empty();
+        }
+        let Run::Function(run) = pass.run else { unreachable!("`{}` is scheduled among function passes", pass.name) };
+        let declared = if run(body) { pass.changes } else { Changes::empty() };
+        let changes = declared | std::mem::replace(&mut body.changes, Changes::empty());
+        if !changes.is_empty() {
+            debug_assert_eq!(ir::verify_alone(body.decls, body.function), Ok(()), "after `{}`", pass.name);
+            self.settled.retain(|settled| !settled.triggers.intersects(changes));
+        }
+        if pass.is_idempotent || !pass.triggers.intersects(changes) {
+            self.settled.push(pass);
+        }
+        changes
+    }
+}

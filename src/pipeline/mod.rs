@@ -1,0 +1,4 @@
+//! The order in which a module is optimized.
+
+pub mod manager;
+pub mod schedule;

@@ -1,0 +1,92 @@
+//! The lists of passes. To add a pass, add its line here.
+
+use crate::passes::cfg::{dissolve, hoist, if_convert, simplify, sink, speculate};
+use crate::passes::inline::calls;
+use crate::passes::loops::{exits, unroll};
+use crate::passes::memory::{copy_arrays, gvn, localize, mem2reg, narrow_loads, sroa, tables, workgroup};
+use crate::passes::pass::Pass;
+use crate::passes::scalar::{composites, dce, fast_math, merge_params, sccp, value_ranges};
+use Step::{Repeat, Run, RunWith, Steps};
+
+pub enum Step {
+    /// Runs a pass, unless it is disabled or nothing that it could use has changed since its last run.
+    Run(&'static Pass),
+    /// Runs a module pass, and gives it function passes to clean up with.
+    RunWith(&'static Pass, &'static [Step]),
+    Steps(&'static [Step]),
+    /// Runs the steps until they change nothing, or this many times.
+    Repeat(usize, &'static [Step]),
+}
+
+/// Takes a front end's output to the form that the e-graph needs: no calls, local variables, structs or branches on
+/// constants.
+pub const PREPARE: &[Step] = &[
+    RunWith(&calls::PASS, SHRINK_CALLEE),
+    Run(&localize::PASS),
+    Steps(SIMPLIFY),
+    Run(&workgroup::PASS),
+    Run(&exits::PASS),
+    Steps(SIMPLIFY),
+    // Each turn unrolls one level of nested loops, from the inside.
+    Repeat(3, &[Run(&unroll::PASS), Steps(SIMPLIFY)]),
+    Run(&speculate::PASS),
+    Steps(SIMPLIFY),
+];
+
+/// The passes that also run after each round of the e-graph.
+pub const SIMPLIFY: &[Step] = &[Repeat(
+    8,
+    &[
+        Run(&sroa::PASS),
+        Run(&mem2reg::PASS),
+        Run(&composites::PASS),
+        Run(&sccp::PASS),
+        Run(&tables::PASS),
+        Run(&copy_arrays::PASS),
+        Run(&gvn::PASS),
+        Run(&value_ranges::PASS),
+        Run(&merge_params::PASS),
+        Run(&dce::PASS),
+        Run(&narrow_loads::PASS),
+        Run(&dissolve::PASS),
+        Run(&simplify::PASS),
+        Run(&hoist::PASS),
+        Run(&sink::PASS),
+        Run(&dce::PASS),
+        Run(&if_convert::PASS),
+        Run(&simplify::PASS),
+    ],
+)];
+
+/// One quick round, for a function that is about to be copied into its callers.
+const SHRINK_CALLEE: &[Step] = &[
+    Run(&sroa::PASS),
+    Run(&mem2reg::PASS),
+    Run(&composites::PASS),
+    Run(&sccp::PASS),
+    Run(&dce::PASS),
+    Run(&dissolve::PASS),
+    Run(&simplify::PASS),
+];
+
+/// The last passes before SPIR-V is written.
+pub const FINISH: &[Step] = &[Run(&fast_math::PASS)];
+
+/// Takes the place of [`PREPARE`] for a listing at `-O0`. Machine IR has no calls, and no pointers in registers.
+pub const PROMOTE_ALL: &[Step] = &[RunWith(&calls::PASS, PROMOTE), Run(&localize::PASS), Steps(PROMOTE)];
+
+/// Takes the place of [`SIMPLIFY`] for a listing at `-O0`.
+pub const PROMOTE: &[Step] =
+    &[Repeat(8, &[Run(&sroa::PASS), Run(&mem2reg::PASS), Run(&composites::PASS), Run(&dce::PASS)])];
+
+/// The passes that can be disabled, some of them more than once.
+pub fn passes() -> Vec<&'static Pass> {
+    fn gather(steps: &[Step]) -> Vec<&'static Pass> {
+        let passes = |step: &Step| match *step {
+            Run(pass) | RunWith(pass, _) => vec![pass],
+            Steps(inner) | Repeat(_, inner) => gather(inner),
+        };
+        steps.iter().flat_map(passes).collect()
+    }
+    gather(PREPARE)
+}
