@@ -36,13 +36,14 @@ pub use api::build;
 pub use api::compile::Compiled;
 pub use api::formats::spirv_words;
 pub use api::optimizer::Optimizer;
-pub use api::options::{Level, Options};
+pub use api::options::Options;
 pub use api::report::{Optimized, Report, Status};
 #[cfg(feature = "wgsl")]
 pub use api::wgsl::WgslOptions;
 pub use backend::{Listing, Statistics};
 pub use check::{Check, Checker, Counterexample, Prover, RandomModules, Rule, RuleVerdict, Verdict};
 pub use ir::Module;
+pub use pipeline::Level;
 pub use semantics::FloatMode;
 pub use support::error::Error;
 pub use support::text::decode_text;

@@ -18,7 +18,8 @@ impl Optimizer {
         let (report, trace) = self.traced(module, Trace::default())?;
         let mut text = String::new();
         for (number, change) in (1..).zip(&trace.changes) {
-            let names: Vec<&str> = change.rules.iter().map(|&rule| self.rules.rule(rule).name.as_str()).collect();
+            let names: Vec<&str> =
+                change.rules.iter().map(|&rule| self.pipeline.rules.rule(rule).name.as_str()).collect();
             let rules = if names.is_empty() { "folding".to_owned() } else { names.join(", ") };
             let _ =
                 writeln!(text, "[{number}] {}\n  before  {}\n  after   {}", change.place, change.before, change.after);
@@ -35,14 +36,19 @@ impl Optimizer {
 
     /// Where the rule with this name matches, and why it does or does not end up in the result there.
     pub fn explain_rule(&self, module: &Module, name: &str) -> Result<String, Error> {
-        let names = || self.rules.ids().map(|id| self.rules.rule(id).name.as_str());
+        let names = || self.pipeline.rules.ids().map(|id| self.pipeline.rules.rule(id).name.as_str());
         // A user's rule comes after the built-in one that it replaces.
-        let Some(id) = self.rules.ids().filter(|&id| self.rules.rule(id).name == name).max() else {
+        let Some(id) = self.pipeline.rules.ids().filter(|&id| self.pipeline.rules.rule(id).name == name).max() else {
             let help = rules::nearest(name, names()).map_or(String::new(), |near| format!("; did you mean `{near}`?"));
             return Err(Error::Option { cause: format!("no rule for SPIR-V output is called `{name}`{help}") });
         };
         let (_, mut trace) = self.traced(module, Trace::following(id))?;
-        let mut text = format!("{}:{}: {}\n", self.rules.file(id).name, self.rules.line(id), self.rules.source(id));
+        let mut text = format!(
+            "{}:{}: {}\n",
+            self.pipeline.rules.file(id).name,
+            self.pipeline.rules.line(id),
+            self.pipeline.rules.source(id)
+        );
         if self.options.disabled.iter().any(|disabled| disabled == name) {
             return Ok(text + "disabled: it was turned off\n");
         }
@@ -53,7 +59,7 @@ impl Optimizer {
         }
         trace.outcomes.sort_by_key(|&(_, outcome)| std::cmp::Reverse(outcome));
         for alike in trace.outcomes.chunk_by(|a, b| a.1 == b.1) {
-            let _ = writeln!(text, "{}", describe(self.rules.rule(id), alike[0].1));
+            let _ = writeln!(text, "{}", describe(self.pipeline.rules.rule(id), alike[0].1));
             let places: Vec<&str> =
                 alike.iter().map(|(place, _)| place.as_str()).filter(|place| !place.is_empty()).collect();
             places.iter().take(MAX_PLACES).for_each(|place| text.extend(["  at ", place, "\n"]));

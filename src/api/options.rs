@@ -1,21 +1,9 @@
 //! What to ask of an [`Optimizer`](crate::Optimizer).
 
 use crate::passes::interface::Edits;
+use crate::pipeline::Level;
 use crate::semantics::FloatMode;
 use crate::target::Target;
-
-/// How much work to do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Level {
-    /// Only read and write.
-    O0,
-    /// The control-flow and memory passes, with constant folding but no rules.
-    O1,
-    /// All of that, and equality saturation.
-    #[default]
-    O2,
-}
 
 /// The settings of an [`Optimizer`](crate::Optimizer), made by chaining calls on the default.
 #[derive(Clone, Debug)]

@@ -1,5 +1,8 @@
 //! What an optimization did.
 
+use crate::egraph::Tally;
+use crate::pipeline::Estimates;
+use crate::rules::RuleSet;
 use std::collections::BTreeMap;
 
 /// Whether a module was worked on.
@@ -27,6 +30,18 @@ pub struct Report {
     pub cost_after: f64,
     /// How many times each rule was applied.
     pub rules: BTreeMap<String, u64>,
+}
+
+impl Report {
+    pub(super) fn new(costs: Estimates, tally: &Tally, rules: &RuleSet) -> Report {
+        Report {
+            status: Status::Optimized,
+            reason: tally.hindrance(),
+            cost_before: costs.before,
+            cost_after: costs.after,
+            rules: tally.applied.iter().map(|(&id, &count)| (rules.name(id).to_owned(), count)).collect(),
+        }
+    }
 }
 
 /// The result of [`Optimizer::optimize_spirv`](crate::Optimizer::optimize_spirv).

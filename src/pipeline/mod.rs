@@ -1,4 +1,48 @@
 //! The order in which a module is optimized.
+//!
+//! [`spirv`] and [`gpu`] are the two schedules. Both run lists of passes from [`schedule`] through the [`manager`].
 
-pub mod manager;
+pub mod gpu;
+mod manager;
 pub mod schedule;
+mod spirv;
+
+use crate::rules::RuleSet;
+use crate::semantics::FloatMode;
+use crate::target::{Costs, Target};
+
+/// How much work to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Level {
+    /// Only read and write.
+    O0,
+    /// The control-flow and memory passes, with constant folding but no rules.
+    O1,
+    /// All of that, and equality saturation.
+    #[default]
+    O2,
+}
+
+/// Everything that decides how a module is optimized.
+#[derive(Debug)]
+pub struct Pipeline {
+    pub level: Level,
+    pub target: Target,
+    pub float: FloatMode,
+    pub invariant_position: bool,
+    /// The names of the passes, stages and rules that are turned off.
+    pub disabled: Vec<String>,
+    /// The rules and costs for SPIR-V output.
+    pub rules: RuleSet,
+    pub costs: Costs,
+    /// `None` for the generic target.
+    pub backend: Option<gpu::Backend>,
+}
+
+/// The estimated cost of a module before and after optimization.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimates {
+    pub before: f64,
+    pub after: f64,
+}

@@ -1,0 +1,195 @@
+//! The schedule for one GPU: the portable optimizations, lowering to its ops, instruction selection, and the stages on
+//! machine IR.
+
+use super::manager::PassManager;
+use super::schedule;
+use super::{Estimates, Level, Pipeline};
+use crate::backend::{Expander, Listing, Reach, Stage, Unit, expand_exact_floats, scalarize};
+use crate::egraph::{Budget, Output, Restrictions, Settings, Tally};
+use crate::ir::{self, Flags, Freedoms, Func, Inst, Modes, Module, Scalar, spv};
+use crate::passes;
+use crate::rules::{RuleFile, RuleSet, built_in};
+use crate::semantics::FloatMode;
+use crate::support::error::Error;
+use crate::target::{Costs, Description, Target};
+use std::sync::Arc;
+
+/// What an optimizer needs for one GPU.
+#[derive(Debug)]
+pub struct Backend {
+    /// The portable rules with the same ids, and then those for listings.
+    pub rules: RuleSet,
+    costs: Costs,
+}
+
+impl Backend {
+    /// `files` are the portable ones.
+    pub fn new(target: &Description, files: Vec<Arc<RuleFile>>, has_built_in: bool) -> Result<Backend, Error> {
+        let rules = rules_for(target, files, has_built_in)?;
+        Ok(Backend { costs: target.machine_costs(&rules), rules })
+    }
+}
+
+/// The first rule that lowers an op is the one used, so the target's own come before those that it inherits, and all
+/// of them before the built-in ones.
+fn rules_for(target: &Description, mut files: Vec<Arc<RuleFile>>, has_built_in: bool) -> Result<RuleSet, Error> {
+    for (name, text) in target.rules.iter().rev() {
+        files.push(RuleFile::checked(name, text)?);
+    }
+    if has_built_in {
+        files.extend_from_slice(&built_in::SELECT);
+    }
+    files.extend_from_slice(&built_in::LOWER);
+    Ok(RuleSet::new(files))
+}
+
+/// `module`, with the float ops that `target` lacks expanded as in strict mode.
+pub fn expand(target: &Target, module: &Module) -> Result<Module, Error> {
+    let (target, mut module) = (gpu(target)?, module.clone());
+    let rules = target.lowering.get_or_init(|| rules_for(target, Vec::new(), false)).as_ref().map_err(Error::clone)?;
+    expand_floats(&mut Expander::new(target, rules), &mut module, &|_, _, _, _| Freedoms::empty())?;
+    Ok(module)
+}
+
+fn gpu(target: &Target) -> Result<&Description, Error> {
+    let names = || Target::names().skip(1).collect::<Vec<_>>().join(", ");
+    target
+        .description()
+        .ok_or_else(|| Error::Option { cause: format!("linear IR needs a GPU as its target: {}", names()) })
+}
+
+type FreedomsOf<'a> = &'a dyn Fn(Func, Inst, Flags, Scalar) -> Freedoms;
+
+fn expand_floats(expander: &mut Expander, module: &mut Module, freedoms: FreedomsOf) -> Result<(), Error> {
+    for func in module.call_order() {
+        let (decls, function) = (&mut module.decls, &mut module.functions[func]);
+        scalarize(decls, function);
+        expander.run(decls, function, Reach::Floats, &|inst, flags, scalar| freedoms(func, inst, flags, scalar))?;
+    }
+    Ok(())
+}
+
+impl Pipeline {
+    pub fn compile(&self, mut module: Module, tally: &mut Tally) -> Result<(Listing, Estimates), Error> {
+        let target = gpu(&self.target)?;
+        let backend = self.backend.as_ref().expect("a GPU has one");
+        let (cost_before, modes) = (self.costs.estimate(&module), Modes::new(&module));
+        let mut expander = Expander::new(target, &backend.rules);
+        expander.is_fast = self.float == FloatMode::Fast;
+        self.scalarize(&mut module, &modes, &mut expander, tally)?;
+        let cost_after = self.costs.estimate(&module);
+
+        let restrictions = Restrictions::new(&module, &module.call_order(), self.invariant_position);
+        let mut unit = Unit::new(module, &|func, inst| restrictions.denied(func, inst))?;
+        let (module, kernels) = unit.module();
+        for func in kernels {
+            self.select(module, func, &modes, &mut expander, tally)?;
+        }
+
+        let mut listing = unit.into_listing(&self.target)?;
+        listing.run_stages(&Stage::ALL.into_iter().filter(|&stage| !self.runs(stage)).collect::<Vec<_>>());
+        // A user's target may lack what every listing needs, such as a move of an immediate.
+        listing.check_legality().map_err(|error| {
+            if Target::names().any(|name| name == target.name) {
+                Error::Internal { cause: error.to_string() }
+            } else {
+                error
+            }
+        })?;
+        expander.applied.iter().for_each(|&id| *tally.applied.entry(id).or_default() += 1);
+        Ok((listing, Estimates { before: cost_before, after: cost_after }))
+    }
+
+    fn runs(&self, stage: Stage) -> bool {
+        let level = if stage.is_basic() { Level::O1 } else { Level::O2 };
+        self.level >= level && !self.disabled.iter().any(|name| name == stage.name())
+    }
+
+    /// No driver comes next, so loops are unrolled as far as the GPU's own compiler would.
+    fn pass_manager<'a>(&'a self, module: &Module, modes: &'a Modes) -> PassManager<'a> {
+        let limit = usize::from(self.target.data().flow.unroll).max(super::spirv::MAX_UNROLL_GROWTH);
+        PassManager::new(module, passes::Settings { modes, max_unroll_growth: Some(limit) }, &self.disabled)
+    }
+
+    /// The portable round, and float arithmetic in single lanes of the GPU's own ops.
+    fn scalarize(
+        &self,
+        module: &mut Module,
+        modes: &Modes,
+        expander: &mut Expander,
+        tally: &mut Tally,
+    ) -> Result<(), Error> {
+        module
+            .functions
+            .values_mut()
+            .for_each(|function| function.control &= !spv::FunctionControl::DONT_INLINE.bits());
+        let prepare = if self.level == Level::O0 { schedule::PROMOTE_ALL } else { schedule::PREPARE };
+        if self.float == FloatMode::Strict {
+            // Folding `1.0 / 3.0` first would give another value than the expansion has at run time.
+            expand_floats(expander, module, &|_, _, _, _| Freedoms::empty())?;
+            self.pass_manager(module, modes).run(module, prepare);
+            // The passes make ops on vectors, as of a store to a lane that is chosen at run time.
+            module.call_order().iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
+        } else {
+            expand_exact_floats(expander, gpu(&self.target)?, module, modes);
+            let mut manager = self.pass_manager(module, modes);
+            manager.run(module, prepare);
+            if self.level >= Level::O2 {
+                self.saturate(module, &mut manager, tally);
+            }
+            let live = module.call_order();
+            live.iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
+            let restrictions = Restrictions::new(module, &live, self.invariant_position);
+            let freedoms = |func, inst, flags: Flags, scalar| {
+                flags.freedoms(modes.freedoms(scalar)) - restrictions.denied(func, inst)
+            };
+            expand_floats(expander, module, &freedoms)?;
+        }
+        debug_assert_eq!(ir::verify(module), Ok(()), "after splitting arithmetic into lanes");
+        Ok(())
+    }
+
+    /// Chooses the instructions of a function in lanes. The integer ops that the GPU lacks are expanded only when the
+    /// e-graph has found nothing cheaper, and a second round then tidies those expansions.
+    fn select(
+        &self,
+        module: &mut Module,
+        func: Func,
+        modes: &Modes,
+        expander: &mut Expander,
+        tally: &mut Tally,
+    ) -> Result<(), Error> {
+        let backend = self.backend.as_ref().expect("a GPU has one");
+        let mut freedoms = tally.freedoms(self.float);
+        let clean_up = if self.level == Level::O0 { schedule::PROMOTE } else { schedule::SIMPLIFY };
+        let mut manager = self.pass_manager(module, modes);
+        manager.run_on(module, func, clean_up);
+        for is_last in [false, true] {
+            let restrictions = Restrictions::new(module, &[func], false);
+            let settings = Settings {
+                rules: &backend.rules,
+                costs: &backend.costs,
+                modes,
+                freedoms,
+                is_fast: self.float == FloatMode::Fast,
+                output: Output::Listing,
+                budget: Budget::SELECTION,
+                rejects_dearer: false,
+            };
+            if self.runs(Stage::Fusion)
+                && manager.optimize_arithmetic(module, func, restrictions.of(func), &settings, tally)
+            {
+                manager.run_on(module, func, clean_up);
+            }
+            let (decls, function) = (&mut module.decls, &mut module.functions[func]);
+            // Rules and the passes may make ops on vectors, or with narrow shift amounts.
+            scalarize(decls, function);
+            if !expander.run(decls, function, Reach::All, &|_, _, _| Freedoms::empty())? || is_last {
+                break;
+            }
+            freedoms = Freedoms::empty();
+        }
+        debug_assert_eq!(ir::verify_alone(&module.decls, &module.functions[func]), Ok(()), "after selection");
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! The schedule for SPIR-V output: passes, then the e-graph and passes in turn. A driver compiles the result.
+
+use super::manager::PassManager;
+use super::{Estimates, Level, Pipeline, schedule};
+use crate::egraph::{Budget, Output, Restrictions, Settings, Tally};
+use crate::ir::{self, Func, Modes, Module};
+use crate::passes::{self, pass::Changes};
+use crate::semantics::FloatMode;
+use crate::support::error::Error;
+
+/// Rules can decide a branch, and losing the branch can give the rules more to do. This many turns are taken.
+const MAX_ROUNDS: usize = 2;
+/// How many instructions unrolling one loop may add to SPIR-V output.
+pub(super) const MAX_UNROLL_GROWTH: usize = 128;
+
+impl Pipeline {
+    pub fn optimize(&self, module: &mut Module, tally: &mut Tally) -> Result<Estimates, Error> {
+        module.must_validate = ir::validate(module).is_ok();
+        let (cost_before, modes) = (self.costs.estimate(module), Modes::new(module));
+        if self.level == Level::O0 {
+            return Ok(Estimates { before: cost_before, after: cost_before });
+        }
+        let max_unroll_growth = (!self.target.data().flow.driver_unrolls).then_some(MAX_UNROLL_GROWTH);
+        let settings = passes::Settings { modes: &modes, max_unroll_growth };
+        let mut manager = PassManager::new(module, settings, &self.disabled);
+        manager.run(module, schedule::PREPARE);
+        if self.level >= Level::O2 {
+            self.saturate(module, &mut manager, tally);
+        }
+        manager.run(module, schedule::FINISH);
+        ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
+        Ok(Estimates { before: cost_before, after: self.costs.estimate(module) })
+    }
+
+    /// Lets the e-graph and the passes take turns.
+    pub(super) fn saturate(&self, module: &mut Module, manager: &mut PassManager, tally: &mut Tally) {
+        let (live, modes) = (manager.live().to_vec(), manager.settings.modes);
+        let mut pending = live.clone();
+        for _ in 0..MAX_ROUNDS {
+            let freedoms = tally.freedoms(self.float);
+            let settings = Settings {
+                rules: &self.rules,
+                costs: &self.costs,
+                modes,
+                freedoms,
+                is_fast: self.float == FloatMode::Fast,
+                output: Output::Spirv,
+                budget: Budget::PORTABLE,
+                rejects_dearer: true,
+            };
+            let restrictions = Restrictions::new(module, &live, self.invariant_position);
+            pending.retain(|&func| {
+                let before = count_joins(manager, module, func);
+                manager.optimize_arithmetic(module, func, restrictions.of(func), &settings, tally)
+                    && manager.run_on(module, func, schedule::SIMPLIFY).intersects(Changes::VALUES | Changes::SELECTS)
+                    && count_joins(manager, module, func) < before
+            });
+            if pending.is_empty() {
+                break;
+            }
+        }
+    }
+}
+
+/// The number of blocks and block parameters. When it falls, the e-graph can see through values that it saw apart.
+fn count_joins(manager: &mut PassManager, module: &Module, func: Func) -> usize {
+    let blocks = &module.functions[func].blocks;
+    manager.control_flow(module, func).order().iter().map(|&block| 1 + blocks[block].params.len()).sum()
+}
