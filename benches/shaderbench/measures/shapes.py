@@ -17,7 +17,7 @@ f[0] = x + y; u[0] = n; }}
 class Shape(NamedTuple):
     name: str
     source: Callable[[int], str]  # GLSL with so many statements or functions.
-    count: int = 4000  # The larger size. The smaller is a tenth of it.
+    size: int = 4000  # The larger size. The smaller is a tenth of it.
     gpu: str | None = None  # Write this target's linear IR, and not SPIR-V.
     compiler_flags: tuple[str, ...] = ()
 

@@ -81,7 +81,7 @@ def _generate(bench: Bench, shape: Shape, count: int) -> Path:
 
 def _both_sizes(bench: Bench, shape: Shape, faults: list[str]) -> list[tuple[Usage, float]]:
     """For the small and the large shader, what optimizing it takes, and the output's share of its bytes."""
-    counts = (shape.count // 10, shape.count)
+    counts = (shape.size // 10, shape.size)
     binaries = [_generate(bench, shape, count) for count in counts]
     targets = [binary.with_suffix(".out.lir" if shape.gpu else ".out.spv") for binary in binaries]
     pairs = list(zip(binaries, targets, strict=True))
