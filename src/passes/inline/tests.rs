@@ -35,6 +35,6 @@ fn a_chain_with_early_returns_is_inlined_whole() {
 #[test]
 fn inlining_goes_on_below_a_call_that_is_nested_too_deeply() {
     let body = "%t = ult %x, 9\nbranch %t, done(%x), more merge done
-        more:\n%a = ushr %x, 8\n%b = call NEXT(%a)\njump done(%b)\ndone(%y: u32):\nreturn %y";
+        more:\n%a = imul %x, %x\n%b = call NEXT(%a)\njump done(%b)\ndone(%y: u32):\nreturn %y";
     assert_eq!(calls_left(1100, body), 1);
 }
