@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// The flow passes remove its variable and fold its sum.
+/// The passes remove its variable and fold its sum.
 pub const SHADER: &str = "
 spirv 1.3
 const @gain: f32 = OpSpecConstant 0x3f800000 SpecId(7)
