@@ -44,7 +44,7 @@ fn check_every_gpu(float: FloatMode) {
         let mut runner = TestRunner::new(Config {
             cases,
             rng_seed: RngSeed::Fixed(u64::from(setting("EGGSHADE_SEED", 0)) << 8 | number),
-            max_shrink_iters: 2000,
+            max_shrink_iters: 400,
             max_global_rejects: cases.saturating_mul(20),
             failure_persistence: None,
             ..Config::default()
@@ -90,4 +90,15 @@ fn a_precise_op_that_the_gpu_cannot_expand_is_still_folded() {
     let optimizer = Optimizer::new(Options::default().target(Target::named("nv50").unwrap())).unwrap();
     let text = optimizer.compile(&module).unwrap().listing.to_string();
     assert!(text.contains("mov.f64 %0, 0.25"), "{text}");
+}
+
+/// The source loses bits when it rounds the difference to 16 bits. The listing has no such difference.
+#[test]
+fn widened_halves_keep_their_tolerance() {
+    let text = "capability Float16
+        fn @f(%x: f16) -> f16 {\n%c = fclamp %x, 1.0, 1.5\n%a = atan2 %c, 0.0\n%d = fsub %a, %c\n%y = sin %d\nreturn %y\n}";
+    let (module, target) = (Module::from_text(text).unwrap(), Target::named("nv50").unwrap());
+    let optimizer = Optimizer::new(Options::default().target(target.clone())).unwrap();
+    let listing = optimizer.compile(&module).unwrap().listing.to_module().unwrap();
+    assert_eq!(Checker::new().check(&target.expand(&module).unwrap(), &listing).verdict, Verdict::Same);
 }

@@ -47,7 +47,9 @@ fn rules_for(target: &Description, mut files: Vec<Arc<RuleFile>>, has_built_in: 
 pub fn expand(target: &Target, module: &Module) -> Result<Module, Error> {
     let (target, mut module) = (gpu(target)?, module.clone());
     let rules = target.lowering.get_or_init(|| rules_for(target, Vec::new(), false)).as_ref().map_err(Error::clone)?;
-    expand_floats(&mut Expander::new(target, rules), &mut module, &|_, _, _, _| Freedoms::empty())?;
+    let mut expander = Expander::new(target, rules);
+    expander.is_reference = true;
+    expand_floats(&mut expander, &mut module, &|_, _, _, _| Freedoms::empty())?;
     Ok(module)
 }
 

@@ -33,13 +33,15 @@ pub struct Expander<'a> {
     rules: &'a RuleSet,
     /// Whether the float mode is `fast`.
     pub is_fast: bool,
+    /// Whether the result is the reference that a listing is checked against, and not code for the GPU.
+    pub is_reference: bool,
     /// Each rule that was applied, once for each time.
     pub applied: Vec<RuleId>,
 }
 
 /// The work on one instruction.
 pub(super) struct Job<'a, 'e, 'w> {
-    expander: &'a mut Expander<'e>,
+    pub expander: &'a mut Expander<'e>,
     pub writer: &'a mut Writer<'w>,
     reach: Reach,
     freedoms: Freedoms,
@@ -49,7 +51,7 @@ pub(super) struct Job<'a, 'e, 'w> {
 
 impl<'a> Expander<'a> {
     pub fn new(target: &'a Description, rules: &'a RuleSet) -> Expander<'a> {
-        Expander { target, rules, is_fast: false, applied: Vec::new() }
+        Expander { target, rules, is_fast: false, is_reference: false, applied: Vec::new() }
     }
 
     /// `function` must be scalarized. `freedoms` gives those of an instruction on such floats. Returns whether

@@ -3,6 +3,7 @@
 use super::expand::Job;
 use super::unsupported;
 use crate::ir::{Kind, Op, Scalar, Value};
+use crate::semantics::interp::rounds;
 use crate::support::error::Error;
 use smallvec::SmallVec;
 
@@ -46,6 +47,12 @@ impl Job<'_, '_, '_> {
         match result.kind {
             Kind::Bool => Ok(value),
             Kind::Int => self.op(Trunc, result, &[value]),
+            // The checker lets arithmetic round differently, but not a conversion. Multiplying by 1 changes no bits,
+            // and gives the widened op the same tolerance as the 16-bit op in the source.
+            Kind::Float if self.expander.is_reference && rounds(op) => {
+                let args = [self.op(FConvert, result, &[value])?, self.writer.constant(result, result.encode(1.0))];
+                Ok(self.writer.op(FMul, result, &args))
+            }
             Kind::Float => self.op(FConvert, result, &[value]),
         }
     }

@@ -37,6 +37,7 @@ pub use dispatch::{Buffer, dispatch};
 pub use machine::{Arena, Goal, Outcome, Settings, run};
 pub use memory::Memory;
 pub use names::show;
+pub use numeric::rounds;
 pub use program::{Crew, Program, Root};
 pub use world::{Address, Input, Inputs, Place, Places, Port, Source, World, mix};
 

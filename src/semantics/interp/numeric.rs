@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 const NEAR: f64 = 16.0;
 
 /// Whether `op` gives a float that may have been rounded.
-fn rounds(op: Op) -> bool {
+pub fn rounds(op: Op) -> bool {
     use Op::*;
     let is_exact = matches!(op, FNeg | FAbs | FSign | Floor | Ceil | FTrunc | Round | RoundEven | Step | Fract);
     let is_float = matches!(op.signature(), Signature::Same(crate::ir::Domain::Float, _));
