@@ -78,13 +78,15 @@ fn run(body: &mut Body) -> bool {
 }
 
 /// The constant indices that open `path`, and the dynamic index into a vector that may end it.
+///
+/// An index that is out of range counts as dynamic, since promoting another variable can turn a dynamic one into that.
 fn parse_path(decls: &Decls, mut ty: Type, path: &[Value]) -> Option<(SmallVec<[u32; 2]>, Option<Value>)> {
     let mut constant = SmallVec::new();
     for &index in path {
-        let Some(bits) = decls.scalar_bits(index) else {
+        let Some(bits) = decls.scalar_bits(index).filter(|&bits| Some(bits) < decls.part_count(ty)) else {
             return decls.shape(ty)?.is_vector().then_some((constant, Some(index)));
         };
-        constant.push((bits < decls.part_count(ty)?).then_some(bits as u32)?);
+        constant.push(bits as u32);
         ty = decls.part_type(ty, bits)?;
     }
     Some((constant, None))
