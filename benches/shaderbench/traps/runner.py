@@ -11,7 +11,7 @@ from ..process import BenchError, output, run
 from .listing import Listing, TrapError
 
 SUFFIXES = {".comp", ".frag", ".vert", ".spvasm"}
-STEP_SECONDS = 60
+STEP_SECONDS = 300  # Only to stop a hang. The tests run a debug build with --verify, often on a busy machine.
 KEYS = {"in", "out", "keeps", "check", "spec", "env", "flags"}
 DRIVER_ENVIRONMENT = {"MESA_SHADER_CACHE_DISABLE": "true", "NODEVICE_SELECT": "1"}
 
