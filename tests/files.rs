@@ -178,14 +178,17 @@ fn check_round_trips(module: &Module) -> Result<(), Failed> {
     Ok(())
 }
 
-/// Checks `@f(3) = 2` by folding that call of the function in `text`, with no rules and no freedoms.
+/// Checks `@f(3) = 2` by folding that call of the function in `text`, with no freedoms and no rules but those that
+/// decide a `select`.
 fn check_value(text: &str, claim: &str) -> Result<(), Failed> {
     let (call, expected) = claim.split_once(" = ").ok_or("`gives` takes `@f(3) = 2`")?;
     let header = format!("fn {}(", call.split('(').next().unwrap_or_default());
     let result = text.lines().find_map(|line| line.strip_prefix(&header)?.split_once(" -> "));
     let (_, result) = result.ok_or_else(|| format!("no function returns a value for `{call}`"))?;
     let mut module = Module::from_text(&format!("{text}\nfn @probe() -> {result}\n%r = call {call}\nreturn %r\n}}"))?;
-    Optimizer::new(Options::default().float(FloatMode::Strict).builtin_rules(false))?.optimize(&mut module)?;
+    let selects = "(rule first (select true ?a ?b) => ?a) (rule second (select false ?a ?b) => ?b)";
+    let options = Options::default().float(FloatMode::Strict).builtin_rules(false).rules("gives", selects);
+    Optimizer::new(options)?.optimize(&mut module)?;
     let folded = module.to_text();
     let body = folded.lines().skip_while(|line| !line.starts_with("fn @probe(")).nth(1).unwrap_or_default();
     if body.trim() == format!("return {expected}") { Ok(()) } else { Err(format!("not `{claim}`: {body}").into()) }

@@ -8,6 +8,7 @@ use crate::ir::Module;
 use crate::pipeline::gpu;
 use crate::support::error::Error;
 use crate::target::Target;
+use std::cell::RefCell;
 
 /// The result of [`Optimizer::compile`].
 #[derive(Clone, Debug)]
@@ -34,10 +35,10 @@ impl Optimizer {
     ///
     /// What the GPU cannot do at all is [`Error::Unsupported`].
     pub fn compile(&self, module: &Module) -> Result<Compiled, Error> {
-        let (mut module, mut tally) = (module.clone(), Tally::new(self.options.max_rewrites));
+        let (mut module, tally) = (module.clone(), RefCell::new(Tally::new(self.options.max_rewrites)));
         self.options.edits.apply(&mut module)?;
-        let (listing, costs) = self.pipeline.compile(module, &mut tally)?;
+        let (listing, costs) = self.pipeline.compile(module, &tally)?;
         let rules = &self.pipeline.backend.as_ref().expect("a target with listings has a back end").rules;
-        Ok(Compiled { listing, report: Report::new(costs, &tally, rules) })
+        Ok(Compiled { listing, report: Report::new(costs, &tally.into_inner(), rules) })
     }
 }

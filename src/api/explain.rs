@@ -6,6 +6,7 @@ use crate::egraph::{Outcome, Tally, Trace};
 use crate::ir::Module;
 use crate::rules::{self, Rule};
 use crate::support::error::Error;
+use std::cell::RefCell;
 use std::fmt::Write;
 
 /// How many places are shown for each reason that a rule did not win.
@@ -77,15 +78,18 @@ impl Optimizer {
     pub fn explain_graph(&self, module: &Module, number: usize) -> Result<String, Error> {
         let (_, trace) = self.traced(module, Trace::drawing(number.wrapping_sub(1)))?;
         let count = trace.changes.len();
-        trace
-            .drawing
-            .ok_or_else(|| Error::Option { cause: format!("there is no change {number}: the rules make {count}") })
+        let cause = if (1..=count).contains(&number) {
+            format!("change {number} was made by a pass, so it has no e-graph; choose another change")
+        } else {
+            format!("there is no change {number}: the rules make {count}")
+        };
+        trace.drawing.ok_or(Error::Option { cause })
     }
 
     fn traced(&self, module: &Module, trace: Trace) -> Result<(Report, Trace), Error> {
-        let mut tally = Tally { trace: Some(trace), ..Tally::new(self.options.max_rewrites) };
-        let report = self.run(&mut module.clone(), &mut tally)?;
-        Ok((report, tally.trace.unwrap_or_default()))
+        let tally = RefCell::new(Tally { trace: Some(trace), ..Tally::new(self.options.max_rewrites) });
+        let report = self.run(&mut module.clone(), &tally)?;
+        Ok((report, tally.into_inner().trace.unwrap_or_default()))
     }
 }
 

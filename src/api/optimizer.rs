@@ -10,6 +10,7 @@ use crate::pipeline::gpu::Backend;
 use crate::pipeline::{Pipeline, schedule};
 use crate::rules::{self, RuleFile, RuleSet};
 use crate::support::error::Error;
+use std::cell::RefCell;
 
 /// Optimizes any number of modules with one set of [`Options`]. It can be shared between threads.
 #[derive(Debug)]
@@ -71,12 +72,12 @@ impl Optimizer {
 
     /// Optimizes a module in place. After an error it must not be used.
     pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
-        self.run(module, &mut Tally::new(self.options.max_rewrites))
+        self.run(module, &RefCell::new(Tally::new(self.options.max_rewrites)))
     }
 
-    pub(crate) fn run(&self, module: &mut Module, tally: &mut Tally) -> Result<Report, Error> {
+    pub(crate) fn run(&self, module: &mut Module, tally: &RefCell<Tally>) -> Result<Report, Error> {
         self.options.edits.apply(module)?;
         let costs = self.pipeline.optimize(module, tally)?;
-        Ok(Report::new(costs, tally, &self.pipeline.rules))
+        Ok(Report::new(costs, &tally.borrow(), &self.pipeline.rules))
     }
 }

@@ -13,7 +13,7 @@ mod restrict;
 mod saturate;
 mod view;
 
-pub use explain::{Outcome, Trace};
+pub use explain::{Outcome, PassTrace, Trace};
 pub use restrict::{Restricted, Restrictions};
 pub use saturate::Budget;
 
@@ -44,7 +44,7 @@ pub struct Settings<'a> {
     pub rules: &'a RuleSet,
     pub costs: &'a Costs,
     pub modes: &'a Modes,
-    /// The most that any instruction is granted.
+    /// No instruction is granted more freedoms than these.
     pub freedoms: Freedoms,
     /// Whether the float mode is `fast`.
     pub is_fast: bool,
@@ -57,9 +57,19 @@ pub struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    /// Whether the e-graph may apply this rule. Lowering rules are applied outside it.
-    fn allows(&self, rule: &Rule) -> bool {
+    /// Whether the float mode allows this rule. Lowering rules are left to the back end.
+    pub fn allows(&self, rule: &Rule) -> bool {
         rule.claim != Claim::Lowers && self.freedoms.contains(rule.needs) && (self.is_fast || !rule.is_fast)
+    }
+
+    /// Whether the target has the features that this rule asks for.
+    pub fn suits(&self, rule: &Rule) -> bool {
+        rule.target.iter().all(|(feature, has)| self.costs.has(feature) == *has)
+    }
+
+    /// The freedoms of [`Self::mode`].
+    pub fn granted(&self, flags: Flags, denied: Freedoms, shapes: (Shape, Shape)) -> Freedoms {
+        self.mode(flags, denied, shapes).granted
     }
 
     /// The mode of an instruction with these flags, first operand and result, whose users deny it some freedoms.
@@ -71,7 +81,7 @@ impl Settings<'_> {
     }
 
     /// Whether a rule may create this op.
-    fn can_create(&self, op: Op, shape: Shape) -> bool {
+    pub fn can_create(&self, op: Op, shape: Shape) -> bool {
         use Op::*;
         match op {
             _ if self.output == Output::Listing => true,
@@ -87,16 +97,18 @@ impl Settings<'_> {
 /// What the rules have done so far.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
-    /// How often each was applied.
+    /// How often each rule was applied, in the e-graph or by a pass.
     pub applied: HashMap<RuleId, u64>,
     /// How many more applications are allowed.
     pub allowance: u64,
-    /// Some graph stopped growing before its rules were done.
+    /// Some e-graph reached its budget before it was saturated.
     pub is_over_budget: bool,
     /// Why some function was left unchanged.
     pub failure: Option<String>,
-    /// A bound on a float has removed a guard.
+    /// An exact rule has relied on the bounds of a float.
     pub relies_on_bounds: bool,
+    /// Some e-graph had a one-way rewrite.
+    pub has_replacements: bool,
     pub trace: Option<Trace>,
 }
 
@@ -105,8 +117,8 @@ impl Tally {
         Tally { allowance: allowance.unwrap_or(u64::MAX), ..Tally::default() }
     }
 
-    /// The most that the next round may take. Once a bound has removed a guard, nothing may round differently, except
-    /// by fusing, which the bounds allow for because any driver may do it.
+    /// The freedoms that rules may use from now on. Once a rule has relied on the bounds of a float, no later round may
+    /// change rounding. Fusion is the exception: the bounds allow for it, since any driver may fuse.
     pub fn freedoms(&self, float: FloatMode) -> Freedoms {
         match float {
             FloatMode::Strict => Freedoms::empty(),
@@ -121,13 +133,13 @@ impl Tally {
         self.failure.clone().or_else(|| self.is_over_budget.then(|| budget.to_owned()))
     }
 
-    fn count(&mut self, rule: RuleId) {
+    pub fn count(&mut self, rule: RuleId) {
         *self.applied.entry(rule).or_default() += 1;
         self.allowance -= 1;
     }
 }
 
-/// A function to be read.
+/// The input function and its analyses.
 struct FunctionInfo<'a> {
     decls: &'a Decls,
     function: &'a Function,
@@ -182,7 +194,8 @@ fn rewrite(
     if egraph.analysis.has_contradiction {
         return Err("two rules contradict each other; check your rule files with `eggshade rules prove`");
     }
-    // Even with no rule at work, there may be twins to share or invariants to hoist.
+    tally.has_replacements |= !egraph.analysis.replacements.is_empty();
+    // Even if no rule applied, there may be duplicates to merge or loop invariants to hoist.
     let is_idle = !applied && egraph.analysis.folds == 0 && !skeleton.has_duplicates && tally.trace.is_none();
     if is_idle && cfg.order().iter().all(|&block| loops.depth(block) == 0) {
         return Ok(None);

@@ -3,7 +3,10 @@
 use super::pass::Changes;
 use crate::analysis::control_flow::{ControlFlow, FunctionView};
 use crate::analysis::structure::Structure;
+use crate::egraph::{self, Tally};
 use crate::ir::{Decls, Func, Function, Loops, Modes, Module};
+use crate::semantics::FloatMode;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 /// What stays the same for all functions of a module.
@@ -12,6 +15,18 @@ pub struct Settings<'a> {
     pub modes: &'a Modes,
     /// How many instructions unrolling one loop may add. `None` leaves all loops to the driver.
     pub max_unroll_growth: Option<usize>,
+    /// The rules for SPIR-V output. [`Self::for_rules`] gives these settings as they currently apply.
+    pub arithmetic: egraph::Settings<'a>,
+    pub float: FloatMode,
+    pub invariant_position: bool,
+    pub tally: &'a RefCell<Tally>,
+}
+
+impl<'a> Settings<'a> {
+    /// What rules may do now. Earlier rewrites can have reduced their freedoms.
+    pub fn for_rules(&self) -> egraph::Settings<'a> {
+        egraph::Settings { freedoms: self.tally.borrow().freedoms(self.float), ..self.arithmetic }
+    }
 }
 
 /// A function that is being optimized, with its cached analyses.
@@ -26,6 +41,8 @@ pub struct Body<'a> {
     pub workgroup: Option<[u32; 3]>,
     /// How many instructions may still be added to the function. The first pass that adds any sets it.
     pub growth_left: Option<usize>,
+    /// The same for instructions that rules add.
+    pub rewrite_growth_left: Option<usize>,
     /// What the current pass has changed, if that differs from what it declares.
     pub changes: Changes,
 }
@@ -43,7 +60,17 @@ impl<'a> Body<'a> {
         settings: Settings<'a>,
     ) -> Body<'a> {
         let (modes, changes) = (settings.modes, Changes::empty());
-        Body { decls, function, modes, settings, cfg, workgroup: None, growth_left: None, changes }
+        Body {
+            decls,
+            function,
+            modes,
+            settings,
+            cfg,
+            workgroup: None,
+            growth_left: None,
+            rewrite_growth_left: None,
+            changes,
+        }
     }
 
     /// Discards the analyses of the control flow, which the pass has changed.

@@ -3,7 +3,7 @@
 use super::schedule::Step;
 use crate::analysis::control_flow::{ControlFlow, FunctionView};
 use crate::analysis::ranges::{self, InitialRanges};
-use crate::egraph::{self, Restricted, Tally};
+use crate::egraph::{self, Restricted};
 use crate::ir::{self, Func, Module};
 use crate::passes::pass::{Changes, Pass, Run};
 use crate::passes::{Body, ModuleContext, Settings};
@@ -67,8 +67,8 @@ impl<'a> PassManager<'a> {
         func: Func,
         restricted: Restricted,
         settings: &egraph::Settings,
-        tally: &mut Tally,
     ) -> bool {
+        let tally = &mut self.settings.tally.borrow_mut();
         let cfg = self.control_flow(module, func);
         let view = FunctionView { decls: &module.decls, function: &module.functions[func], cfg, modes: settings.modes };
         let ranges = InitialRanges::new(&view, ranges::workgroup_size(module, func));

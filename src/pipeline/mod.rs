@@ -17,7 +17,7 @@ use crate::target::{Costs, Target};
 pub enum Level {
     /// Only read and write.
     O0,
-    /// The control-flow and memory passes, with constant folding but no rules.
+    /// The control-flow and memory passes, constant folding, and the rules that only simplify.
     O1,
     /// All of that, and equality saturation.
     #[default]

@@ -5,7 +5,7 @@ use crate::passes::inline::calls;
 use crate::passes::loops::{exits, unroll};
 use crate::passes::memory::{copy_arrays, gvn, localize, mem2reg, narrow_loads, sroa, tables, workgroup};
 use crate::passes::pass::Pass;
-use crate::passes::scalar::{composites, dce, fast_math, merge_params, sccp, value_ranges};
+use crate::passes::scalar::{composites, dce, fast_math, merge_params, peephole, sccp, value_ranges};
 use Step::{Repeat, Run, RunWith, Steps};
 
 pub enum Step {
@@ -31,7 +31,11 @@ pub const PREPARE: &[Step] = &[
     Repeat(3, &[Run(&unroll::PASS), Steps(SIMPLIFY)]),
     Run(&speculate::PASS),
     Steps(SIMPLIFY),
+    RunWith(&peephole::FLOAT_PASS, SIMPLIFY),
 ];
+
+/// Follows the last round of the e-graph, if that made a one-way rewrite.
+pub const FLOAT_PEEPHOLE: &[Step] = &[RunWith(&peephole::FLOAT_PASS, SIMPLIFY)];
 
 /// The passes that also run after each round of the e-graph.
 pub const SIMPLIFY: &[Step] = &[Repeat(
@@ -41,6 +45,7 @@ pub const SIMPLIFY: &[Step] = &[Repeat(
         Run(&mem2reg::PASS),
         Run(&composites::PASS),
         Run(&sccp::PASS),
+        Run(&peephole::PASS),
         Run(&tables::PASS),
         Run(&copy_arrays::PASS),
         Run(&gvn::PASS),

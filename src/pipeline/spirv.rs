@@ -3,10 +3,11 @@
 use super::manager::PassManager;
 use super::{Estimates, Level, Pipeline, schedule};
 use crate::egraph::{Budget, Output, Restrictions, Settings, Tally};
-use crate::ir::{self, Func, Modes, Module};
+use crate::ir::{self, Freedoms, Func, Modes, Module};
 use crate::passes::{self, pass::Changes};
 use crate::semantics::FloatMode;
 use crate::support::error::Error;
+use std::cell::RefCell;
 
 /// Rules can decide a branch, and losing the branch can give the rules more to do. This many turns are taken.
 const MAX_ROUNDS: usize = 2;
@@ -14,50 +15,64 @@ const MAX_ROUNDS: usize = 2;
 pub(super) const MAX_UNROLL_GROWTH: usize = 128;
 
 impl Pipeline {
-    pub fn optimize(&self, module: &mut Module, tally: &mut Tally) -> Result<Estimates, Error> {
+    pub fn optimize(&self, module: &mut Module, tally: &RefCell<Tally>) -> Result<Estimates, Error> {
         module.must_validate = ir::validate(module).is_ok();
         let (cost_before, modes) = (self.costs.estimate(module), Modes::new(module));
         if self.level == Level::O0 {
             return Ok(Estimates { before: cost_before, after: cost_before });
         }
         let max_unroll_growth = (!self.target.data().flow.driver_unrolls).then_some(MAX_UNROLL_GROWTH);
-        let settings = passes::Settings { modes: &modes, max_unroll_growth };
+        let settings = self.pass_settings(&modes, max_unroll_growth, tally);
         let mut manager = PassManager::new(module, settings, &self.disabled);
         manager.run(module, schedule::PREPARE);
         if self.level >= Level::O2 {
-            self.saturate(module, &mut manager, tally);
+            self.saturate(module, &mut manager);
         }
         manager.run(module, schedule::FINISH);
         ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
         Ok(Estimates { before: cost_before, after: self.costs.estimate(module) })
     }
 
+    pub(super) fn pass_settings<'a>(
+        &'a self,
+        modes: &'a Modes,
+        max_unroll_growth: Option<usize>,
+        tally: &'a RefCell<Tally>,
+    ) -> passes::Settings<'a> {
+        let arithmetic = Settings {
+            rules: &self.rules,
+            costs: &self.costs,
+            modes,
+            freedoms: Freedoms::empty(),
+            is_fast: self.float == FloatMode::Fast,
+            output: Output::Spirv,
+            budget: Budget::PORTABLE,
+            rejects_dearer: true,
+        };
+        let Pipeline { float, invariant_position, .. } = *self;
+        passes::Settings { modes, max_unroll_growth, arithmetic, float, invariant_position, tally }
+    }
+
     /// Lets the e-graph and the passes take turns.
-    pub(super) fn saturate(&self, module: &mut Module, manager: &mut PassManager, tally: &mut Tally) {
-        let (live, modes) = (manager.live().to_vec(), manager.settings.modes);
+    pub(super) fn saturate(&self, module: &mut Module, manager: &mut PassManager) {
+        let live = manager.live().to_vec();
         let mut pending = live.clone();
         for _ in 0..MAX_ROUNDS {
-            let freedoms = tally.freedoms(self.float);
-            let settings = Settings {
-                rules: &self.rules,
-                costs: &self.costs,
-                modes,
-                freedoms,
-                is_fast: self.float == FloatMode::Fast,
-                output: Output::Spirv,
-                budget: Budget::PORTABLE,
-                rejects_dearer: true,
-            };
+            let settings = manager.settings.for_rules();
             let restrictions = Restrictions::new(module, &live, self.invariant_position);
             pending.retain(|&func| {
                 let before = count_joins(manager, module, func);
-                manager.optimize_arithmetic(module, func, restrictions.of(func), &settings, tally)
+                manager.optimize_arithmetic(module, func, restrictions.of(func), &settings)
                     && manager.run_on(module, func, schedule::SIMPLIFY).intersects(Changes::VALUES | Changes::SELECTS)
                     && count_joins(manager, module, func) < before
             });
             if pending.is_empty() {
                 break;
             }
+        }
+        // The e-graph does not match through its replacements, so their users may still simplify.
+        if manager.settings.tally.borrow().has_replacements {
+            manager.run(module, schedule::FLOAT_PEEPHOLE);
         }
     }
 }

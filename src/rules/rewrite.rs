@@ -9,7 +9,7 @@ use super::program::Program;
 use super::syntax::{Index, MAX_SLOTS, Slot, Sort, Term};
 use super::{OpSet, Rule};
 use crate::analysis::facts::Facts;
-use crate::ir::{Datum, Decls, Function, InstData, Op, Shape, Value};
+use crate::ir::{Datum, Decls, Function, Inst, InstData, Op, Shape, Value};
 use smallvec::SmallVec;
 use std::ops::ControlFlow;
 
@@ -19,13 +19,20 @@ const ROOT: Handle = Handle::MAX;
 /// A right side, ready to be built. The last step is the result.
 pub struct Rewrite {
     pub steps: SmallVec<[(Step, Shape); 4]>,
+    /// The matched instructions below the root.
+    pub matched: SmallVec<[Inst; 4]>,
+}
+
+impl Rewrite {
+    pub fn ops(&self) -> impl Iterator<Item = Op> {
+        self.steps.iter().filter_map(|(step, _)| if let Step::Op(op, ..) = *step { Some(op) } else { None })
+    }
 }
 
 pub enum Step {
     Value(Value),
     Constant(Datum),
     /// An op, its lane index if it is an `extract`, and the steps that are its operands.
-    #[allow(dead_code)]
     Op(Op, u32, SmallVec<[u8; 4]>),
 }
 
@@ -36,43 +43,39 @@ pub struct Site<'a> {
     root: &'a InstData,
     /// What is known about a value that is not a constant.
     facts: &'a dyn Fn(Value, Shape) -> Facts,
-    matcher: std::cell::RefCell<Matcher<&'a InstData>>,
 }
 
 impl<'a> Site<'a> {
-    /// `None` unless `root` is an op on numbers.
+    /// `None` unless `root` is an op on numbers, other than a cast between signs.
     pub fn new(
         decls: &'a Decls,
         function: &'a Function,
         root: &'a InstData,
         facts: &'a dyn Fn(Value, Shape) -> Facts,
     ) -> Option<Site<'a>> {
-        let site = Site { decls, function, root, facts, matcher: Default::default() };
-        (site.is_numeric(root) && !site.is_sign_cast(root)).then_some(site)
+        let site = Site { decls, function, root, facts };
+        let changes_sign = || site.is_sign_cast(root) && function.type_of(decls, root.args[0]) != root.ty;
+        (site.is_numeric(root) && !changes_sign()).then_some(site)
     }
 
-    /// The ops and constants among the root's operands, to compare with a rule's outline.
-    #[allow(dead_code)]
-    pub fn operand_ops(&self) -> OpSet {
-        let mut ops = OpSet::default();
-        for operand in self.operands(self.root) {
-            ops |= self.definition(operand).map_or(OpSet::CONSTANT, |data| OpSet::of(data.op));
+    /// The ops and constants one and two levels below the root, to compare with a rule's outline.
+    pub fn outline(&self) -> (OpSet, OpSet) {
+        let op = |value| self.definition(value).map_or(OpSet::CONSTANT, |data| OpSet::of(data.op));
+        let (mut operands, mut below) = (OpSet::default(), OpSet::default());
+        for operand in self.operands(ROOT) {
+            operands |= op(operand);
+            if self.definition(operand).is_some_and(|data| data.op.is_numeric()) {
+                self.operands(operand).take(4).for_each(|inner| below |= op(inner));
+            }
         }
-        ops
+        (operands, below)
     }
 
     /// The right side for the first match of a rule whose guard holds. The rule's root op must be the instruction's.
-    /// `admits` receives the matched instructions, root first, and may reject them.
-    pub fn rewrite(
-        &self,
-        (rule, program): &(Rule, Program),
-        mut admits: impl FnMut(&[&'a InstData]) -> bool,
-    ) -> Option<Rewrite> {
+    pub fn rewrite(&self, matcher: &mut Matcher<Handle>, (rule, program): &(Rule, Program)) -> Option<Rewrite> {
         let mut found = None;
-        self.matcher.borrow_mut().find(self, program, (ROOT, self.root), usize::MAX, |slots, matched| {
-            if found.is_none() && admits(matched) {
-                found = MatchBindings::new(self, rule, slots).right_side(rule);
-            }
+        matcher.find(self, program, (ROOT, ROOT), usize::MAX, |slots, nodes| {
+            found = found.take().or_else(|| MatchBindings::new(self, rule, slots).right_side(rule, nodes));
             if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         found
@@ -95,7 +98,11 @@ impl<'a> Site<'a> {
     }
 
     fn definition(&self, value: Handle) -> Option<&'a InstData> {
-        Value::from_bits(value).inst().map(|inst| &self.function.insts[inst])
+        if value == ROOT {
+            Some(self.root)
+        } else {
+            Value::from_bits(value).inst().map(|inst| &self.function.insts[inst])
+        }
     }
 
     fn datum(&self, value: Handle) -> Option<Datum> {
@@ -103,19 +110,19 @@ impl<'a> Site<'a> {
     }
 }
 
-impl<'a> Subject for Site<'a> {
-    type Node = &'a InstData;
+impl Subject for Site<'_> {
+    type Node = Handle;
 
-    fn nodes(&self, value: Handle, op: Op) -> impl Iterator<Item = &'a InstData> {
-        self.definition(value).filter(|data| data.op == op && self.is_numeric(data)).into_iter()
+    fn nodes(&self, value: Handle, op: Op) -> impl Iterator<Item = Handle> {
+        self.definition(value).filter(|data| data.op == op && self.is_numeric(data)).map(|_| value).into_iter()
     }
 
     fn may_have(&self, value: Handle, op: Op) -> bool {
         self.definition(value).is_some_and(|data| data.op == op)
     }
 
-    fn operands(&self, node: &'a InstData) -> impl ExactSizeIterator<Item = Handle> {
-        node.args.iter().map(|&arg| {
+    fn operands(&self, node: Handle) -> impl ExactSizeIterator<Item = Handle> {
+        self.definition(node).map_or(&[][..], |data| &data.args).iter().map(|&arg| {
             let mut value = arg.to_bits();
             while let Some(cast) = self.definition(value).filter(|data| self.is_sign_cast(data)) {
                 value = cast.args[0].to_bits();
@@ -124,8 +131,8 @@ impl<'a> Subject for Site<'a> {
         })
     }
 
-    fn lane(&self, node: &'a InstData) -> u32 {
-        node.imm
+    fn lane(&self, node: Handle) -> u32 {
+        self.definition(node).map_or(0, |data| data.imm)
     }
 
     fn shape(&self, value: Handle) -> Shape {
@@ -157,7 +164,7 @@ impl<'s, 'a> MatchBindings<'s, 'a> {
     }
 
     /// `None` if the guard does not hold, or the right side is ill-typed for this match or has a constant with no value.
-    fn right_side(&self, rule: &Rule) -> Option<Rewrite> {
+    fn right_side(&self, rule: &Rule, nodes: &[Handle]) -> Option<Rewrite> {
         rule.guard.as_ref().is_none_or(|guard| guard.holds(self)).then_some(())?;
         let plan = plan(&rule.right, Some(self.site.shape(ROOT)), &|slot| self.shape(slot))?;
         let step = |&(ref step, shape): &(plan::Step, Shape)| {
@@ -173,7 +180,8 @@ impl<'s, 'a> MatchBindings<'s, 'a> {
             };
             Some((step, shape))
         };
-        Some(Rewrite { steps: plan.iter().map(step).collect::<Option<_>>()? })
+        let matched = nodes[1..].iter().filter_map(|&node| Value::from_bits(node).inst()).collect();
+        Some(Rewrite { steps: plan.iter().map(step).collect::<Option<_>>()?, matched })
     }
 }
 

@@ -6,6 +6,7 @@
 use super::{Writer, rewrite, unsupported};
 use crate::analysis::facts::Facts;
 use crate::ir::{Decls, Flags, Freedoms, Function, Inst, InstData, Op, Scalar, Shape, Value};
+use crate::rules::matcher::Matcher;
 use crate::rules::rewrite::{Rewrite, Site, Step};
 use crate::rules::syntax::Claim;
 use crate::rules::{RuleId, RuleSet};
@@ -142,10 +143,9 @@ impl Job<'_, '_, '_> {
     fn apply(&mut self, id: RuleId, op: Op, result: Scalar, args: &[Value]) -> Result<Option<Value>, Error> {
         let root = InstData::new(op, self.writer.ty(result), args.iter().copied());
         let (builder, no_facts) = (&self.writer.builder, |_, shape: Shape| Facts::unknown(shape.scalar));
-        let is_lanewise = |matched: &[&InstData]| matched.iter().all(|data| data.op.signature().is_lanewise());
         let found = Site::new(builder.decls, builder.function, &root, &no_facts)
-            .and_then(|site| site.rewrite(self.expander.rules.compiled(id), is_lanewise));
-        let Some(Rewrite { steps }) = found else { return Ok(None) };
+            .and_then(|site| site.rewrite(&mut Matcher::default(), self.expander.rules.compiled(id)));
+        let Some(Rewrite { steps, .. }) = found else { return Ok(None) };
         let is_narrow = matches!(self.width(result, args), 8 | 16);
         let is_usable = |(step, shape): &(Step, Shape)| match step {
             _ if !shape.is_scalar() => false,

@@ -1,4 +1,4 @@
-//! Tells what a round of the e-graph did, in the terms of the rule language.
+//! Describes what one round of the e-graph changed, in the syntax of the rule language.
 
 use super::drawing;
 use super::labels::{self, Labels};
@@ -28,7 +28,7 @@ pub struct Change {
     pub place: String,
     pub before: String,
     pub after: String,
-    /// None if it was only folded.
+    /// Empty if it was only constant-folded.
     pub rules: BTreeSet<RuleId>,
     /// In simple scalar instructions.
     pub saved: f64,
@@ -43,7 +43,7 @@ pub struct Explainer<'a> {
     labels: Labels<'a>,
     /// The first instruction of each class that has one.
     firsts: HashMap<Id, Inst>,
-    /// The instructions and the classes whose cost some change has counted.
+    /// The instructions and the classes whose cost is already part of a change's saving.
     counted: (HashSet<Inst>, HashSet<Id>),
 }
 
@@ -73,7 +73,7 @@ impl<'a> Explainer<'a> {
         explainer
     }
 
-    /// Adds to `trace`. `is_kept` says whether the function takes the extraction's choices.
+    /// Adds to `trace`. `is_kept` says whether the extracted code replaced the function.
     pub fn record(&mut self, trace: &mut Trace, is_kept: bool) {
         let mut replaced = HashMap::<Id, Vec<RuleId>>::default();
         for (id, rule) in trace.applied.drain(..).filter(|&(_, rule)| !self.settings.rules.compiled(rule).1.only_offers)
@@ -108,7 +108,7 @@ impl<'a> Explainer<'a> {
         insts.filter_map(|&inst| Some((inst, self.class(inst)?))).collect()
     }
 
-    /// The member that a class is computed by, or absorbed as.
+    /// The member that was chosen for a class.
     fn member(&self, id: Id) -> Option<&'a Node> {
         self.extraction.choice(id).map(|choice| &self.view[id].nodes[choice.member as usize])
     }
@@ -129,7 +129,7 @@ impl<'a> Explainer<'a> {
     fn change(&mut self, inst: Inst, id: Id, replaced: &HashMap<Id, Vec<RuleId>>) -> Change {
         let (mut old, mut new) = (Side::default(), Side::default());
         let before = self.before(inst, &mut old, false);
-        // Where the value now is one of its own operands, that operand has its own explainer.
+        // If the value is now an earlier value, any change to that one is listed separately.
         let after = match self.firsts[&id] {
             first if first != inst && !self.view[id].data.is_atom => self.context(first.into()),
             _ => self.after(id, self.member(id).expect("it is live"), &mut new),

@@ -2,26 +2,29 @@
 
 use crate::ir::{Cfg, Datum, Decls, Function, Inst, Kind, Op, Terminator, TypeKind, Value, ValueKind};
 use crate::support::hash::HashMap;
+use std::rc::Rc;
 use symbolic_expressions::Sexp;
 
+/// What is done with a value, such as ", returned".
+pub type Purposes = Rc<HashMap<Value, String>>;
+
 pub struct Labels<'a> {
-    decls: &'a Decls,
-    function: &'a Function,
-    /// What the skeleton does with a value.
-    purposes: HashMap<Value, String>,
+    pub decls: &'a Decls,
+    pub function: &'a Function,
+    pub purposes: Purposes,
 }
 
 impl<'a> Labels<'a> {
     pub fn new(decls: &'a Decls, function: &'a Function, cfg: &Cfg) -> Labels<'a> {
-        let mut labels = Labels { decls, function, purposes: HashMap::default() };
+        let (labels, mut purposes) = (Labels { decls, function, purposes: Rc::default() }, HashMap::default());
         for block in cfg.order().iter().map(|&block| &function.blocks[block]) {
             for store in block.insts.iter().filter_map(|&inst| function.defined_by(inst.into(), Op::Store)) {
-                labels.purposes.insert(store.args[1], format!(", stored to {}", labels.path(store.args[0])));
+                purposes.insert(store.args[1], format!(", stored to {}", labels.path(store.args[0])));
             }
             let purpose = if let Terminator::Return(_) = block.terminator { ", returned" } else { ", branched on" };
-            labels.purposes.extend(block.terminator.operands().iter().map(|&value| (value, purpose.to_owned())));
+            purposes.extend(block.terminator.operands().iter().map(|&value| (value, purpose.to_owned())));
         }
-        labels
+        Labels { purposes: Rc::new(purposes), ..labels }
     }
 
     /// The function, the value and its purpose.
@@ -68,7 +71,7 @@ impl<'a> Labels<'a> {
     }
 }
 
-/// A name from the shader, made safe to stand in a term or a drawing.
+/// A name from the shader, without the characters that are special in a term or a drawing.
 fn atom(name: &str) -> String {
     let plain = name.split('(').next().unwrap_or(name).chars().take(60);
     plain.map(|letter| if letter.is_alphanumeric() || "_.".contains(letter) { letter } else { '_' }).collect()

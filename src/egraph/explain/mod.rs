@@ -1,31 +1,33 @@
-//! What `explain` wants to know of a run.
+//! Records what the rules do, for `eggshade explain`.
 
 mod changes;
 mod drawing;
 mod labels;
+mod passes;
 
 pub(super) use changes::Explainer;
+pub use passes::PassTrace;
 
 use crate::egraph::saturate::Match;
 use crate::rules::RuleId;
 use changes::Change;
 use egg::Id;
 
-/// How far a match got. Later stages are further.
+/// How far a match got. Later variants got further.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
     /// The target lacks a feature that the rule asks for.
     WrongTarget,
     /// The matched nodes lack a freedom, or differ in mode.
     MissingFreedom,
-    /// The class has all the choices that it may have.
+    /// The class has reached its limit of members.
     OverBudget,
     GuardFailed,
     /// The right side could not be built, or added nothing.
     NothingNew,
-    /// The right side became a choice.
+    /// The right side was added.
     Applied,
-    /// And it is in the result.
+    /// The right side is in the result.
     Won,
 }
 
@@ -35,7 +37,7 @@ pub struct Trace {
     pub rule: Option<RuleId>,
     /// The change, counting from 0, whose e-graph is to be drawn.
     pub drawn: Option<usize>,
-    /// For the graph under work: the matches of the followed rule, and the applications of all rules.
+    /// For the current e-graph: the matches of the followed rule, and the applications of all rules.
     pub(super) matches: Vec<(Id, Outcome)>,
     pub(super) applied: Vec<(Id, RuleId)>,
     /// Each expression at which the followed rule matched, and how far it got there.

@@ -19,12 +19,12 @@ use choices::Choices;
 use egg::Id;
 use ordered_float::OrderedFloat;
 
-/// How often the live classes are gone over, at most.
+/// The most passes over the live classes.
 const PASSES: usize = 3;
-/// A trial that touches more classes than this is given up, which keeps the search linear.
+/// A trial that touches more classes than this is abandoned, which keeps the search linear.
 const MAX_TRIAL: usize = 256;
-/// The first pass over the estimate takes choices up to this much dearer. A pair that two users could share saves nothing
-/// for the first of them.
+/// The first pass over the estimate accepts choices that cost up to this much more, because a value that two users
+/// could share saves nothing until both have switched to it.
 const SLACK: u64 = UNIT as u64 / 3;
 
 /// The outcome: a choice for each class that the roots need.
@@ -66,7 +66,7 @@ impl Extraction {
 }
 
 struct State {
-    /// By class: the index of its choice. A class that is not live has the one that it would take.
+    /// By class: the index of its choice. For a dead class, the one that it would take if it became live.
     chosen: Vec<u32>,
     uses: Vec<u32>,
     cost: u64,
@@ -104,7 +104,7 @@ impl Extractor<'_> {
             };
             let Some((_, least, index)) = self.options(id).map(key).min() else { continue };
             chosen[at] = index as u32;
-            // Trees grow exponentially, and a sum that large no longer sees a small difference.
+            // The cap keeps flows, which can grow exponentially, small enough for an `f32` to tell choices apart.
             flows[at] = (least.0 / uses[at].max(1) as f32).min(1e7 + self.choices.all[index].cost as f32);
         }
     }
@@ -117,7 +117,7 @@ impl Extractor<'_> {
         state
     }
 
-    /// Adds or removes one use of each of `ids`. Returns the cost of the classes that came alive or died.
+    /// Adds or removes one use of each of `ids`. Returns the cost of the classes that became live or dead.
     fn shift(&self, state: &mut State, ids: &[Id], adds: bool, limit: usize) -> Option<u64> {
         let mut cost = 0;
         state.pending.clear();
@@ -138,7 +138,7 @@ impl Extractor<'_> {
         Some(cost)
     }
 
-    /// Switches a live class to another choice if that is cheaper, or dearer by less than `slack`.
+    /// Switches a live class to another choice if that is cheaper, or costs less than `slack` more.
     fn attempt(&self, state: &mut State, id: Id, index: usize, slack: u64) -> bool {
         let (old, new) = (&self.choices.all[state.chosen[usize::from(id)] as usize], &self.choices.all[index]);
         state.log.clear();

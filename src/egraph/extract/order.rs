@@ -1,7 +1,7 @@
 //! Puts the classes in an order in which operands come first, and drops the choices that do not fit it.
 //!
-//! Only choices on a cycle can be lost, and there ranks decide, which leaves every class a finite term. With a fixed
-//! order no combination of the remaining choices is cyclic, so the search need not check.
+//! Only choices on a cycle can be dropped. Classes on a cycle are ordered by rank, so each keeps at least one choice.
+//! No combination of the remaining choices is cyclic, so extraction need not check for cycles.
 
 use super::choices::Choices;
 use crate::egraph::import::Skeleton;
@@ -13,7 +13,7 @@ use egg::Id;
 /// the order, or that needs a value defined later than another choice does.
 pub fn order(view: &View, skeleton: &Skeleton, choices: &Choices, roots: &[Id], usable: &mut [bool]) -> Vec<Id> {
     let order = components(view, choices, roots);
-    // For each class that has been passed, the first position at which it can be computed.
+    // For each class visited so far, the first position at which it can be computed.
     let mut earliest = vec![None; view.len()];
     for &id in &order {
         let start = |choice: &super::choices::Choice| {

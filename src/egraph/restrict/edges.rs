@@ -1,4 +1,4 @@
-//! Finds the sums that may bring an operand right to the edge of a function's domain, or to one of its jumps.
+//! Finds the sums whose result may land exactly on the edge of a function's domain, or on a discontinuity.
 //!
 //! In `pow((clamp(x, 0.1, 0.7) - 0.1) / 0.6, 2.2)` the base is exactly 0 for every small `x`. Multiplied out and fused
 //! it is a little below 0, and the power is a NaN. Vulkan allows that, but no author expects it.

@@ -38,7 +38,7 @@ impl Restricted<'_> {
     }
 }
 
-/// Something that a value can come from.
+/// A node of the dependency graph: something that a value can come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Origin {
     Inst(Func, Inst),

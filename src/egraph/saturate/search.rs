@@ -86,7 +86,7 @@ impl<'a> Searcher<'a, '_> {
             }
             let since = if program.is_exact { Some(wanted.exact) } else { wanted.inexact };
             // A rule that cannot apply here is still matched when `explain` asks about it.
-            let obstacle = if !rule.target.iter().all(|(feature, has)| settings.costs.has(feature) == *has) {
+            let obstacle = if !settings.suits(rule) {
                 Some(Outcome::WrongTarget)
             } else if since.is_none() || !freedoms.contains(rule.needs) || !settings.allows(rule) {
                 Some(Outcome::MissingFreedom)

@@ -4,7 +4,7 @@
 //! one parameter for each part.
 
 use crate::analysis::types;
-use crate::ir::{Args, Builder, Flags, Inst, InstData, Op, Substitution, Type, Value, spv};
+use crate::ir::{Args, Builder, Decls, Flags, Function, Inst, InstData, Op, Substitution, Type, Value, spv};
 use crate::passes::Body;
 use crate::passes::edit::{self, Fate};
 use crate::passes::pass::{Changes, Pass};
@@ -26,12 +26,19 @@ fn fold(builder: &mut Builder, inst: Inst) -> Fate {
         Op::Access => fold_access(builder, inst),
         _ if data.flags.non_uniform => None,
         Op::Copy => Some(data.args[0]),
+        Op::Extract if is_left_to_rules(builder.decls, builder.function, data.args[0]) => None,
         Op::Extract => fold_extract(builder, inst),
-        Op::Construct => source_of_parts(builder, data),
+        Op::Construct if builder.decls.shape(data.ty).is_none() => source_of_parts(builder, data),
         Op::Insert => fold_insert(builder, inst),
         _ => None,
     };
     folded.map_or(Fate::Keep, Fate::Replace)
+}
+
+/// Whether `composite` is a vector or matrix made from its parts. Rules take those apart.
+pub(super) fn is_left_to_rules(decls: &Decls, function: &Function, composite: Value) -> bool {
+    let data = composite.inst().map(|inst| &function.insts[inst]);
+    data.is_some_and(|data| matches!(data.op, Op::Construct | Op::Splat) && decls.shape(data.ty).is_some())
 }
 
 fn fold_access(builder: &mut Builder, inst: Inst) -> Option<Value> {

@@ -4,5 +4,6 @@ pub mod composites;
 pub mod dce;
 pub mod fast_math;
 pub mod merge_params;
+pub mod peephole;
 pub mod sccp;
 pub mod value_ranges;

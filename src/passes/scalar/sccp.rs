@@ -4,10 +4,9 @@
 //! *itself* for good. Blocks are visited in order and loops settle before the code after them is seen, so an operand
 //! is never unseen. Branches with one reachable way are then folded, and `flatten` and `tidy` clear up.
 
+use super::composites;
 use crate::analysis::structure::{self, Structure};
-use crate::ir::{
-    Args, Block, Builder, Edge, GlobalKind, Inst, InstData, Kind, Merge, Op, Substitution, Terminator, Value,
-};
+use crate::ir::{Args, Block, Builder, Edge, GlobalKind, Inst, InstData, Merge, Op, Substitution, Terminator, Value};
 use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Body, edit};
 use crate::semantics::eval::fold_inst;
@@ -161,6 +160,7 @@ impl Solver<'_, '_> {
         let Body { decls, function, modes, .. } = self.body;
         let found = match op {
             Op::Copy => Some(args[0]),
+            Op::Extract if composites::is_left_to_rules(decls, function, args[0]) => None,
             Op::Extract => {
                 let entry = function.entry;
                 let part = Builder::new(decls, function, entry).find_part(args[0], imm).ok()?;
@@ -179,32 +179,15 @@ impl Solver<'_, '_> {
             _ if args.iter().all(|arg| arg.global().is_some()) => fold_inst(decls, modes, &function.insts[inst], &args),
             _ => None,
         };
-        let found = found.or_else(|| self.chosen_operand(op, &args))?;
+        let selects_aggregate = op == Op::Select && self.body.decls.shape(ty).is_none();
+        let found = if selects_aggregate { self.selected_aggregate(&args) } else { found }?;
         (self.body.function.type_of(self.body.decls, found) == ty).then_some(found)
     }
 
-    /// The operand that an op gives because of what another one is.
-    fn chosen_operand(&self, op: Op, args: &Args) -> Option<Value> {
-        let lanes = |index: usize| {
-            self.body.decls.datum(args[index]).and_then(|datum| Some((datum.uniform()?, datum.shape.scalar)))
-        };
-        match op {
-            Op::Select if args[1] == args[2] => return Some(args[1]),
-            Op::Select => return lanes(0).map(|(taken, _)| args[if taken != 0 { 1 } else { 2 }]),
-            Op::And | Op::Or | Op::Xor | Op::IAdd | Op::ISub | Op::IMul | Op::Shl | Op::UShr | Op::SShr => {}
-            _ => return None,
-        }
-        let known = if op.is_commutative() && args[0].global().is_some() { 0 } else { 1 };
-        args[known].global()?;
-        let (bits, scalar) = lanes(known).filter(|(_, scalar)| scalar.kind != Kind::Float)?;
-        let (constant, other) = (args[known], args[1 - known]);
-        match op {
-            Op::And | Op::IMul if bits == 0 => Some(constant),
-            Op::Or if bits == scalar.mask() => Some(constant),
-            Op::And => (bits == scalar.mask()).then_some(other),
-            Op::IMul => (bits == 1).then_some(other),
-            _ => (bits == 0).then_some(other),
-        }
+    /// The result of a `select` of structs, arrays or pointers, which rules cannot describe.
+    fn selected_aggregate(&self, args: &Args) -> Option<Value> {
+        let condition = || self.body.decls.scalar_bits(args[0]);
+        if args[1] == args[2] { Some(args[1]) } else { Some(args[if condition()? != 0 { 1 } else { 2 }]) }
     }
 
     /// Whether the terminator of `block` can lose edges and leave the control flow structured.

@@ -4,10 +4,11 @@
 //! booleans have [`Facts`], and pairs of compared values a set of possible orders. Both narrow along the edges of
 //! the dominator tree. The e-graph cannot do this, since its facts must hold wherever a value is used.
 
+use super::peephole::{Peephole, no_facts};
 use crate::analysis::facts::order::{self, Domain, Orders};
 use crate::analysis::facts::{self, Facts, Known};
 use crate::analysis::ranges::InitialRanges;
-use crate::ir::{Block, Datum, Inst, Kind, Op, Scalar, Substitution, Terminator, Value};
+use crate::ir::{Block, Datum, Inst, Kind, Op, Scalar, Shape, Substitution, Terminator, Value};
 use crate::passes::Body;
 use crate::passes::pass::Pass;
 use crate::support::hash::HashMap;
@@ -31,6 +32,7 @@ enum Undo {
 struct Walk<'a, 'b> {
     body: &'a mut Body<'b>,
     initial: InitialRanges,
+    peephole: Peephole<'b>,
     ranges: HashMap<Inst, Facts>,
     orders: HashMap<Pair, Orders>,
     log: Vec<Undo>,
@@ -48,8 +50,18 @@ fn run(body: &mut Body) -> bool {
     blocks.sort_unstable_by_key(|&block| body.cfg.subtree(block).start);
     let (ranges, orders, log, substitution) = Default::default();
     let initial = InitialRanges::new(&body.view(), body.workgroup);
-    let mut walk =
-        Walk { body, initial, ranges, orders, log, substitution, is_settled: EntitySet::new(), changed: false };
+    let peephole = Peephole::new(body, None);
+    let mut walk = Walk {
+        body,
+        initial,
+        peephole,
+        ranges,
+        orders,
+        log,
+        substitution,
+        is_settled: EntitySet::new(),
+        changed: false,
+    };
     // Where each open subtree ends, and how long the log was before it.
     let mut open: Vec<(u32, usize)> = Vec::new();
     for block in blocks {
@@ -206,11 +218,11 @@ impl Walk<'_, '_> {
                 data.args.iter().any(is_known).then_some(())?;
                 let operands = data.args.iter().map(|&arg| Some((self.scalar(arg)?, self.range(arg)?)));
                 let operands: SmallVec<[_; 4]> = operands.collect::<Option<_>>()?;
-                if let [(_, a), (_, b)] = &operands[..] {
-                    let same = unchanged_operand(op, a, b).map(|index| data.args[index]);
-                    if same.is_some_and(|same| self.body.function.type_of(self.body.decls, same) == data.ty) {
-                        return same;
-                    }
+                let facts = |value: Value, shape: Shape| {
+                    value.inst().and_then(|inst| self.ranges.get(&inst).copied()).unwrap_or(no_facts(value, shape))
+                };
+                if let Some(same) = self.peephole.equal_value(self.body, inst, &facts) {
+                    return Some(same);
                 }
                 let known = operands.iter().enumerate();
                 let known = known.map(|(identity, (scalar, facts))| Known { shape: (*scalar).into(), facts, identity });
@@ -236,18 +248,4 @@ impl Walk<'_, '_> {
 
 fn truth(holds: bool) -> Facts {
     Facts::of_constant(&Datum::splat(Scalar::BOOL.into(), holds.into()))
-}
-
-/// Which operand `a op b` is sure to equal.
-fn unchanged_operand(op: Op, a: &Facts, b: &Facts) -> Option<usize> {
-    let is_first = |a: &Facts, b: &Facts| match op {
-        Op::UMin => a.unsigned.1 <= b.unsigned.0,
-        Op::UMax => a.unsigned.0 >= b.unsigned.1,
-        Op::SMin => a.signed.1 <= b.signed.0,
-        Op::SMax => a.signed.0 >= b.signed.1,
-        Op::UMod => a.unsigned.1 < b.unsigned.0,
-        Op::And => (a.zeros | b.ones).trailing_ones() >= u64::BITS - a.unsigned.1.leading_zeros(),
-        _ => false,
-    };
-    if is_first(a, b) { Some(0) } else { (op.is_commutative() && is_first(b, a)).then_some(1) }
 }

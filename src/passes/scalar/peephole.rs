@@ -1,0 +1,252 @@
+//! Applies the rules that need no cost model: those marked `:simplifies` or `:refines`, and those whose right side
+//! only moves bits or is a constant.
+//!
+//! Whether float arithmetic may be rewritten depends on its users, anywhere in the module, and those restrictions go
+//! out of date with every pass. So [`PASS`], which runs among the other simplifications, leaves float arithmetic alone.
+//! [`FLOAT_PASS`] computes the restrictions first and then applies every rule.
+
+use crate::analysis::facts::Facts;
+use crate::analysis::ranges;
+use crate::egraph::{self, PassTrace, Restricted, Restrictions, Tally};
+use crate::ir::{
+    Args, Builder, Decls, Effect, Flags, Freedoms, Function, Inst, InstData, Kind, Modes, Op, Shape, Value,
+};
+use crate::passes::edit::{self, Fate};
+use crate::passes::pass::{Changes, Pass};
+use crate::passes::{Body, ModuleContext};
+use crate::rules::matcher::{Handle, Matcher};
+use crate::rules::rewrite::{Rewrite, Site, Step};
+use crate::rules::syntax::Term;
+use crate::rules::{Rule, RuleId};
+use crate::semantics::eval::fold_inst;
+use std::cell::RefCell;
+
+pub static PASS: Pass = Pass::function("peephole", |body| run(body, None)).also_after(&[
+    Changes::SELECTS,
+    Changes::SHARED,
+    Changes::BLOCKS,
+]);
+pub static FLOAT_PASS: Pass = Pass::module("float-peephole", run_with_floats);
+
+/// Rewrites may add this many instructions to a function, plus one for each that it has. Only a user's rules that
+/// expand without end get that far.
+const MIN_GROWTH: usize = 64;
+
+fn run_with_floats(context: &mut ModuleContext) {
+    let ModuleContext { module, live, settings, clean_up } = context;
+    let restrictions = Restrictions::new(module, live, settings.invariant_position);
+    for &func in live.iter() {
+        let workgroup = ranges::workgroup_size(module, func);
+        let mut body = Body { workgroup, ..Body::new(&mut module.decls, &mut module.functions[func], *settings) };
+        if run(&mut body, Some(restrictions.of(func))) {
+            clean_up(&mut body);
+        }
+    }
+}
+
+fn run(body: &mut Body, restricted: Option<Restricted>) -> bool {
+    let mut peephole = Peephole::new(body, restricted);
+    let growth_left = body.rewrite_growth_left.get_or_insert(peephole.first_new + MIN_GROWTH);
+    edit::rewrite(body.decls, body.function, &body.cfg, |builder, inst| {
+        let Some((rule, rewrite)) = peephole.find(builder.decls, builder.function, inst, &no_facts, |_| true) else {
+            return Fate::Keep;
+        };
+        let Some(left) = growth_left.checked_sub(rewrite.ops().count().saturating_sub(1)) else { return Fate::Keep };
+        *growth_left = left;
+        let first_built = builder.function.insts.len();
+        let value = build(builder, peephole.settings.modes, inst, &rewrite);
+        peephole.record(builder.decls, builder.function, (rule, &rewrite), (value, first_built));
+        Fate::Replace(value)
+    })
+}
+
+/// Bounds on floats may only be used in the e-graph, which protects what they come from.
+pub fn no_facts(_: Value, shape: Shape) -> Facts {
+    Facts { risky: true, ..Facts::unknown(shape.scalar) }
+}
+
+/// Finds the rules that apply to the instructions of one function, during one pass.
+pub struct Peephole<'a> {
+    settings: egraph::Settings<'a>,
+    tally: &'a RefCell<Tally>,
+    /// With `None`, float arithmetic is left alone.
+    restricted: Option<Restricted<'a>>,
+    /// The restrictions say nothing about instructions from this index on.
+    first_new: usize,
+    matcher: Matcher<Handle>,
+    trace: Option<PassTrace>,
+}
+
+impl<'a> Peephole<'a> {
+    pub fn new<'b: 'a>(body: &Body<'b>, restricted: Option<Restricted<'a>>) -> Peephole<'a> {
+        let tally = body.settings.tally;
+        let is_traced = tally.borrow().trace.is_some();
+        Peephole {
+            settings: body.settings.for_rules(),
+            tally,
+            restricted,
+            first_new: body.function.insts.len(),
+            matcher: Matcher::default(),
+            trace: is_traced.then(|| PassTrace::new(body.decls, body.function, &body.cfg)),
+        }
+    }
+
+    /// The operand or earlier value that a rule with a guard finds `inst` equal to, given these facts. The caller must
+    /// replace `inst` by it.
+    pub fn equal_value(&mut self, body: &Body, inst: Inst, facts: &dyn Fn(Value, Shape) -> Facts) -> Option<Value> {
+        let is_wanted = |rule: &Rule| rule.guard.is_some() && matches!(rule.right, Term::Variable(_));
+        let shape = |value| body.decls.shape(body.function.type_of(body.decls, value));
+        // Rules look through a cast between signs, but the facts and the type that are needed may be the cast's.
+        let operand = |value: Value| {
+            let is_cast = |&arg: &Value| {
+                body.function.defined_by(arg, Op::Bitcast).is_some_and(|cast| cast.args[0] == value)
+                    && shape(arg) == shape(value)
+            };
+            body.function.insts[inst].args.iter().copied().find(is_cast).unwrap_or(value)
+        };
+        let both = |value, shape| {
+            let own = facts(value, shape);
+            own.meet(&facts(operand(value), shape)).unwrap_or(own)
+        };
+        let (rule, rewrite) = self.find(body.decls, body.function, inst, &both, is_wanted)?;
+        let &[(Step::Value(value), _)] = &rewrite.steps[..] else { return None };
+        let has_type = |&value: &Value| body.function.type_of(body.decls, value) == body.function.insts[inst].ty;
+        let value = [value, operand(value)].into_iter().find(has_type)?;
+        self.record(body.decls, body.function, (rule, &rewrite), (value, usize::MAX));
+        Some(value)
+    }
+
+    /// The first rule that applies to `inst`, and its right side.
+    fn find(
+        &mut self,
+        decls: &Decls,
+        function: &Function,
+        inst: Inst,
+        facts: &dyn Fn(Value, Shape) -> Facts,
+        is_wanted: impl Fn(&Rule) -> bool,
+    ) -> Option<(RuleId, Rewrite)> {
+        let (settings, root) = (self.settings, &function.insts[inst]);
+        let rules = Some(settings.rules.starting_with(root.op)).filter(|rules| !rules.is_empty())?;
+        let granted = self.freedoms(decls, function, inst)?;
+        let site = Site::new(decls, function, root, facts).filter(|_| self.tally.borrow().allowance > 0)?;
+        let (operands, below) = site.outline();
+        let mut matcher = std::mem::take(&mut self.matcher);
+        let mut candidates =
+            rules.iter().filter(|(_, outline)| operands.covers(outline.operands) && below.covers(outline.below));
+        let found = candidates.find_map(|&(id, _)| {
+            let compiled @ (rule, program) = settings.rules.compiled(id);
+            let is_candidate = !program.only_offers && granted.contains(rule.needs) && is_wanted(rule);
+            (is_candidate && settings.allows(rule) && settings.suits(rule)).then_some(())?;
+            let mut rewrite = site.rewrite(&mut matcher, compiled)?;
+            rewrite.matched.push(inst);
+            self.is_valid(decls, function, rule, &rewrite).then_some((id, rewrite))
+        });
+        self.matcher = matcher;
+        found
+    }
+
+    /// The freedoms that a rule may use on `inst`, where one that only moves bits limits none. `None` if no rule may
+    /// match it here.
+    fn freedoms(&self, decls: &Decls, function: &Function, inst: Inst) -> Option<Freedoms> {
+        let data = &function.insts[inst];
+        let shapes = (decls.shape(function.type_of(decls, *data.args.first()?))?, decls.shape(data.ty)?);
+        let is_float = is_float_arithmetic(data.op, shapes);
+        let is_modelled = [shapes.0, shapes.1].iter().all(|shape| self.settings.modes.computes(shape.scalar));
+        (is_modelled || data.op.keeps_bits()).then_some(())?;
+        match self.restricted.filter(|_| (inst.as_u32() as usize) < self.first_new) {
+            // Removing a decorated instruction would lift its restrictions from its operands.
+            _ if is_float && (data.flags.precise || data.flags.fast_math.is_some()) => None,
+            Some(restricted) if is_float && restricted.is_invariant(inst) => None,
+            Some(restricted) => Some(self.settings.granted(data.flags, restricted.denied(inst), shapes)),
+            None => (!is_float).then_some(Freedoms::empty()),
+        }
+    }
+
+    /// Whether the matched instructions allow the rule, and its right side can be built in their place. Matches that
+    /// need more care are left to the e-graph.
+    fn is_valid(&self, decls: &Decls, function: &Function, rule: &Rule, rewrite: &Rewrite) -> bool {
+        let matched = || rewrite.matched.iter().map(|&inst| &function.insts[inst]);
+        let root = matched().next_back().expect("the root is matched");
+        let allows = |&inst: &Inst| self.freedoms(decls, function, inst).is_some_and(|own| own.contains(rule.needs));
+        let is_exact = !rule.needs.intersects(Freedoms::REARRANGE) && !root.flags.relaxed;
+        let is_constant = |&step: &u8| match rewrite.steps[usize::from(step)].0 {
+            Step::Value(value) => value.global().is_some(),
+            Step::Constant(_) => true,
+            Step::Op(..) => false,
+        };
+        let can_build = |&(ref step, shape): &(Step, Shape)| match *step {
+            Step::Value(_) => true,
+            _ if !self.settings.modes.computes(shape.scalar) => false,
+            Step::Constant(ref datum) => !root.flags.relaxed || !shape.scalar.is_float() || datum.uniform() == Some(0),
+            Step::Op(op, _, ref operands) => {
+                let is_float = is_float_arithmetic(op, (rewrite.steps[usize::from(operands[0])].1, shape));
+                self.settings.can_create(op, shape)
+                    && matched().all(|data| data.flags == root.flags)
+                    && (op.effect() == Effect::Pure || root.op.effect() != Effect::Pure)
+                    && (!is_float || self.restricted.is_some() && (is_exact || !operands.iter().all(is_constant)))
+            }
+        };
+        rewrite.matched.iter().all(allows) && rewrite.steps.iter().all(can_build)
+    }
+
+    /// Counts a rewrite whose result is `value`, and whose new instructions start at index `first_built`.
+    fn record(&self, decls: &Decls, function: &Function, (rule, rewrite): (RuleId, &Rewrite), result: (Value, usize)) {
+        let mut tally = self.tally.borrow_mut();
+        tally.count(rule);
+        if let Some((trace, pass)) = tally.trace.as_mut().zip(self.trace.as_ref()) {
+            pass.record(trace, (decls, function, self.settings.costs), rule, &rewrite.matched, result);
+        }
+    }
+}
+
+fn is_float_arithmetic(op: Op, (operand, result): (Shape, Shape)) -> bool {
+    !op.keeps_bits() && (operand.scalar.is_float() || result.scalar.is_float())
+}
+
+/// Appends the right side in place of `root`, and returns its result with the type of `root`.
+fn build(builder: &mut Builder, modes: &Modes, root: Inst, rewrite: &Rewrite) -> Value {
+    let InstData { ty, flags, .. } = builder.function.insts[root];
+    let (is_signed, mut values) = (builder.decls.is_signed(ty), Args::new());
+    for &(ref step, shape) in &rewrite.steps {
+        let value = match *step {
+            Step::Value(value) => value,
+            Step::Constant(ref datum) => {
+                let ty = builder.decls.numeric_type(shape, is_signed);
+                builder.decls.constant(ty, &datum.lanes).into()
+            }
+            Step::Op(op, lane, ref operands) => {
+                let mut args: Args = operands.iter().map(|&step| values[usize::from(step)]).collect();
+                let is_signed = match op {
+                    Op::UDiv | Op::UMod | Op::ZExt | Op::FToU => false,
+                    Op::Extract | Op::ExtractDyn => builder.decls.is_signed(builder.type_of(args[0])),
+                    _ => is_signed,
+                };
+                if matches!(op, Op::Select | Op::Splat | Op::Construct) {
+                    args.iter_mut().for_each(|arg| *arg = cast(builder, *arg, is_signed));
+                }
+                let data = InstData::new(op, builder.decls.numeric_type(shape, is_signed), args).with_imm(lane);
+                // An identity of integers need not hold at the 16 bits that a relaxed op may run at.
+                let has_floats = shape.scalar.is_float() || rewrite.steps[usize::from(operands[0])].1.scalar.is_float();
+                builder.flags = if has_floats { flags } else { Flags::default() };
+                let is_constant = data.args.iter().all(|arg| arg.global().is_some());
+                let folded = is_constant.then(|| fold_inst(builder.decls, modes, &data, &data.args)).flatten();
+                folded.unwrap_or_else(|| builder.push(data))
+            }
+        };
+        values.push(value);
+    }
+    cast(builder, values[values.len() - 1], is_signed)
+}
+
+/// An integer with this signedness. Other values are returned as they are.
+fn cast(builder: &mut Builder, value: Value, is_signed: bool) -> Value {
+    let from = builder.type_of(value);
+    match builder.decls.shape(from) {
+        Some(shape) if shape.scalar.kind == Kind::Int && builder.decls.is_signed(from) != is_signed => {
+            let ty = builder.decls.numeric_type(shape, is_signed);
+            builder.flags = Flags::default();
+            builder.op(Op::Bitcast, ty, &[value])
+        }
+        _ => value,
+    }
+}
