@@ -3,7 +3,7 @@
 use super::optimizer::Optimizer;
 use super::report::Report;
 use crate::backend::Listing;
-use crate::egraph::Tally;
+use crate::egraph::RewriteLog;
 use crate::ir::Module;
 use crate::pipeline::gpu;
 use crate::support::error::Error;
@@ -35,10 +35,10 @@ impl Optimizer {
     ///
     /// What the GPU cannot do at all is [`Error::Unsupported`].
     pub fn compile(&self, module: &Module) -> Result<Compiled, Error> {
-        let (mut module, tally) = (module.clone(), RefCell::new(Tally::new(self.options.max_rewrites)));
+        let (mut module, log) = (module.clone(), RefCell::new(RewriteLog::new(self.options.max_rewrites)));
         self.options.edits.apply(&mut module)?;
-        let (listing, costs) = self.pipeline.compile(module, &tally)?;
+        let (listing, costs) = self.pipeline.compile(module, &log)?;
         let rules = &self.pipeline.backend.as_ref().expect("a target with listings has a back end").rules;
-        Ok(Compiled { listing, report: Report::new(costs, &tally.into_inner(), rules) })
+        Ok(Compiled { listing, report: Report::new(costs, &log.into_inner(), rules) })
     }
 }

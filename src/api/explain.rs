@@ -2,7 +2,7 @@
 
 use crate::api::optimizer::Optimizer;
 use crate::api::report::Report;
-use crate::egraph::{Outcome, Tally, Trace};
+use crate::egraph::{Outcome, RewriteLog, Trace};
 use crate::ir::Module;
 use crate::rules::{self, Rule};
 use crate::support::error::Error;
@@ -87,9 +87,9 @@ impl Optimizer {
     }
 
     fn traced(&self, module: &Module, trace: Trace) -> Result<(Report, Trace), Error> {
-        let tally = RefCell::new(Tally { trace: Some(trace), ..Tally::new(self.options.max_rewrites) });
-        let report = self.run(&mut module.clone(), &tally)?;
-        Ok((report, tally.into_inner().trace.unwrap_or_default()))
+        let log = RefCell::new(RewriteLog { trace: Some(trace), ..RewriteLog::new(self.options.max_rewrites) });
+        let report = self.run(&mut module.clone(), &log)?;
+        Ok((report, log.into_inner().trace.unwrap_or_default()))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::options::Options;
 use super::report::{Optimized, Report, Status};
 use crate::backend::Stage;
-use crate::egraph::Tally;
+use crate::egraph::RewriteLog;
 use crate::formats::spirv;
 use crate::ir::Module;
 use crate::pipeline::gpu::Backend;
@@ -72,12 +72,12 @@ impl Optimizer {
 
     /// Optimizes a module in place. After an error it must not be used.
     pub fn optimize(&self, module: &mut Module) -> Result<Report, Error> {
-        self.run(module, &RefCell::new(Tally::new(self.options.max_rewrites)))
+        self.run(module, &RefCell::new(RewriteLog::new(self.options.max_rewrites)))
     }
 
-    pub(crate) fn run(&self, module: &mut Module, tally: &RefCell<Tally>) -> Result<Report, Error> {
+    pub(crate) fn run(&self, module: &mut Module, log: &RefCell<RewriteLog>) -> Result<Report, Error> {
         self.options.edits.apply(module)?;
-        let costs = self.pipeline.optimize(module, tally)?;
-        Ok(Report::new(costs, &tally.borrow(), &self.pipeline.rules))
+        let costs = self.pipeline.optimize(module, log)?;
+        Ok(Report::new(costs, &log.borrow(), &self.pipeline.rules))
     }
 }

@@ -1,6 +1,6 @@
 //! What an optimization did.
 
-use crate::egraph::Tally;
+use crate::egraph::RewriteLog;
 use crate::pipeline::Estimates;
 use crate::rules::RuleSet;
 use std::collections::BTreeMap;
@@ -33,13 +33,13 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(costs: Estimates, tally: &Tally, rules: &RuleSet) -> Report {
+    pub(super) fn new(costs: Estimates, log: &RewriteLog, rules: &RuleSet) -> Report {
         Report {
             status: Status::Optimized,
-            reason: tally.hindrance(),
+            reason: log.hindrance(),
             cost_before: costs.before,
             cost_after: costs.after,
-            rules: tally.applied.iter().map(|(&id, &count)| (rules.name(id).to_owned(), count)).collect(),
+            rules: log.applied.iter().map(|(&id, &count)| (rules.name(id).to_owned(), count)).collect(),
         }
     }
 }

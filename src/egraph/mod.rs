@@ -96,7 +96,7 @@ impl Settings<'_> {
 
 /// What the rules have done so far.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct RewriteLog {
     /// How often each rule was applied, in the e-graph or by a pass.
     pub applied: HashMap<RuleId, u64>,
     /// How many more applications are allowed.
@@ -112,9 +112,9 @@ pub struct Tally {
     pub trace: Option<Trace>,
 }
 
-impl Tally {
-    pub fn new(allowance: Option<u64>) -> Tally {
-        Tally { allowance: allowance.unwrap_or(u64::MAX), ..Tally::default() }
+impl RewriteLog {
+    pub fn new(allowance: Option<u64>) -> RewriteLog {
+        RewriteLog { allowance: allowance.unwrap_or(u64::MAX), ..RewriteLog::default() }
     }
 
     /// The freedoms that rules may use from now on. Once a rule has relied on the bounds of a float, no later round may
@@ -161,14 +161,14 @@ pub fn optimize(
     (cfg, ranges): (&ControlFlow, &InitialRanges),
     restricted: Restricted,
     settings: &Settings,
-    tally: &mut Tally,
+    log: &mut RewriteLog,
 ) -> bool {
     let loops = cfg.loops(function);
-    match without_clock(|| rewrite(decls, (function, cfg, &loops), ranges, restricted, settings, tally)) {
+    match without_clock(|| rewrite(decls, (function, cfg, &loops), ranges, restricted, settings, log)) {
         Ok(rewritten) => rewritten.map(|rewritten| *function = rewritten).is_some(),
         Err(cause) => {
-            tally.failure = Some(format!("the arithmetic of a function was left unchanged, because {cause}"));
-            tally.trace.iter_mut().for_each(Trace::forget_graph);
+            log.failure = Some(format!("the arithmetic of a function was left unchanged, because {cause}"));
+            log.trace.iter_mut().for_each(Trace::forget_graph);
             false
         }
     }
@@ -186,17 +186,17 @@ fn rewrite(
     ranges: &InitialRanges,
     restricted: Restricted,
     settings: &Settings,
-    tally: &mut Tally,
+    log: &mut RewriteLog,
 ) -> Result<Option<Function>, &'static str> {
     let (mut egraph, skeleton) =
         import::import(&FunctionInfo { decls, function, cfg, loops, restricted }, ranges, settings);
-    let applied = saturate::saturate(&mut egraph, skeleton.size, settings, tally);
+    let applied = saturate::saturate(&mut egraph, skeleton.size, settings, log);
     if egraph.analysis.has_contradiction {
         return Err("two rules contradict each other; check your rule files with `eggshade rules prove`");
     }
-    tally.has_replacements |= !egraph.analysis.replacements.is_empty();
+    log.has_replacements |= !egraph.analysis.replacements.is_empty();
     // Even if no rule applied, there may be duplicates to merge or loop invariants to hoist.
-    let is_idle = !applied && egraph.analysis.folds == 0 && !skeleton.has_duplicates && tally.trace.is_none();
+    let is_idle = !applied && egraph.analysis.folds == 0 && !skeleton.has_duplicates && log.trace.is_none();
     if is_idle && cfg.order().iter().all(|&block| loops.depth(block) == 0) {
         return Ok(None);
     }
@@ -208,7 +208,7 @@ fn rewrite(
     let placed = placed.ok_or("a value could not be placed; please report this as a bug")?;
     let cost = |function: &Function| settings.costs.function(decls, (function, cfg, loops), &|_| 0);
     let is_kept = !settings.rejects_dearer || cost(&placed) <= cost(function);
-    if let Some(trace) = &mut tally.trace {
+    if let Some(trace) = &mut log.trace {
         let info = FunctionInfo { decls, function, cfg, loops, restricted };
         explain::Explainer::new(&info, settings, &view, &skeleton, &extraction).record(trace, is_kept);
     }

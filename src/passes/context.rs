@@ -3,7 +3,7 @@
 use super::pass::Changes;
 use crate::analysis::control_flow::{ControlFlow, FunctionView};
 use crate::analysis::structure::Structure;
-use crate::egraph::{self, Tally};
+use crate::egraph::{self, RewriteLog};
 use crate::ir::{Decls, Func, Function, Loops, Modes, Module};
 use crate::semantics::FloatMode;
 use std::cell::RefCell;
@@ -19,13 +19,13 @@ pub struct Settings<'a> {
     pub arithmetic: egraph::Settings<'a>,
     pub float: FloatMode,
     pub invariant_position: bool,
-    pub tally: &'a RefCell<Tally>,
+    pub log: &'a RefCell<RewriteLog>,
 }
 
 impl<'a> Settings<'a> {
     /// What rules may do now. Earlier rewrites can have reduced their freedoms.
     pub fn for_rules(&self) -> egraph::Settings<'a> {
-        egraph::Settings { freedoms: self.tally.borrow().freedoms(self.float), ..self.arithmetic }
+        egraph::Settings { freedoms: self.log.borrow().freedoms(self.float), ..self.arithmetic }
     }
 }
 

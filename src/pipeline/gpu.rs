@@ -5,7 +5,7 @@ use super::manager::PassManager;
 use super::schedule;
 use super::{Estimates, Level, Pipeline};
 use crate::backend::{Expander, Listing, Reach, Stage, Unit, expand_exact_floats, scalarize};
-use crate::egraph::{Budget, Output, Restrictions, Settings, Tally};
+use crate::egraph::{Budget, Output, Restrictions, RewriteLog, Settings};
 use crate::ir::{self, Flags, Freedoms, Func, Inst, Modes, Module, Scalar, spv};
 use crate::rules::{RuleFile, RuleSet, built_in};
 use crate::semantics::FloatMode;
@@ -72,20 +72,20 @@ fn expand_floats(expander: &mut Expander, module: &mut Module, freedoms: Freedom
 }
 
 impl Pipeline {
-    pub fn compile(&self, mut module: Module, tally: &RefCell<Tally>) -> Result<(Listing, Estimates), Error> {
+    pub fn compile(&self, mut module: Module, log: &RefCell<RewriteLog>) -> Result<(Listing, Estimates), Error> {
         let target = gpu(&self.target)?;
         let backend = self.backend.as_ref().expect("a GPU has one");
         let (cost_before, modes) = (self.costs.estimate(&module), Modes::new(&module));
         let mut expander = Expander::new(target, &backend.rules);
         expander.is_fast = self.float == FloatMode::Fast;
-        self.scalarize(&mut module, &modes, &mut expander, tally)?;
+        self.scalarize(&mut module, &modes, &mut expander, log)?;
         let cost_after = self.costs.estimate(&module);
 
         let restrictions = Restrictions::new(&module, &module.call_order(), self.invariant_position);
         let mut unit = Unit::new(module, &|func, inst| restrictions.denied(func, inst))?;
         let (module, kernels) = unit.module();
         for func in kernels {
-            self.select(module, func, &modes, &mut expander, tally)?;
+            self.select(module, func, &modes, &mut expander, log)?;
         }
 
         let mut listing = unit.into_listing(&self.target)?;
@@ -98,7 +98,7 @@ impl Pipeline {
                 error
             }
         })?;
-        expander.applied.iter().for_each(|&id| *tally.borrow_mut().applied.entry(id).or_default() += 1);
+        expander.applied.iter().for_each(|&id| *log.borrow_mut().applied.entry(id).or_default() += 1);
         Ok((listing, Estimates { before: cost_before, after: cost_after }))
     }
 
@@ -108,9 +108,9 @@ impl Pipeline {
     }
 
     /// No driver comes next, so loops are unrolled as far as the GPU's own compiler would.
-    fn pass_manager<'a>(&'a self, module: &Module, modes: &'a Modes, tally: &'a RefCell<Tally>) -> PassManager<'a> {
+    fn pass_manager<'a>(&'a self, module: &Module, modes: &'a Modes, log: &'a RefCell<RewriteLog>) -> PassManager<'a> {
         let limit = usize::from(self.target.data().flow.unroll).max(super::spirv::MAX_UNROLL_GROWTH);
-        PassManager::new(module, self.pass_settings(modes, Some(limit), tally), &self.disabled)
+        PassManager::new(module, self.pass_settings(modes, Some(limit), log), &self.disabled)
     }
 
     /// The portable round, and float arithmetic in single lanes of the GPU's own ops.
@@ -119,7 +119,7 @@ impl Pipeline {
         module: &mut Module,
         modes: &Modes,
         expander: &mut Expander,
-        tally: &RefCell<Tally>,
+        log: &RefCell<RewriteLog>,
     ) -> Result<(), Error> {
         module
             .functions
@@ -129,12 +129,12 @@ impl Pipeline {
         if self.float == FloatMode::Strict {
             // Folding `1.0 / 3.0` first would give another value than the expansion has at run time.
             expand_floats(expander, module, &|_, _, _, _| Freedoms::empty())?;
-            self.pass_manager(module, modes, tally).run(module, prepare);
+            self.pass_manager(module, modes, log).run(module, prepare);
             // The passes make ops on vectors, as of a store to a lane that is chosen at run time.
             module.call_order().iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
         } else {
             expand_exact_floats(expander, gpu(&self.target)?, module, modes);
-            let mut manager = self.pass_manager(module, modes, tally);
+            let mut manager = self.pass_manager(module, modes, log);
             manager.run(module, prepare);
             if self.level >= Level::O2 {
                 self.saturate(module, &mut manager);
@@ -159,12 +159,12 @@ impl Pipeline {
         func: Func,
         modes: &Modes,
         expander: &mut Expander,
-        tally: &RefCell<Tally>,
+        log: &RefCell<RewriteLog>,
     ) -> Result<(), Error> {
         let backend = self.backend.as_ref().expect("a GPU has one");
-        let mut freedoms = tally.borrow().freedoms(self.float);
+        let mut freedoms = log.borrow().freedoms(self.float);
         let clean_up = if self.level == Level::O0 { schedule::PROMOTE } else { schedule::SIMPLIFY };
-        let mut manager = self.pass_manager(module, modes, tally);
+        let mut manager = self.pass_manager(module, modes, log);
         manager.run_on(module, func, clean_up);
         for is_last in [false, true] {
             let restrictions = Restrictions::new(module, &[func], false);

@@ -68,11 +68,11 @@ impl<'a> PassManager<'a> {
         restricted: Restricted,
         settings: &egraph::Settings,
     ) -> bool {
-        let tally = &mut self.settings.tally.borrow_mut();
+        let log = &mut self.settings.log.borrow_mut();
         let cfg = self.control_flow(module, func);
         let view = FunctionView { decls: &module.decls, function: &module.functions[func], cfg, modes: settings.modes };
         let ranges = InitialRanges::new(&view, ranges::workgroup_size(module, func));
-        egraph::optimize(&mut module.decls, &mut module.functions[func], (cfg, &ranges), restricted, settings, tally)
+        egraph::optimize(&mut module.decls, &mut module.functions[func], (cfg, &ranges), restricted, settings, log)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::manager::PassManager;
 use super::{Estimates, Level, Pipeline, schedule};
-use crate::egraph::{Budget, Output, Restrictions, Settings, Tally};
+use crate::egraph::{Budget, Output, Restrictions, RewriteLog, Settings};
 use crate::ir::{self, Freedoms, Func, Modes, Module};
 use crate::passes::{self, pass::Changes};
 use crate::semantics::FloatMode;
@@ -15,14 +15,14 @@ const MAX_ROUNDS: usize = 2;
 pub(super) const MAX_UNROLL_GROWTH: usize = 128;
 
 impl Pipeline {
-    pub fn optimize(&self, module: &mut Module, tally: &RefCell<Tally>) -> Result<Estimates, Error> {
+    pub fn optimize(&self, module: &mut Module, log: &RefCell<RewriteLog>) -> Result<Estimates, Error> {
         module.must_validate = ir::validate(module).is_ok();
         let (cost_before, modes) = (self.costs.estimate(module), Modes::new(module));
         if self.level == Level::O0 {
             return Ok(Estimates { before: cost_before, after: cost_before });
         }
         let max_unroll_growth = (!self.target.data().flow.driver_unrolls).then_some(MAX_UNROLL_GROWTH);
-        let settings = self.pass_settings(&modes, max_unroll_growth, tally);
+        let settings = self.pass_settings(&modes, max_unroll_growth, log);
         let mut manager = PassManager::new(module, settings, &self.disabled);
         manager.run(module, schedule::PREPARE);
         if self.level >= Level::O2 {
@@ -37,7 +37,7 @@ impl Pipeline {
         &'a self,
         modes: &'a Modes,
         max_unroll_growth: Option<usize>,
-        tally: &'a RefCell<Tally>,
+        log: &'a RefCell<RewriteLog>,
     ) -> passes::Settings<'a> {
         let arithmetic = Settings {
             rules: &self.rules,
@@ -50,7 +50,7 @@ impl Pipeline {
             rejects_dearer: true,
         };
         let Pipeline { float, invariant_position, .. } = *self;
-        passes::Settings { modes, max_unroll_growth, arithmetic, float, invariant_position, tally }
+        passes::Settings { modes, max_unroll_growth, arithmetic, float, invariant_position, log }
     }
 
     /// Lets the e-graph and the passes take turns.
@@ -71,7 +71,7 @@ impl Pipeline {
             }
         }
         // The e-graph does not match through its replacements, so their users may still simplify.
-        if manager.settings.tally.borrow().has_replacements {
+        if manager.settings.log.borrow().has_replacements {
             manager.run(module, schedule::FLOAT_PEEPHOLE);
         }
     }

@@ -13,7 +13,7 @@ pub use bindings::Match;
 use super::analysis::{self, EGraph};
 use super::explain::Outcome;
 use super::view::View;
-use super::{Settings, Tally};
+use super::{RewriteLog, Settings};
 use crate::analysis::facts::Facts;
 use crate::ir::Freedoms;
 use crate::rules::syntax::MAX_SLOTS;
@@ -53,7 +53,7 @@ impl Budget {
 }
 
 /// Returns whether any rule applied.
-pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &mut Tally) -> bool {
+pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, log: &mut RewriteLog) -> bool {
     let Budget { iterations, nodes, .. } = settings.budget;
     let full_size = egraph.nodes().len() + (size + HEAD_START) * nodes;
     let max_nodes = full_size - size.saturating_sub(LONG_FUNCTION) * nodes.saturating_sub(LONG_FUNCTION_NODES);
@@ -65,31 +65,23 @@ pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &m
     let (mut wanted, mut inexact_left) = (Wanted { exact: 0, inexact: None, explores: true }, INEXACT_ITERATIONS);
     for round in 0..iterations {
         let view = &View::new(applier.egraph, &mut storage);
-        Searcher {
-            view,
-            settings,
-            plans,
-            wanted,
-            steps: &mut steps,
-            trace: tally.trace.as_mut(),
-            matches: &mut matches,
-        }
-        .run();
+        Searcher { view, settings, plans, wanted, steps: &mut steps, trace: log.trace.as_mut(), matches: &mut matches }
+            .run();
         applier.egraph.analysis.round = round + 1;
         let mut grew = false;
         // Simplifications go first, so that no alternatives are added to a class that is about to be replaced.
         let offers = |found: &&Match| settings.rules.compiled(found.rule).1.only_offers;
         for found in matches.iter().filter(|found| !offers(found)).chain(matches.iter().filter(offers)) {
-            if tally.allowance == 0 || applier.egraph.nodes().len() > max_nodes {
+            if log.allowance == 0 || applier.egraph.nodes().len() > max_nodes {
                 break;
             }
             if applier.apply(found) {
                 grew = true;
-                tally.count(found.rule);
+                log.count(found.rule);
                 relied.extend(
                     (0..MAX_SLOTS).filter(|slot| found.bounds_used >> slot & 1 != 0).map(|slot| found.class(slot)),
                 );
-                tally.trace.iter_mut().for_each(|trace| trace.note(Outcome::Applied, found));
+                log.trace.iter_mut().for_each(|trace| trace.note(Outcome::Applied, found));
             }
         }
         matches.clear();
@@ -97,8 +89,8 @@ pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, tally: &m
             applier.egraph.rebuild();
         }
         applied |= grew;
-        tally.is_over_budget |= steps == 0 || applier.egraph.nodes().len() > max_nodes;
-        tally.relies_on_bounds |= !relied.is_empty();
+        log.is_over_budget |= steps == 0 || applier.egraph.nodes().len() > max_nodes;
+        log.relies_on_bounds |= !relied.is_empty();
         let starts_inexact = !applier.egraph.analysis.is_inexact && settings.freedoms.intersects(Freedoms::REARRANGE);
         let starts_inexact = starts_inexact && (!grew || round + 1 >= EXACT_ITERATIONS);
         if applier.egraph.analysis.has_contradiction || steps == 0 || !grew && !starts_inexact {

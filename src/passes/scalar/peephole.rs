@@ -7,7 +7,7 @@
 
 use crate::analysis::facts::Facts;
 use crate::analysis::ranges;
-use crate::egraph::{self, PassTrace, Restricted, Restrictions, Tally};
+use crate::egraph::{self, PassTrace, Restricted, Restrictions, RewriteLog};
 use crate::ir::{
     Args, Builder, Decls, Effect, Flags, Freedoms, Function, Inst, InstData, Kind, Modes, Op, Shape, Value,
 };
@@ -68,7 +68,7 @@ pub fn no_facts(_: Value, shape: Shape) -> Facts {
 /// Finds the rules that apply to the instructions of one function, during one pass.
 pub struct Peephole<'a> {
     settings: egraph::Settings<'a>,
-    tally: &'a RefCell<Tally>,
+    log: &'a RefCell<RewriteLog>,
     /// With `None`, float arithmetic is left alone.
     restricted: Option<Restricted<'a>>,
     /// The restrictions say nothing about instructions from this index on.
@@ -79,11 +79,11 @@ pub struct Peephole<'a> {
 
 impl<'a> Peephole<'a> {
     pub fn new<'b: 'a>(body: &Body<'b>, restricted: Option<Restricted<'a>>) -> Peephole<'a> {
-        let tally = body.settings.tally;
-        let is_traced = tally.borrow().trace.is_some();
+        let log = body.settings.log;
+        let is_traced = log.borrow().trace.is_some();
         Peephole {
             settings: body.settings.for_rules(),
-            tally,
+            log,
             restricted,
             first_new: body.function.insts.len(),
             matcher: Matcher::default(),
@@ -128,7 +128,7 @@ impl<'a> Peephole<'a> {
         let (settings, root) = (self.settings, &function.insts[inst]);
         let rules = Some(settings.rules.starting_with(root.op)).filter(|rules| !rules.is_empty())?;
         let granted = self.freedoms(decls, function, inst)?;
-        let site = Site::new(decls, function, root, facts).filter(|_| self.tally.borrow().allowance > 0)?;
+        let site = Site::new(decls, function, root, facts).filter(|_| self.log.borrow().allowance > 0)?;
         let (operands, below) = site.outline();
         let mut matcher = std::mem::take(&mut self.matcher);
         let mut candidates =
@@ -191,9 +191,9 @@ impl<'a> Peephole<'a> {
 
     /// Counts a rewrite whose result is `value`, and whose new instructions start at index `first_built`.
     fn record(&self, decls: &Decls, function: &Function, (rule, rewrite): (RuleId, &Rewrite), result: (Value, usize)) {
-        let mut tally = self.tally.borrow_mut();
-        tally.count(rule);
-        if let Some((trace, pass)) = tally.trace.as_mut().zip(self.trace.as_ref()) {
+        let mut log = self.log.borrow_mut();
+        log.count(rule);
+        if let Some((trace, pass)) = log.trace.as_mut().zip(self.trace.as_ref()) {
             pass.record(trace, (decls, function, self.settings.costs), rule, &rewrite.matched, result);
         }
     }
