@@ -78,18 +78,15 @@ impl Optimizer {
     pub fn explain_graph(&self, module: &Module, number: usize) -> Result<String, Error> {
         let (_, trace) = self.traced(module, Trace::drawing(number.wrapping_sub(1)))?;
         let count = trace.changes.len();
-        let cause = if (1..=count).contains(&number) {
-            format!("change {number} was made by a pass, so it has no e-graph; choose another change")
-        } else {
-            format!("there is no change {number}: the rules make {count}")
-        };
-        trace.drawing.ok_or(Error::Option { cause })
+        trace
+            .drawing
+            .ok_or_else(|| Error::Option { cause: format!("there is no change {number}: the rules make {count}") })
     }
 
     fn traced(&self, module: &Module, trace: Trace) -> Result<(Report, Trace), Error> {
         let log = RefCell::new(RewriteLog { trace: Some(trace), ..RewriteLog::new(self.options.max_rewrites) });
         let report = self.run(&mut module.clone(), &log)?;
-        Ok((report, log.into_inner().trace.unwrap_or_default()))
+        Ok((report, log.into_inner().trace.unwrap_or_default().finish()))
     }
 }
 

@@ -80,3 +80,11 @@ fn uniform_work_is_counted_at_its_price() {
     let told = String::from_utf8(scratch.run("eggshade explain a.wgsl --target adreno6").stdout).unwrap();
     assert!(told.contains("matvec-uniforms") && !told.contains("saved   -"), "{told}");
 }
+
+#[test]
+fn a_rewrite_by_a_pass_is_listed_followed_and_drawn() {
+    assert_has(&explain("-O1").1, &["before  (fadd v3 0.0)", "after   v3", "rules   fadd-zero"]);
+    assert_has(&explain("-O1 --rule fadd-zero").1, &["won: "]);
+    assert_has(&explain("-O1 --dot").1, &["digraph", "[label=\"v3\", style=filled"]);
+    assert_has(&explain("-O1 --max-rewrites 0").1, &["0 expressions changed"]);
+}

@@ -1,5 +1,6 @@
 //! Draws the part of an e-graph below one class, in Graphviz's language.
 
+use super::changes::Change;
 use crate::egraph::extract::Extraction;
 use crate::egraph::node::Node;
 use crate::egraph::view::View;
@@ -33,4 +34,12 @@ pub fn draw(view: &View, extraction: &Extraction, root: Id, caption: &dyn Fn(&No
         dot += "  }\n";
     }
     dot + &edges + "}\n"
+}
+
+/// Draws a rewrite that a pass made as one class, whose members are the term before and the chosen term after.
+pub fn draw_rewrite(Change { before, after, .. }: &Change) -> String {
+    format!(
+        "digraph egraph {{\n  node [shape=box]\n  subgraph cluster_0 {{\n    style=dotted\n    \
+         before [label={before:?}]\n    after [label={after:?}, style=filled, fillcolor=lightblue]\n  }}\n}}\n"
+    )
 }

@@ -43,6 +43,8 @@ pub struct Trace {
     /// Each expression at which the followed rule matched, and how far it got there.
     pub outcomes: Vec<(String, Outcome)>,
     pub changes: Vec<Change>,
+    /// The changes that passes made.
+    pass_changes: Vec<Change>,
     pub drawing: Option<String>,
 }
 
@@ -53,6 +55,17 @@ impl Trace {
 
     pub fn drawing(change: usize) -> Trace {
         Trace { drawn: Some(change), ..Trace::default() }
+    }
+
+    /// Ends a run. The passes' changes are numbered after the e-graph's.
+    pub fn finish(mut self) -> Trace {
+        for change in std::mem::take(&mut self.pass_changes) {
+            if self.drawn == Some(self.changes.len()) {
+                self.drawing = Some(drawing::draw_rewrite(&change));
+            }
+            self.changes.push(change);
+        }
+        self
     }
 
     /// Drops what was noted about an e-graph that is not extracted from.

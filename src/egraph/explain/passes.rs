@@ -36,7 +36,7 @@ impl PassTrace {
         (value, first_built): (Value, usize),
     ) {
         let (labels, root) = (Labels { decls, function, purposes: self.purposes.clone() }, matched[matched.len() - 1]);
-        let before = spell(&labels, root.into(), &|inst| matched.contains(&inst)).to_string();
+        let before = spell(&labels, root.into(), &|inst| matched.contains(&inst));
         if trace.follows(rule) {
             trace.outcomes.push((format!("{} = {before}", labels.value(root.into())), Outcome::Won));
         }
@@ -44,12 +44,14 @@ impl PassTrace {
         if matched.iter().all(|&inst| function.insts[inst].op.is_move()) {
             return;
         }
-        let after = spell(&labels, value, &|inst| inst.as_u32() as usize >= first_built).to_string();
+        let after = spell(&labels, value, &|inst| inst.as_u32() as usize >= first_built);
         let price = |inst: Inst| f64::from(costs.instruction(decls, function, &function.insts[inst])) / f64::from(UNIT);
         let is_dead = |&inst: &Inst| inst == root || self.uses[inst] == 1 && value != inst.into();
         let built: f64 = function.insts.keys().skip(first_built).map(price).sum();
         let saved = matched.iter().copied().filter(is_dead).map(price).sum::<f64>() - built;
-        trace.changes.push(Change { place: labels.place(root), before, after, rules: [rule].into(), saved });
+        let (place, rules) = (labels.place(root), [rule].into());
+        let change = Change { place, before: before.to_string(), after: after.to_string(), rules, saved };
+        trace.pass_changes.push(change);
     }
 }
 
