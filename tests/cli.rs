@@ -13,6 +13,7 @@ mod cli {
     mod docs;
     mod dropin;
     mod encodings;
+    mod estimate;
     mod explain;
     mod faults;
     mod opt;

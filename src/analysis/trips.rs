@@ -157,6 +157,11 @@ impl Loop {
         run.value(value, trip, MAX_DEPTH * (trip + 1)).filter(|_| run.is_exact)
     }
 
+    /// Whether constants decide what a parameter of the header is on each trip, as they do for a counter.
+    pub fn is_counter(&self, view: &FunctionView, param: Value) -> bool {
+        Run { view, of: self, values: HashMap::default(), is_exact: true }.value(param, 1, 2 * MAX_DEPTH).is_some()
+    }
+
     /// Runs the tests that depend on constants alone, until one ends the loop.
     pub fn course(&self, view: &FunctionView) -> Option<Course> {
         let mut run = Run { view, of: self, values: HashMap::default(), is_exact: true };

@@ -27,7 +27,7 @@ impl Optimizer {
             files.push(RuleFile::checked(name, text)?);
         }
         let (mut rules, gpu) = (RuleSet::new(files.clone()), options.target.description());
-        let mut backend = gpu.map(|gpu| Backend::new(gpu, files, options.builtin_rules)).transpose()?;
+        let mut backend = gpu.map(|_| Backend::new(options.target.data(), files, options.builtin_rules)).transpose()?;
         if !options.rule_files.is_empty() || gpu.is_some_and(|gpu| !gpu.rules.is_empty()) {
             rules.settle_names()?;
             backend.as_mut().map_or(Ok(()), |backend| backend.rules.settle_names())?;

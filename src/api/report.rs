@@ -24,9 +24,10 @@ pub struct Report {
     pub status: Status,
     /// Why it was declined, or what held the optimizer back.
     pub reason: Option<String>,
-    /// The estimated cost of running the input once, in simple scalar instructions. 0 if it was declined.
+    /// The estimated cost of running the input once, as a driver would compile it, in simple scalar instructions.
+    /// 0 if it was declined.
     pub cost_before: f64,
-    /// The same for the output.
+    /// The same for the output. Work that any driver does, such as inlining, makes no difference between the two.
     pub cost_after: f64,
     /// How many times each rule was applied.
     pub rules: BTreeMap<String, u64>,

@@ -5,9 +5,11 @@
 //! [`Resource`] or an [`Intrinsic`] follows from that module.
 
 use super::{Inst, Intr, Opcode, Res, layout};
-use crate::analysis::alias::{Memory, Region};
-use crate::ir::spv::{self, Decoration, ExecutionModel, StorageClass};
-use crate::ir::{Decls, Effect, Func, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind, Value};
+use crate::analysis::alias::Memory;
+use crate::ir::spv::{self, ExecutionModel, StorageClass};
+use crate::ir::{
+    Decls, Effect, EntryPoint, Func, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind, Value,
+};
 use crate::target::{Class, Space};
 use cranelift_entity::PrimaryMap;
 
@@ -86,25 +88,17 @@ impl Resource {
         }
         let object = Memory::default().variable(decls, global);
         let is_struct = matches!(decls.type_kind(pointee), TypeKind::Struct { .. });
-        let is_fragment = |entry: &crate::ir::EntryPoint| entry.model == ExecutionModel::Fragment;
+        let is_fragment = |entry: &EntryPoint| entry.model == ExecutionModel::Fragment;
         let in_fragment =
             module.entry_points.iter().any(|entry| is_fragment(entry) && entry.interface.contains(&global))
                 || !module.entry_points.is_empty() && module.entry_points.iter().all(is_fragment);
-        let space = match class {
-            StorageClass::Uniform | StorageClass::StorageBuffer if is_struct && object.region == Region::Buffers => {
-                Space::Global
-            }
-            StorageClass::Uniform | StorageClass::PushConstant if is_struct => Space::Constant,
-            StorageClass::Input if decls.global_notes(global).has(Decoration::BuiltIn) => Space::System,
-            StorageClass::Input if in_fragment => Space::Varying,
-            StorageClass::Input => Space::Input,
-            StorageClass::Output if in_fragment => Space::Color,
-            StorageClass::Output => Space::Output,
-            StorageClass::Private => Space::Local,
-            StorageClass::Workgroup => Space::Shared,
-            _ => return None,
-        };
-        layout::is_addressable(decls, pointee).then_some(Resource { global, space, volatile: object.volatile })
+        let space = Space::of(decls, class, Some(global), in_fragment)?;
+        let is_block = is_struct || !matches!(space, Space::Constant | Space::Global);
+        (is_block && layout::is_addressable(decls, pointee)).then_some(Resource {
+            global,
+            space,
+            volatile: object.volatile,
+        })
     }
 
     /// The type of its contents.
@@ -137,7 +131,7 @@ impl Intrinsic {
         };
         Some(Intrinsic {
             func,
-            class: core.map_or(Class::Math, |data| classify(decls, data)),
+            class: core.map_or(Class::Math, |data| Class::of(decls, data)),
             effect,
             params,
             results: layout::lanes(decls, function.result)?,
@@ -148,27 +142,4 @@ impl Intrinsic {
 
 fn is_address_cast(decls: &Decls, data: &InstData) -> bool {
     decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::ConvertPtrToU)
-}
-
-/// The class of an intrinsic whose main instruction is `data`.
-pub fn classify(decls: &Decls, data: &InstData) -> Class {
-    use spv::Op::*;
-    let Some(raw) = decls.template(data) else {
-        return if matches!(data.op, Op::Load | Op::Store) { Class::Pointer } else { Class::Other };
-    };
-    let within = |first: spv::Op, last: spv::Op| (first as u32..=last as u32).contains(&(raw.opcode as u32));
-    match raw.opcode {
-        _ if within(ImageSampleImplicitLod, ImageDrefGather) => Class::Texture,
-        _ if within(ImageSparseSampleImplicitLod, ImageSparseDrefGather) => Class::Texture,
-        _ if within(ImageRead, ImageQuerySamples) => Class::Image,
-        _ if within(DPdx, FwidthCoarse) => Class::Derivative,
-        _ if within(AtomicLoad, AtomicXor) => Class::Atomic,
-        _ if within(EmitVertex, EndStreamPrimitive) => Class::Emit,
-        _ if within(GroupNonUniformElect, GroupNonUniformQuadSwap) => Class::Subgroup,
-        AtomicFAddEXT | AtomicFMinEXT | AtomicFMaxEXT => Class::Atomic,
-        ControlBarrier | MemoryBarrier => Class::Barrier,
-        Load | Store | CopyMemory => Class::Pointer,
-        _ if decls.effect(data) == Effect::Pure => Class::Math,
-        _ => Class::Other,
-    }
 }

@@ -206,7 +206,7 @@ fn rewrite(
         .ok_or("a value had only cyclic forms; please report this as a bug")?;
     let placed = extract::place(decls, (function, cfg, loops), &view, &skeleton, &extraction, settings.costs);
     let placed = placed.ok_or("a value could not be placed; please report this as a bug")?;
-    let cost = |function: &Function| settings.costs.function(decls, (function, cfg, loops), &|_| 0);
+    let cost = |function: &Function| settings.costs.function(decls, (function, cfg, loops));
     let is_kept = !settings.rejects_dearer || cost(&placed) <= cost(function);
     if let Some(trace) = &mut log.trace {
         let info = FunctionInfo { decls, function, cfg, loops, restricted };

@@ -90,6 +90,13 @@ impl Module {
         }
     }
 
+    /// Whether `func` is a fragment shader, or is in a module that has only fragment shaders.
+    pub(crate) fn is_fragment(&self, func: Func) -> bool {
+        let is_fragment = |entry: &EntryPoint| entry.model == spv::ExecutionModel::Fragment;
+        !self.entry_points.is_empty() && self.entry_points.iter().all(is_fragment)
+            || self.entry_points.iter().any(|entry| entry.func == func && is_fragment(entry))
+    }
+
     /// The functions that are run from outside: entry points and exports. With neither, all of them.
     pub(crate) fn roots(&self) -> Vec<Func> {
         let exported = |&func: &Func| self.functions[func].notes.has(spv::Decoration::LinkageAttributes);

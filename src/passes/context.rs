@@ -4,8 +4,9 @@ use super::pass::Changes;
 use crate::analysis::control_flow::{ControlFlow, FunctionView};
 use crate::analysis::structure::Structure;
 use crate::egraph::{self, RewriteLog};
-use crate::ir::{Decls, Func, Function, Loops, Modes, Module};
+use crate::ir::{Decls, Func, Function, InstData, Loops, Modes, Module};
 use crate::semantics::FloatMode;
+use crate::target::Costs;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -13,6 +14,7 @@ use std::rc::Rc;
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
     pub modes: &'a Modes,
+    pub costs: &'a Costs,
     /// How many instructions unrolling one loop may add. `None` leaves all loops to the driver.
     pub max_unroll_growth: Option<usize>,
     /// The rules for SPIR-V output. [`Self::for_rules`] gives these settings as they currently apply.
@@ -84,6 +86,11 @@ impl<'a> Body<'a> {
 
     pub fn loops(&self) -> Rc<Loops> {
         self.cfg.loops(self.function)
+    }
+
+    /// What an instruction costs on the target, in the units of its thresholds.
+    pub fn price(&self, data: &InstData) -> u32 {
+        self.settings.costs.instruction(self.decls, self.function, data)
     }
 
     pub fn view(&self) -> FunctionView<'_> {

@@ -11,7 +11,6 @@ pub mod interface;
 pub mod loops;
 pub mod memory;
 pub mod pass;
-mod price;
 pub mod scalar;
 
 pub use context::{Body, ModuleContext, Settings};

@@ -24,7 +24,7 @@ pub struct Backend {
 
 impl Backend {
     /// `files` are the portable ones.
-    pub fn new(target: &Description, files: Vec<Arc<RuleFile>>, has_built_in: bool) -> Result<Backend, Error> {
+    pub fn new(target: &Arc<Description>, files: Vec<Arc<RuleFile>>, has_built_in: bool) -> Result<Backend, Error> {
         let rules = rules_for(target, files, has_built_in)?;
         Ok(Backend { costs: target.machine_costs(&rules), rules })
     }
@@ -75,11 +75,10 @@ impl Pipeline {
     pub fn compile(&self, mut module: Module, log: &RefCell<RewriteLog>) -> Result<(Listing, Estimates), Error> {
         let target = gpu(&self.target)?;
         let backend = self.backend.as_ref().expect("a GPU has one");
-        let (cost_before, modes) = (self.costs.estimate(&module), Modes::new(&module));
+        let modes = Modes::new(&module);
         let mut expander = Expander::new(target, &backend.rules);
         expander.is_fast = self.float == FloatMode::Fast;
-        self.scalarize(&mut module, &modes, &mut expander, log)?;
-        let cost_after = self.costs.estimate(&module);
+        let estimates = self.scalarize(&mut module, &modes, &mut expander, log)?;
 
         let restrictions = Restrictions::new(&module, &module.call_order(), self.invariant_position);
         let mut unit = Unit::new(module, &|func, inst| restrictions.denied(func, inst))?;
@@ -99,7 +98,7 @@ impl Pipeline {
             }
         })?;
         expander.applied.iter().for_each(|&id| *log.borrow_mut().applied.entry(id).or_default() += 1);
-        Ok((listing, Estimates { before: cost_before, after: cost_after }))
+        Ok((listing, estimates))
     }
 
     fn runs(&self, stage: Stage) -> bool {
@@ -109,38 +108,42 @@ impl Pipeline {
 
     /// No driver comes next, so loops are unrolled as far as the GPU's own compiler would.
     fn pass_manager<'a>(&'a self, module: &Module, modes: &'a Modes, log: &'a RefCell<RewriteLog>) -> PassManager<'a> {
-        let limit = usize::from(self.target.data().flow.unroll).max(super::spirv::MAX_UNROLL_GROWTH);
+        let limit = self.target.data().flow.unroll.max(self.costs.thresholds.unroll_growth).into();
         PassManager::new(module, self.pass_settings(modes, Some(limit), log), &self.disabled)
     }
 
-    /// The portable round, and float arithmetic in single lanes of the GPU's own ops.
+    /// The portable round, and float arithmetic in single lanes of the GPU's own ops. The estimates are of the
+    /// portable round alone.
     fn scalarize(
         &self,
         module: &mut Module,
         modes: &Modes,
         expander: &mut Expander,
         log: &RefCell<RewriteLog>,
-    ) -> Result<(), Error> {
+    ) -> Result<Estimates, Error> {
         module
             .functions
             .values_mut()
             .for_each(|function| function.control &= !spv::FunctionControl::DONT_INLINE.bits());
         let prepare = if self.level == Level::O0 { schedule::PROMOTE_ALL } else { schedule::PREPARE };
-        if self.float == FloatMode::Strict {
+        let is_strict = self.float == FloatMode::Strict;
+        if is_strict {
             // Folding `1.0 / 3.0` first would give another value than the expansion has at run time.
             expand_floats(expander, module, &|_, _, _, _| Freedoms::empty())?;
-            self.pass_manager(module, modes, log).run(module, prepare);
-            // The passes make ops on vectors, as of a store to a lane that is chosen at run time.
-            module.call_order().iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
         } else {
             expand_exact_floats(expander, gpu(&self.target)?, module, modes);
-            let mut manager = self.pass_manager(module, modes, log);
+        }
+        let mut manager = self.pass_manager(module, modes, log);
+        let estimates = self.with_estimates(module, &mut manager, |module, manager| {
             manager.run(module, prepare);
-            if self.level >= Level::O2 {
-                self.saturate(module, &mut manager);
+            if self.level >= Level::O2 && !is_strict {
+                self.saturate(module, manager);
             }
-            let live = module.call_order();
-            live.iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
+        });
+        // Strict mode needs this too, since the passes make ops on vectors, as for a store to a lane chosen at run time.
+        let live = module.call_order();
+        live.iter().for_each(|&func| scalarize(&mut module.decls, &mut module.functions[func]));
+        if !is_strict {
             let restrictions = Restrictions::new(module, &live, self.invariant_position);
             let freedoms = |func, inst, flags: Flags, scalar| {
                 flags.freedoms(modes.freedoms(scalar)) - restrictions.denied(func, inst)
@@ -148,7 +151,7 @@ impl Pipeline {
             expand_floats(expander, module, &freedoms)?;
         }
         debug_assert_eq!(ir::verify(module), Ok(()), "after splitting arithmetic into lanes");
-        Ok(())
+        Ok(estimates)
     }
 
     /// Chooses the instructions of a function in lanes. The integer ops that the GPU lacks are expanded only when the

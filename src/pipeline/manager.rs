@@ -7,6 +7,7 @@ use crate::egraph::{self, Restricted};
 use crate::ir::{self, Func, Module};
 use crate::passes::pass::{Changes, Pass, Run};
 use crate::passes::{Body, ModuleContext, Settings};
+use crate::target::Estimate;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -17,11 +18,19 @@ pub struct PassManager<'a> {
     disabled: &'a [String],
     live: Vec<Func>,
     control_flow: SecondaryMap<Func, Option<ControlFlow>>,
+    /// What the last [`Step::Estimate`] found.
+    estimates: SecondaryMap<Func, Estimate>,
 }
 
 impl<'a> PassManager<'a> {
     pub fn new(module: &Module, settings: Settings<'a>, disabled: &'a [String]) -> PassManager<'a> {
-        PassManager { settings, disabled, live: module.call_order(), control_flow: SecondaryMap::new() }
+        PassManager {
+            settings,
+            disabled,
+            live: module.call_order(),
+            control_flow: SecondaryMap::new(),
+            estimates: SecondaryMap::new(),
+        }
     }
 
     /// The functions that can run, callees first.
@@ -51,13 +60,22 @@ impl<'a> PassManager<'a> {
 
     /// Runs function passes on one function, and returns what they changed.
     pub fn run_on(&mut self, module: &mut Module, func: Func, steps: &[Step]) -> Changes {
-        let workgroup = ranges::workgroup_size(module, func);
+        let (workgroup, is_fragment) = (ranges::workgroup_size(module, func), module.is_fragment(func));
         let function = &mut module.functions[func];
         let cfg = self.control_flow[func].take().unwrap_or_else(|| ControlFlow::new(function));
         let mut body = Body { workgroup, ..Body::with_cfg(&mut module.decls, function, cfg, self.settings) };
-        let changes = FunctionRun::new(self.disabled).steps(&mut body, steps);
+        let mut run = FunctionRun { is_fragment, ..FunctionRun::new(self.disabled) };
+        let changes = run.steps(&mut body, steps);
+        if let Some(estimate) = run.estimate {
+            self.estimates[func] = estimate;
+        }
         self.control_flow[func] = Some(body.cfg);
         changes
+    }
+
+    /// The cost of the module at the last [`Step::Estimate`], in simple scalar instructions.
+    pub fn estimate(&self, module: &Module) -> f64 {
+        self.settings.costs.total(&self.live, &module.roots(), &self.estimates)
     }
 
     /// Runs one round of the e-graph on a function, which keeps its control flow. Returns whether it may have changed.
@@ -96,22 +114,40 @@ struct FunctionRun<'a> {
     disabled: &'a [String],
     /// The passes that have run, and that no change has given new work since.
     settled: SmallVec<[&'static Pass; 24]>,
+    is_fragment: bool,
+    estimate: Option<Estimate>,
 }
 
 impl<'a> FunctionRun<'a> {
     fn new(disabled: &'a [String]) -> FunctionRun<'a> {
-        FunctionRun { disabled, settled: SmallVec::new() }
+        FunctionRun { disabled, settled: SmallVec::new(), is_fragment: false, estimate: None }
     }
 
     fn steps(&mut self, body: &mut Body, steps: &[Step]) -> Changes {
         let run = |step: &Step| match *step {
             Step::Run(pass) | Step::RunWith(pass, _) => self.pass(body, pass),
+            Step::Estimate(inner) => {
+                self.estimate = Some(self.estimate_after(body, inner));
+                Changes::empty()
+            }
             Step::Steps(inner) => self.steps(body, inner),
             Step::Repeat(times, inner) => {
                 (0..times).map(|_| self.steps(body, inner)).take_while(|changes| !changes.is_empty()).collect()
             }
         };
         steps.iter().map(run).collect()
+    }
+
+    fn estimate_after(&self, body: &mut Body, steps: &[Step]) -> Estimate {
+        let estimate = |body: &Body| body.settings.costs.estimate(&body.view(), &body.loops(), self.is_fragment);
+        let loops = body.loops();
+        if steps.is_empty() || body.cfg.order().iter().all(|&block| loops.depth(block) == 0) {
+            return estimate(body);
+        }
+        let (mut function, workgroup) = (body.function.clone(), body.workgroup);
+        let mut copy = Body { workgroup, ..Body::with_cfg(body.decls, &mut function, body.cfg.clone(), body.settings) };
+        FunctionRun { settled: self.settled.clone(), ..FunctionRun::new(self.disabled) }.steps(&mut copy, steps);
+        estimate(&copy)
     }
 
     fn pass(&mut self, body: &mut Body, pass: &'static Pass) -> Changes {

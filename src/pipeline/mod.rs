@@ -2,10 +2,13 @@
 //!
 //! [`spirv`] and [`gpu`] are the two schedules. Both run lists of passes from [`schedule`] through the [`manager`].
 
+mod estimate;
 pub mod gpu;
 mod manager;
 pub mod schedule;
 mod spirv;
+
+pub use estimate::Estimates;
 
 use crate::rules::RuleSet;
 use crate::semantics::FloatMode;
@@ -38,11 +41,4 @@ pub struct Pipeline {
     pub costs: Costs,
     /// `None` for the generic target.
     pub backend: Option<gpu::Backend>,
-}
-
-/// The estimated cost of a module before and after optimization.
-#[derive(Clone, Copy, Debug)]
-pub struct Estimates {
-    pub before: f64,
-    pub after: f64,
 }

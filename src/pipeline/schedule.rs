@@ -6,7 +6,7 @@ use crate::passes::loops::{exits, unroll};
 use crate::passes::memory::{copy_arrays, gvn, localize, mem2reg, narrow_loads, sroa, tables, workgroup};
 use crate::passes::pass::Pass;
 use crate::passes::scalar::{composites, dce, fast_math, merge_params, peephole, sccp, value_ranges};
-use Step::{Repeat, Run, RunWith, Steps};
+use Step::{Estimate, Repeat, Run, RunWith, Steps};
 
 pub enum Step {
     /// Runs a pass, unless it is disabled or nothing that it could use has changed since its last run.
@@ -16,6 +16,8 @@ pub enum Step {
     Steps(&'static [Step]),
     /// Runs the steps until they change nothing, or this many times.
     Repeat(usize, &'static [Step]),
+    /// Records what the function costs. If it has loops, the steps are first run on a copy of it.
+    Estimate(&'static [Step]),
 }
 
 /// Takes a front end's output to the form that the e-graph needs: no calls, local variables, structs or branches on
@@ -23,6 +25,9 @@ pub enum Step {
 pub const PREPARE: &[Step] = &[
     RunWith(&calls::PASS, SHRINK_CALLEE),
     Run(&localize::PASS),
+    Steps(CANONICALIZE),
+    // A driver would have done the same up to here, and would unroll next. This gives the report's `cost_before`.
+    Estimate(&[Repeat(3, &[Run(&unroll::PASS), Steps(CANONICALIZE)])]),
     Steps(SIMPLIFY),
     Run(&workgroup::PASS),
     Run(&exits::PASS),
@@ -36,6 +41,28 @@ pub const PREPARE: &[Step] = &[
 
 /// Follows the last round of the e-graph, if that made a one-way rewrite.
 pub const FLOAT_PEEPHOLE: &[Step] = &[RunWith(&peephole::FLOAT_PASS, SIMPLIFY)];
+
+/// The start of [`PREPARE`]: the work that every driver does too.
+pub const AS_A_DRIVER: &[Step] = PREPARE.split_at(4).0;
+
+/// The part of [`SIMPLIFY`] that every driver has.
+const CANONICALIZE: &[Step] = &[Repeat(
+    8,
+    &[
+        Run(&sroa::PASS),
+        Run(&mem2reg::PASS),
+        Run(&composites::PASS),
+        Run(&sccp::PASS),
+        Run(&tables::PASS),
+        Run(&gvn::PASS),
+        Run(&value_ranges::PASS),
+        Run(&merge_params::PASS),
+        Run(&dce::PASS),
+        Run(&narrow_loads::PASS),
+        Run(&dissolve::PASS),
+        Run(&simplify::PASS),
+    ],
+)];
 
 /// The passes that also run after each round of the e-graph.
 pub const SIMPLIFY: &[Step] = &[Repeat(
@@ -86,12 +113,13 @@ pub const PROMOTE: &[Step] =
 
 /// The passes that can be disabled, some of them more than once.
 pub fn passes() -> Vec<&'static Pass> {
-    fn gather(steps: &[Step]) -> Vec<&'static Pass> {
-        let passes = |step: &Step| match *step {
-            Run(pass) | RunWith(pass, _) => vec![pass],
-            Steps(inner) | Repeat(_, inner) => gather(inner),
-        };
-        steps.iter().flat_map(passes).collect()
-    }
-    gather(PREPARE)
+    passes_of(PREPARE)
+}
+
+pub fn passes_of(steps: &[Step]) -> Vec<&'static Pass> {
+    let passes = |step: &Step| match *step {
+        Run(pass) | RunWith(pass, _) => vec![pass],
+        Steps(inner) | Repeat(_, inner) | Estimate(inner) => passes_of(inner),
+    };
+    steps.iter().flat_map(passes).collect()
 }

@@ -11,26 +11,28 @@ use std::cell::RefCell;
 
 /// Rules can decide a branch, and losing the branch can give the rules more to do. This many turns are taken.
 const MAX_ROUNDS: usize = 2;
-/// How many instructions unrolling one loop may add to SPIR-V output.
-pub(super) const MAX_UNROLL_GROWTH: usize = 128;
 
 impl Pipeline {
     pub fn optimize(&self, module: &mut Module, log: &RefCell<RewriteLog>) -> Result<Estimates, Error> {
         module.must_validate = ir::validate(module).is_ok();
-        let (cost_before, modes) = (self.costs.estimate(module), Modes::new(module));
-        if self.level == Level::O0 {
-            return Ok(Estimates { before: cost_before, after: cost_before });
-        }
-        let max_unroll_growth = (!self.target.data().flow.driver_unrolls).then_some(MAX_UNROLL_GROWTH);
+        let (modes, costs) = (Modes::new(module), &self.costs);
+        let max_unroll_growth =
+            (!self.target.data().flow.driver_unrolls).then_some(costs.thresholds.unroll_growth.into());
         let settings = self.pass_settings(&modes, max_unroll_growth, log);
         let mut manager = PassManager::new(module, settings, &self.disabled);
-        manager.run(module, schedule::PREPARE);
-        if self.level >= Level::O2 {
-            self.saturate(module, &mut manager);
+        let estimates = self.with_estimates(module, &mut manager, |module, manager| {
+            if self.level >= Level::O1 {
+                manager.run(module, schedule::PREPARE);
+            }
+            if self.level >= Level::O2 {
+                self.saturate(module, manager);
+            }
+        });
+        if self.level >= Level::O1 {
+            manager.run(module, schedule::FINISH);
+            ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
         }
-        manager.run(module, schedule::FINISH);
-        ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
-        Ok(Estimates { before: cost_before, after: self.costs.estimate(module) })
+        Ok(estimates)
     }
 
     pub(super) fn pass_settings<'a>(
@@ -50,7 +52,7 @@ impl Pipeline {
             rejects_dearer: true,
         };
         let Pipeline { float, invariant_position, .. } = *self;
-        passes::Settings { modes, max_unroll_growth, arithmetic, float, invariant_position, log }
+        passes::Settings { modes, costs: &self.costs, max_unroll_growth, arithmetic, float, invariant_position, log }
     }
 
     /// Lets the e-graph and the passes take turns.

@@ -2,6 +2,7 @@
 
 pub mod eval;
 mod float_mode;
+pub mod geometry;
 pub mod interp;
 pub mod smt;
 

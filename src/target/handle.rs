@@ -69,13 +69,13 @@ impl Target {
         &self.0.about
     }
 
-    pub(crate) fn data(&self) -> &Description {
+    pub(crate) fn data(&self) -> &Arc<Description> {
         &self.0
     }
 
     /// The target's data, if it has the instructions that a listing needs.
     pub(crate) fn description(&self) -> Option<&Description> {
-        Some(self.data()).filter(|data| data.has_instructions())
+        Some(&*self.0).filter(|data| data.has_instructions())
     }
 }
 

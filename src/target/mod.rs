@@ -4,6 +4,7 @@
 //! e-graph see it as [`Costs`], and the back end asks it what is legal. No code names a GPU.
 
 mod builtin;
+mod classify;
 mod costs;
 mod data;
 mod description;
@@ -13,7 +14,7 @@ mod limits;
 mod table;
 mod tuning;
 
-pub use costs::{Absorbs, Costs, LACKING};
+pub use costs::{Absorbs, Costs, Estimate, LACKING};
 pub use data::{Class, Row, Space};
 pub use description::{Description, WIDTHS, op_name, op_named};
 pub use handle::Target;

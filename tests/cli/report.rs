@@ -54,10 +54,14 @@ fn the_page_ranks_modules_and_counts_rules() {
     let scratch = Scratch::empty();
     let shader = |body| format!("fn @f(%x: u32) -> u32 {{\n{body}\nreturn %y\n}}\n");
     scratch.write("in/a-none.sir", shader("%y = iadd %x, 1"));
-    scratch.write("in/b-all.sir", shader("%n = not %x\n%y = not %n"));
-    scratch.write("in/c-half.sir", shader("%a = iadd %x, 1\n%n = not %a\n%z = not %n\n%y = xor %z, %x"));
-    scratch.write("own.rules", "(rule own-rule (not (not ?x)) => ?x)");
-    scratch.succeeds("eggshade opt in -o out --no-builtin-rules --rules own.rules --report report.html");
+    scratch.write("in/b-all.sir", shader("%n = bitrev %x\n%y = bitrev %n"));
+    scratch.write("in/c-half.sir", shader("%a = iadd %x, 1\n%n = bitrev %a\n%z = bitrev %n\n%y = xor %z, %x"));
+    scratch.write("own.rules", "(rule own-rule (bitrev (bitrev ?x)) => ?x)");
+    // This target has no fixed cost, so a module can lose all of its cost.
+    scratch.write("bare.toml", "format = 1\nname = \"bare\"");
+    scratch.succeeds(
+        "eggshade opt in -o out --target bare.toml --no-builtin-rules --rules own.rules --report report.html",
+    );
     let page = scratch.text("report.html");
     assert!(["b-all", "c-half", "a-none"].map(|name| page.find(name).unwrap()).is_sorted());
     assert_has(&page, &["<code>own-rule</code><td>2<td>2", "own-rule ×1", "<span>100%</span>"]);

@@ -3,7 +3,6 @@
 use super::lanes::{Splitter, flat_type, scalars};
 use super::scalarize::Lanes;
 use super::{Writer, unsupported};
-use crate::backend::interface::classify;
 use crate::backend::layout;
 use crate::ir::spv::{self, GlslStd450Op, StorageClass};
 use crate::ir::{Decls, Function, InstData, Loc, Op, Operand, Raw, Scalar, Terminator, Type, Value};
@@ -47,7 +46,7 @@ impl Splitter<'_> {
             return Err(unsupported("a pointer or handle is derived in too many steps for linear IR"));
         }
         let pointer = self.decls().pointer(data.ty);
-        let has_coordinates = matches!(classify(self.decls(), data), Class::Texture | Class::Image);
+        let has_coordinates = matches!(Class::of(self.decls(), data), Class::Texture | Class::Image);
         let chooses = data.op == Op::Access && matches!(pointer, Some((StorageClass::UniformConstant, _)));
         let mut copy = InstData { loc: Loc::NONE, ..data.clone() };
         for (position, arg) in copy.args.iter_mut().enumerate() {

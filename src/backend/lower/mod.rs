@@ -10,7 +10,6 @@ mod copies;
 mod emit;
 mod exact;
 mod expand;
-mod geometry;
 mod intrinsics;
 mod lanes;
 mod scalarize;

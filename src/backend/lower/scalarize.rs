@@ -1,8 +1,8 @@
 //! Splits arithmetic on vectors and matrices into ops on single lanes, between `extract`s and a `construct`.
 
-use super::{Writer, geometry, rewrite};
-use crate::backend::interface::classify;
+use super::{Writer, rewrite};
 use crate::ir::{Decls, Function, InstData, Op, Scalar, Shape, Signature, Type, Value, spv};
+use crate::semantics::geometry::{self, LaneBuilder};
 use crate::target::Class;
 use smallvec::SmallVec;
 
@@ -125,7 +125,7 @@ impl Writer<'_> {
         use spv::Op::{IAddCarry, ISubBorrow, SMulExtended, UMulExtended};
         let opcode = self.builder.decls.template(data)?.opcode;
         let shape = self.shape(*data.args.first()?)?;
-        if classify(self.builder.decls, data) == Class::Derivative && shape.is_vector() {
+        if Class::of(self.builder.decls, data) == Class::Derivative && shape.is_vector() {
             let (ty, lanes) = (self.ty(shape.scalar), self.lanes(data.args[0]));
             let each = |lane| self.builder.push(InstData::new(Op::Raw, ty, [lane]).with_imm(data.imm));
             let lanes: Lanes = lanes.into_iter().map(each).collect();
@@ -154,5 +154,22 @@ impl Writer<'_> {
         }
         lows.extend(highs);
         Some(self.compose(data.ty, &lows))
+    }
+}
+
+impl LaneBuilder for Writer<'_> {
+    type Lane = Value;
+
+    fn same(&mut self, op: Op, args: &[Value]) -> Value {
+        Writer::same(self, op, args)
+    }
+
+    fn compare(&mut self, op: Op, a: Value, b: Value) -> Value {
+        self.op(op, Scalar::BOOL, &[a, b])
+    }
+
+    fn number(&mut self, like: Value, value: u8) -> Value {
+        let scalar = self.scalar(like);
+        self.constant(scalar, if scalar.is_float() { scalar.encode(value.into()) } else { value.into() })
     }
 }

@@ -9,7 +9,8 @@ use crate::ir::{
     Args, Block, Builder, Edge, Effect, Inst, InstData, Merge, Op, Terminator, Type, TypeKind, Value, spv,
 };
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, debug_values, edit, price};
+use crate::passes::{Body, debug_values, edit};
+use crate::target::UNIT;
 use smallvec::{SmallVec, smallvec};
 use std::mem::take;
 
@@ -19,10 +20,6 @@ pub static PASS: Pass = Pass::function("if-convert", run)
     .makes(Changes::MOVED.union(Changes::SELECTS))
     .idempotent();
 
-/// How many lanes of arithmetic all arms may hold together.
-const MAX_COST: usize = 12;
-/// The same, where the shader asks for flattening.
-const MAX_COST_ON_REQUEST: usize = 32;
 /// How many ways a switch may have.
 const MAX_WAYS: usize = 8;
 /// How many instructions of any kind, and blocks, an arm may have.
@@ -32,7 +29,7 @@ const MAX_ARM_LENGTH: usize = 48;
 struct Arm {
     blocks: SmallVec<[Block; 2]>,
     args: Args,
-    cost: usize,
+    cost: u32,
 }
 
 fn run(body: &mut Body) -> bool {
@@ -62,8 +59,11 @@ fn convert(body: &mut Body, header: Block) -> Option<()> {
     let lanes: usize =
         body.function.blocks[merge].params.iter().map(|&param| lanes_to_choose(body, param)).sum::<Option<_>>()?;
     // The selects of two ways take the place of the branch. Each further way needs a test, and selects of its own.
-    let cost = arms.iter().map(|arm| arm.cost).sum::<usize>() + arms.len().saturating_sub(2) * (1 + lanes);
-    if cost > if control.contains(spv::SelectionControl::FLATTEN) { MAX_COST_ON_REQUEST } else { MAX_COST } {
+    let further_ways = (arms.len().saturating_sub(2) * (1 + lanes)) as u32;
+    let cost = arms.iter().map(|arm| arm.cost).fold(further_ways.saturating_mul(UNIT), u32::saturating_add);
+    let thresholds = body.settings.costs.thresholds;
+    let is_requested = control.contains(spv::SelectionControl::FLATTEN);
+    if cost > if is_requested { thresholds.if_convert_on_request.0 } else { thresholds.if_convert.0 } {
         return None;
     }
     // Cases may share blocks, or fall through to one another.
@@ -135,8 +135,9 @@ fn arm<'a>(body: &'a Body, header: Block, mut edge: &'a Edge, merge: Block) -> O
         if !is_inside || data.merge != Merge::None || !data.params.is_empty() || length > MAX_ARM_LENGTH {
             return None;
         }
-        cost +=
-            data.insts.iter().map(|&inst| price_in_vain(body, &body.function.insts[inst])).sum::<Option<usize>>()?;
+        for &inst in &data.insts {
+            cost = price_in_vain(body, &body.function.insts[inst])?.saturating_add(cost);
+        }
         blocks.push(edge.block);
         edge = onward;
     }
@@ -144,7 +145,7 @@ fn arm<'a>(body: &'a Body, header: Block, mut edge: &'a Edge, merge: Block) -> O
 }
 
 /// Roughly what running `data` in vain costs. `None` if it must not be.
-fn price_in_vain(body: &Body, data: &InstData) -> Option<usize> {
+fn price_in_vain(body: &Body, data: &InstData) -> Option<u32> {
     match data.op {
         Op::Access => is_always_there(body, data.ty, &data.args).then_some(0),
         Op::Load => {
@@ -155,7 +156,7 @@ fn price_in_vain(body: &Body, data: &InstData) -> Option<usize> {
             (is_steady && is_always_there(body, body.function.type_of(body.decls, pointer), path)).then_some(0)
         }
         Op::Raw => None,
-        _ => (body.decls.effect(data) == Effect::Pure).then(|| price::of(body, data)),
+        _ => (body.decls.effect(data) == Effect::Pure).then(|| body.price(data)),
     }
 }
 

@@ -9,8 +9,9 @@ use crate::analysis::{descriptors, structure, types};
 use crate::ir::spv::{self, StorageClass};
 use crate::ir::{Args, Block, Effect, Inst, InstData, Op, Substitution, Terminator, TypeKind, Value};
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, edit, price};
+use crate::passes::{Body, edit};
 use crate::support::hash::HashMap;
+use crate::target::UNIT;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -20,8 +21,6 @@ pub static PASS: Pass = Pass::function("sink", run).also_after(&[Changes::REMOVE
 const MAX_TAIL: usize = 96;
 /// How many columns are priced for one parameter or store.
 const MAX_COLUMNS: u32 = 64;
-/// A smaller saving, in simple ops, does not make up for what a driver could have folded within an arm.
-const MIN_GAIN: i32 = 2;
 
 /// How a column's value comes to be in the join.
 enum Plan {
@@ -71,6 +70,11 @@ fn is_join(body: &Body, block: Block) -> bool {
     arms.len() > 1 && arms.iter().all(is_arm) && structure::latch(&body.cfg, block).is_none()
 }
 
+/// The price of passing so many scalars to a block.
+fn moves(lanes: usize) -> i64 {
+    lanes as i64 * i64::from(UNIT)
+}
+
 impl Sinker<'_, '_> {
     /// Works from the end of the arms, so each new piece of code goes before the last.
     fn sink_into(&mut self, join: Block) -> bool {
@@ -83,7 +87,8 @@ impl Sinker<'_, '_> {
             let passed = |&arm: &Block| self.body.function.blocks[arm].terminator.edges()[0].args[index];
             let column: Args = arms.iter().map(passed).map(|value| self.substitution.resolve(value)).collect();
             let InstData { ty, flags, .. } = self.body.function.insts[param];
-            if let Some(plan) = self.plan(&column, price::lanes(self.body, ty)).filter(|_| !flags.non_uniform) {
+            let lanes = self.body.decls.shape(ty).map_or(1, |shape| shape.lanes());
+            if let Some(plan) = self.plan(&column, moves(lanes)).filter(|_| !flags.non_uniform) {
                 let value = self.carry_out(join, &plan, &mut code);
                 self.substitution.set(param, value);
                 value.inst().into_iter().for_each(|inst| self.uses[inst] = self.uses[param]);
@@ -142,13 +147,14 @@ impl Sinker<'_, '_> {
     }
 
     /// A way to compute `column` in the join, if that pays. `saved` is what passing it costs.
-    fn plan(&mut self, column: &[Value], saved: usize) -> Option<Plan> {
+    fn plan(&mut self, column: &[Value], saved: i64) -> Option<Plan> {
         self.columns_left = MAX_COLUMNS;
-        self.compute(column, true).filter(|&(_, gain)| gain + saved as i32 >= MIN_GAIN).map(|(plan, _)| plan)
+        let least = i64::from(self.body.settings.costs.thresholds.sink_gain.0);
+        self.compute(column, true).filter(|&(_, gain)| gain + saved >= least).map(|(plan, _)| plan)
     }
 
     /// The best way to compute `column`, and its gain. It is `owned` if nothing else needs what uses it.
-    fn compute(&mut self, column: &[Value], mut owned: bool) -> Option<(Plan, i32)> {
+    fn compute(&mut self, column: &[Value], mut owned: bool) -> Option<(Plan, i64)> {
         self.columns_left = self.columns_left.checked_sub(1)?;
         let insts: SmallVec<[Inst; 4]> = column.iter().map(|value| value.inst()).collect::<Option<_>>()?;
         let first = self.body.function.insts[insts[0]].clone();
@@ -162,8 +168,8 @@ impl Sinker<'_, '_> {
             return None;
         }
         owned &= insts.iter().all(|&inst| self.uses[inst] <= 1);
-        let price = price::of(self.body, &first) as i32;
-        let mut gain = if owned { price * (insts.len() as i32 - 1) } else { -price };
+        let price = i64::from(self.body.price(&first));
+        let mut gain = if owned { price * (insts.len() as i64 - 1) } else { -price };
         let mut operands = Vec::with_capacity(first.args.len());
         for position in 0..first.args.len() {
             let operand = |&inst: &Inst| self.substitution.resolve(self.body.function.insts[inst].args[position]);
@@ -176,7 +182,7 @@ impl Sinker<'_, '_> {
     }
 
     /// The best way to give `user` its operand at `position`.
-    fn provide(&mut self, user: &InstData, position: usize, column: Args, owned: bool) -> Option<(Plan, i32)> {
+    fn provide(&mut self, user: &InstData, position: usize, column: Args, owned: bool) -> Option<(Plan, i64)> {
         if column.iter().all(|&value| value == column[0]) {
             return Some((Plan::Shared(column[0]), 0));
         }
@@ -184,11 +190,11 @@ impl Sinker<'_, '_> {
             return None;
         }
         let computed = self.compute(&column, owned);
-        let passed = self.price_of_passing(user, &column).map(|price| (Plan::Passed(column), -(price as i32)));
+        let passed = self.price_of_passing(user, &column).map(|price| (Plan::Passed(column), -price));
         computed.into_iter().chain(passed).max_by_key(|&(_, gain)| gain)
     }
 
-    fn price_of_passing(&self, user: &InstData, column: &[Value]) -> Option<usize> {
+    fn price_of_passing(&self, user: &InstData, column: &[Value]) -> Option<i64> {
         let Body { decls, function, modes, .. } = &*self.body;
         let ty = function.type_of(decls, column[0]);
         let fits = |&value: &Value| {
@@ -197,12 +203,12 @@ impl Sinker<'_, '_> {
                 && !types::is_only_for_stores(decls, function, value)
         };
         // A constant needs a register of its own, and a product can no longer be fused with its sum.
+        let product = self.body.settings.costs.fused_into(user.op, user.flags);
         let is_dearer = |&value: &Value| {
-            value.global().is_some()
-                || matches!(user.op, Op::FAdd | Op::FSub) && function.defined_by(value, Op::FMul).is_some()
+            value.global().is_some() || product.is_some_and(|op| function.defined_by(value, op).is_some())
         };
         let shape = decls.shape(ty).filter(|shape| !shape.is_matrix() && types::is_register(decls, modes, ty))?;
-        column.iter().all(fits).then(|| shape.lanes() * (1 + usize::from(column.iter().any(is_dearer))))
+        column.iter().all(fits).then(|| moves(shape.lanes()) * (1 + i64::from(column.iter().any(is_dearer))))
     }
 
     /// Whether an operand may come to differ between invocations. Descriptors, members and offsets of texels may not.

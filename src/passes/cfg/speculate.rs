@@ -4,15 +4,13 @@
 //! only about a branch's worth. Where invocations diverge, all the arms run anyway.
 
 use crate::ir::{Block, Edge, Effect, Inst, InstData, Loc, Loops, Merge, Op, Substitution, spv};
+use crate::passes::Body;
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, price};
 use crate::support::hash::HashMap;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 pub static PASS: Pass = Pass::function("speculate", run).alias("lift").makes(Changes::MOVED).idempotent();
 
-/// How many simple ops one block may gain.
-const MAX_COST: usize = 16;
 /// How many blocks a value may be kept for, until it is used again.
 const MAX_SPAN: usize = 24;
 
@@ -22,7 +20,8 @@ fn run(body: &mut Body) -> bool {
     let loops = body.loops();
     let leaving = leaving_blocks(body, &loops);
     let mut twins = HashMap::<InstData, (Inst, Block)>::default();
-    let mut spent = SecondaryMap::<Block, usize>::new();
+    let mut spent = SecondaryMap::<Block, u32>::new();
+    let limit = body.settings.costs.thresholds.speculate.0;
     let mut homes = HashMap::<Inst, Block>::default();
     let mut substitution = Substitution::default();
     for position in first + 1..body.cfg.order().len() {
@@ -40,12 +39,12 @@ fn run(body: &mut Body) -> bool {
             if *twin == inst {
                 continue;
             }
-            let price = price::of(body, &body.function.insts[inst]);
+            let price = body.price(&body.function.insts[inst]);
             // What only a loop's exits compute would come to run on every trip.
             let is_for_exits = leaving.contains(*home) && leaving.contains(block);
             let above =
                 meeting_point(body, &loops, *home, block).filter(|&above| !is_for_exits || leaving.contains(above));
-            match above.filter(|&above| above == *home || spent[above] + price <= MAX_COST) {
+            match above.filter(|&above| above == *home || spent[above] + price <= limit) {
                 Some(above) => {
                     if above != *home {
                         spent[above] += price;

@@ -9,6 +9,7 @@ use crate::support::hash::HashMap;
 use crate::target::data::{Row, Slots};
 use crate::target::{Description, UNIT};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 /// No lane costs more, so that the price of a whole matrix product cannot overflow.
 const MAX_PRICE: u32 = 10_000 * UNIT;
@@ -16,7 +17,7 @@ const MAX_PRICE: u32 = 10_000 * UNIT;
 impl Description {
     /// The costs for choosing this GPU's instructions. An integer op that it lacks costs what its expansion does.
     /// A float op that it lacks has no price, as those are expanded before any choice is made.
-    pub fn machine_costs(&self, rules: &RuleSet) -> Costs {
+    pub fn machine_costs(self: &Arc<Self>, rules: &RuleSet) -> Costs {
         let mut pricer = Pricer { target: self, rules, known: HashMap::default() };
         let costs = |&op: &Op| {
             let mut prices = [1, 16, 32, 64].map(|bits| self.price(op, bits));
@@ -38,7 +39,7 @@ impl Description {
             fuses_floats: false,
             fuses_integers: false,
             uniform_share: self.uniform_share(),
-            overheads: self.overheads,
+            target: self.clone(),
             features,
             delay: 0,
             thresholds: self.thresholds,
@@ -47,7 +48,7 @@ impl Description {
 
     /// The costs for SPIR-V that this GPU's driver will compile. A 32-bit op costs what its instruction or its
     /// expansion by `rules` does, and any other what `[prices]` says.
-    pub fn portable_costs(&self, rules: &RuleSet) -> Costs {
+    pub fn portable_costs(self: &Arc<Self>, rules: &RuleSet) -> Costs {
         let listed = |&op: &Op| {
             let price = self.prices[op as usize].0;
             let is_product = op == Op::IMul || op.is_division();
@@ -65,7 +66,7 @@ impl Description {
             fuses_floats: true,
             fuses_integers: self.row(Op::IMad, 32).is_some(),
             uniform_share: self.uniform_share(),
-            overheads: self.overheads,
+            target: self.clone(),
             features: self.features.clone(),
             delay: u32::from(self.delay_slots) * UNIT,
             thresholds: self.thresholds,

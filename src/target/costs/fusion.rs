@@ -18,11 +18,22 @@ impl Costs {
     /// What a multiply-add pays for its constant operands. GPUs encode one at most, and move the others to registers.
     pub fn fused_constants<'a>(&self, operands: impl Iterator<Item = &'a Datum>) -> u64 {
         let (sum, most) = operands.map(large_lanes).fold((0, 0), |(sum, most), each| (sum + each, each.max(most)));
-        (sum - most) * u64::from(self.overheads.moved_constant.0)
+        (sum - most) * u64::from(self.target.overheads.moved_constant.0)
     }
 
-    /// How many uses of each instruction are left when every sum has taken in one product: the one with the fewest
-    /// uses, which is the likeliest to disappear.
+    /// The operand that `sum` takes in, given each operand's op and number of uses. Of two products it is the one
+    /// with fewer uses, which is the likelier to disappear.
+    pub(super) fn fused_operand<T>(
+        &self,
+        sum: Op,
+        flags: Flags,
+        operands: impl Iterator<Item = (T, Op, u32)>,
+    ) -> Option<T> {
+        let product = self.fused_into(sum, flags)?;
+        operands.filter(|&(_, op, _)| op == product).min_by_key(|&(_, _, uses)| uses).map(|(operand, ..)| operand)
+    }
+
+    /// How many uses of each instruction are left when every sum has taken in one product.
     pub(super) fn unfused_uses(&self, function: &Function, cfg: &Cfg) -> SecondaryMap<Inst, u32> {
         let mut uses = SecondaryMap::<Inst, u32>::with_capacity(function.insts.len());
         let insts =
@@ -30,9 +41,10 @@ impl Costs {
         let exits = cfg.order().iter().flat_map(|&block| function.blocks[block].terminator.values());
         let values = insts().flat_map(|data| data.args.iter().copied()).chain(exits);
         values.filter_map(|value| value.inst()).for_each(|inst| uses[inst] += 1);
-        for (sum, fused) in insts().filter_map(|data| Some((data, self.fused_into(data.op, data.flags)?))) {
-            let products = sum.args.iter().filter_map(|arg| arg.inst()).filter(|&arg| function.insts[arg].op == fused);
-            if let Some(product) = products.min_by_key(|&product| uses[product]) {
+        for sum in insts() {
+            let operands =
+                sum.args.iter().filter_map(|arg| arg.inst()).map(|arg| (arg, function.insts[arg].op, uses[arg]));
+            if let Some(product) = self.fused_operand(sum.op, sum.flags, operands) {
                 uses[product] -= 1;
             }
         }

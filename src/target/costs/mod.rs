@@ -1,18 +1,23 @@
 //! The cost model: what the passes, extraction, placement, `explain` and the report know about a GPU.
 //!
 //! [`derive`] makes a [`Costs`] from a target file. [`price`] prices one instruction, [`fusion`] decides which
-//! products come free with a sum, and [`function`] adds up a function.
+//! products come free with a sum, and [`function`] adds up a function to compare two forms of it. [`estimate`] gives the
+//! figures of the report.
 
 mod derive;
+mod estimate;
 mod function;
 mod fusion;
 mod price;
 
+pub use estimate::Estimate;
 pub use price::LACKING;
 
-use super::tuning::{Overheads, Thresholds};
+use super::Description;
+use super::tuning::Thresholds;
 use crate::ir::{Op, Scalar};
 use bitflags::bitflags;
+use std::sync::Arc;
 
 bitflags! {
     /// One-operand ops that an instruction can apply to a source at no cost.
@@ -54,6 +59,8 @@ pub struct OpCosts {
 /// A target's costs, either for SPIR-V that its driver will compile or for its own instructions.
 #[derive(Clone, Debug)]
 pub struct Costs {
+    /// For the work that is not arithmetic: memory accesses, intrinsics and control flow.
+    target: Arc<Description>,
     /// Indexed by op.
     ops: Vec<OpCosts>,
     /// Whether an op on whole vectors or matrices costs what its expansion does. Otherwise it has no price.
@@ -66,7 +73,6 @@ pub struct Costs {
     fuses_integers: bool,
     /// What is paid, out of [`UNIT`](super::UNIT), for work that is the same in every invocation.
     uniform_share: u32,
-    overheads: Overheads,
     /// What `:target (has …)` asks about.
     features: Vec<String>,
     /// The price of making a chain of instructions one longer.

@@ -22,7 +22,7 @@ impl Costs {
             }
             (Op::Var | Op::Access, _) => 0,
             (op, _) if op.is_move() => 0,
-            (Op::Load | Op::Store | Op::Raw, _) => self.overheads.access.0,
+            (Op::Load | Op::Store | Op::Raw, _) => self.target.overheads.access.0,
             _ => UNIT,
         }
     }
@@ -99,7 +99,7 @@ impl Costs {
 
     /// The price of using a constant.
     pub fn constant(&self, datum: &Datum) -> u64 {
-        large_lanes(datum) * u64::from(self.overheads.constant.0)
+        large_lanes(datum) * u64::from(self.target.overheads.constant.0)
     }
 }
 
@@ -115,7 +115,7 @@ pub(super) fn large_lanes(datum: &Datum) -> u64 {
 }
 
 /// Whether [`Costs::price`] looks at the constant operands of this op.
-fn depends_on_constants(op: Op) -> bool {
+pub(super) fn depends_on_constants(op: Op) -> bool {
     use Op::*;
     op.is_division() || matches!(op, FClamp | NClamp | FMul | Dot | MatVec | VecMat | FDiv | FMod | IMul | Mix)
 }

@@ -1,14 +1,33 @@
-//! Expands vector and matrix ops into scalar ones. The formulas and their order of operations match `semantics::eval`.
+//! The ops on whole vectors and matrices, lane by lane. The formulas and their order are those of `eval`.
 
-use super::Writer;
-use super::scalarize::Lanes;
-use crate::ir::{Op, Scalar, Shape, Value};
+use crate::ir::{Op, Shape};
+use smallvec::SmallVec;
 
-/// `first` is the shape of the first operand.
-pub(super) fn expand(w: &mut Writer, op: Op, first: Shape, result: Shape, args: &[Lanes]) -> Lanes {
+/// The scalars of a value. Those of a matrix go column by column.
+pub type Lanes<L> = SmallVec<[L; 4]>;
+
+/// Whatever builds scalar code: the back end, or the cost estimate.
+pub trait LaneBuilder {
+    type Lane: Copy;
+
+    /// An op whose result has the type of its last operand.
+    fn same(&mut self, op: Op, args: &[Self::Lane]) -> Self::Lane;
+    fn compare(&mut self, op: Op, a: Self::Lane, b: Self::Lane) -> Self::Lane;
+    /// A constant with the type of `like`.
+    fn number(&mut self, like: Self::Lane, value: u8) -> Self::Lane;
+}
+
+/// The lanes of the result of an op that is not lanewise. `first` is the shape of the first operand.
+pub fn expand<B: LaneBuilder>(
+    w: &mut B,
+    op: Op,
+    first: Shape,
+    result: Shape,
+    args: &[Lanes<B::Lane>],
+) -> Lanes<B::Lane> {
     let (a, b, c) = (&args[0], args.get(1).unwrap_or(&args[0]), &args[args.len() - 1]);
     let (rows, count) = (usize::from(result.rows), result.lanes());
-    let one = |value: Value| [value].into_iter().collect();
+    let one = |value| [value].into_iter().collect();
     match op {
         Op::Any | Op::All => one(w.reduce(if op == Op::Any { Op::Or } else { Op::And }, a)),
         Op::Dot => one(w.dot(a, b)),
@@ -22,22 +41,22 @@ pub(super) fn expand(w: &mut Writer, op: Op, first: Shape, result: Shape, args: 
             w.each(Op::FDiv, a, &[length])
         }
         Op::Cross => {
-            let turn = |v: &Lanes, by: usize| [0, 1, 2].map(|lane| v[(lane + by) % 3]);
+            let turn = |v: &[B::Lane], by: usize| [0, 1, 2].map(|lane| v[(lane + by) % 3]);
             let (left, right) =
                 (w.each(Op::FMul, &turn(a, 1), &turn(b, 2)), w.each(Op::FMul, &turn(b, 1), &turn(a, 2)));
             w.each(Op::FSub, &left, &right)
         }
         Op::Reflect => {
-            let (two, cosine) = (w.float(a[0], 2.0), w.dot(b, a));
+            let (two, cosine) = (w.number(a[0], 2), w.dot(b, a));
             let twice = w.same(Op::FMul, &[two, cosine]);
             let along = w.each(Op::FMul, b, &[twice]);
             w.each(Op::FSub, a, &along)
         }
         Op::Refract => w.refract(a, b, c[0]),
         Op::FaceForward => {
-            let (zero, cosine) = (w.float(a[0], 0.0), w.dot(c, b));
-            let faces = w.op(Op::FLt, Scalar::BOOL, &[cosine, zero]);
-            let lane = |&lane: &Value| {
+            let (zero, cosine) = (w.number(a[0], 0), w.dot(c, b));
+            let faces = w.compare(Op::FLt, cosine, zero);
+            let lane = |&lane: &B::Lane| {
                 let negated = w.same(Op::FNeg, &[lane]);
                 w.same(Op::Select, &[faces, lane, negated])
             };
@@ -45,7 +64,7 @@ pub(super) fn expand(w: &mut Writer, op: Op, first: Shape, result: Shape, args: 
         }
         Op::MatVec | Op::MatMul => {
             let inner = usize::from(first.columns);
-            let row = |lane: usize| a.iter().copied().skip(lane % rows).step_by(rows).collect::<Lanes>();
+            let row = |lane: usize| a.iter().copied().skip(lane % rows).step_by(rows).collect::<Lanes<_>>();
             (0..count).map(|lane| w.dot(&row(lane), &b[lane / rows * inner..][..inner])).collect()
         }
         Op::VecMat => b.chunks(a.len()).map(|column| w.dot(a, column)).collect(),
@@ -58,22 +77,19 @@ pub(super) fn expand(w: &mut Writer, op: Op, first: Shape, result: Shape, args: 
     }
 }
 
-impl Writer<'_> {
-    fn float(&mut self, like: Value, value: f64) -> Value {
-        let scalar = self.scalar(like);
-        self.constant(scalar, scalar.encode(value))
-    }
+impl<B: LaneBuilder> Formulas for B {}
 
-    /// Applies `op` to each pair of lanes. If `b` has one lane, it is used for all.
-    fn each(&mut self, op: Op, a: &[Value], b: &[Value]) -> Lanes {
+trait Formulas: LaneBuilder {
+    /// `op` on each lane of `a` and that of `b`, where one lane stands for all.
+    fn each(&mut self, op: Op, a: &[Self::Lane], b: &[Self::Lane]) -> Lanes<Self::Lane> {
         a.iter().zip(b.iter().cycle()).map(|(&a, &b)| self.same(op, &[a, b])).collect()
     }
 
-    fn reduce(&mut self, op: Op, lanes: &[Value]) -> Value {
+    fn reduce(&mut self, op: Op, lanes: &[Self::Lane]) -> Self::Lane {
         lanes[1..].iter().fold(lanes[0], |so_far, &lane| self.same(op, &[so_far, lane]))
     }
 
-    fn dot(&mut self, a: &[Value], b: &[Value]) -> Value {
+    fn dot(&mut self, a: &[Self::Lane], b: &[Self::Lane]) -> Self::Lane {
         let first = self.same(Op::FMul, &[a[0], b[0]]);
         a.iter().zip(b).skip(1).fold(first, |sum, (&a, &b)| {
             let product = self.same(Op::FMul, &[a, b]);
@@ -81,7 +97,7 @@ impl Writer<'_> {
         })
     }
 
-    fn length(&mut self, a: &[Value]) -> Value {
+    fn length(&mut self, a: &[Self::Lane]) -> Self::Lane {
         if a.len() == 1 {
             return self.same(Op::FAbs, a);
         }
@@ -89,8 +105,8 @@ impl Writer<'_> {
         self.same(Op::Sqrt, &[square])
     }
 
-    fn refract(&mut self, incident: &[Value], normal: &[Value], ratio: Value) -> Lanes {
-        let (zero, one, cosine) = (self.float(ratio, 0.0), self.float(ratio, 1.0), self.dot(normal, incident));
+    fn refract(&mut self, incident: &[Self::Lane], normal: &[Self::Lane], ratio: Self::Lane) -> Lanes<Self::Lane> {
+        let (zero, one, cosine) = (self.number(ratio, 0), self.number(ratio, 1), self.dot(normal, incident));
         let squares = self.each(Op::FMul, &[ratio, cosine], &[ratio, cosine]);
         let sine_squared = self.same(Op::FSub, &[one, squares[1]]);
         let refracted = self.same(Op::FMul, &[squares[0], sine_squared]);
@@ -98,15 +114,14 @@ impl Writer<'_> {
         let terms = [self.same(Op::FMul, &[ratio, cosine]), self.same(Op::Sqrt, &[k])];
         let bend = self.same(Op::FAdd, &terms);
         let (straight, along) = (self.each(Op::FMul, incident, &[ratio]), self.each(Op::FMul, normal, &[bend]));
-        let (lanes, is_reflected) =
-            (self.each(Op::FSub, &straight, &along), self.op(Op::FLt, Scalar::BOOL, &[k, zero]));
+        let (lanes, is_reflected) = (self.each(Op::FSub, &straight, &along), self.compare(Op::FLt, k, zero));
         lanes.into_iter().map(|lane| self.same(Op::Select, &[is_reflected, zero, lane])).collect()
     }
 
-    /// Selects `yes` if `index` equals `lane`, and otherwise `no`.
-    fn if_at(&mut self, index: Value, lane: usize, yes: Value, no: Value) -> Value {
-        let lane = self.constant(self.scalar(index), lane as u64);
-        let is_there = self.op(Op::IEq, Scalar::BOOL, &[index, lane]);
+    /// `yes` if `index` is `lane`.
+    fn if_at(&mut self, index: Self::Lane, lane: usize, yes: Self::Lane, no: Self::Lane) -> Self::Lane {
+        let lane = self.number(index, lane as u8);
+        let is_there = self.compare(Op::IEq, index, lane);
         self.same(Op::Select, &[is_there, yes, no])
     }
 }

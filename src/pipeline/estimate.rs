@@ -1,0 +1,47 @@
+//! The costs in the report. Both are of the code as a driver would leave it, so they differ only by what we add.
+//!
+//! A normal run starts with the passes that every driver has, and is estimated right after them and at its end. If the
+//! level or `--disable` leaves out any of those passes, they are run on a copy of each side.
+
+use super::manager::PassManager;
+use super::schedule::{self, Step};
+use super::{Level, Pipeline};
+use crate::ir::Module;
+use crate::passes;
+
+/// The estimated cost of a module before and after optimization, in simple scalar instructions.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimates {
+    pub before: f64,
+    pub after: f64,
+}
+
+impl Pipeline {
+    /// Runs `optimize`, and estimates the module before and after. Above `-O0` it must start with
+    /// [`schedule::PREPARE`].
+    pub(super) fn with_estimates(
+        &self,
+        module: &mut Module,
+        manager: &mut PassManager,
+        optimize: impl FnOnce(&mut Module, &mut PassManager),
+    ) -> Estimates {
+        let is_disabled =
+            |name: &String| schedule::passes_of(schedule::AS_A_DRIVER).iter().any(|pass| pass.is_called(name));
+        if self.level == Level::O0 || self.disabled.iter().any(is_disabled) {
+            let before = estimate_copy(module, manager.settings);
+            optimize(module, manager);
+            let after = if self.level == Level::O0 { before } else { estimate_copy(module, manager.settings) };
+            return Estimates { before, after };
+        }
+        optimize(module, manager);
+        let before = manager.estimate(module);
+        manager.run(module, &[Step::Estimate(&[])]);
+        Estimates { before, after: manager.estimate(module) }
+    }
+}
+
+fn estimate_copy(module: &Module, settings: passes::Settings) -> f64 {
+    let (mut copy, mut manager) = (module.clone(), PassManager::new(module, settings, &[]));
+    manager.run(&mut copy, schedule::AS_A_DRIVER);
+    manager.estimate(&copy)
+}
