@@ -12,7 +12,7 @@ use std::fmt::Write;
 /// How many places are shown for each reason that a rule did not win.
 const MAX_PLACES: usize = 5;
 
-/// These tell of the round that makes SPIR-V, which sees the module after the flow passes. Their wording may change.
+/// These make the same run as [`Optimizer::optimize`], and describe it. Their wording may change.
 impl Optimizer {
     /// Each expression that the rules change, numbered from 1: before, after, the rules behind it and the cost saved.
     pub fn explain(&self, module: &Module) -> Result<String, Error> {
@@ -26,12 +26,16 @@ impl Optimizer {
                 writeln!(text, "[{number}] {}\n  before  {}\n  after   {}", change.place, change.before, change.after);
             let _ = writeln!(text, "  rules   {rules}\n  saved   {:.1}\n", change.saved);
         }
-        let (count, Report { cost_before, cost_after, reason, .. }) = (trace.changes.len(), report);
+        if trace.shuffles > 0 {
+            let _ = writeln!(text, "not listed: {} that only take vectors apart and rebuild them", trace.shuffles);
+        }
+        if !trace.passes.is_empty() {
+            let _ = writeln!(text, "passes that changed the code: {}", trace.passes.join(", "));
+        }
+        let (count, Report { cost_before, cost_after, reason, .. }) = (trace.changes.len() + trace.shuffles, report);
         let changed = if count == 1 { "1 expression".to_owned() } else { format!("{count} expressions") };
-        let _ = writeln!(
-            text,
-            "{changed} changed; with the flow passes, estimated cost {cost_before:.1} -> {cost_after:.1}"
-        );
+        let _ =
+            writeln!(text, "{changed} changed; with the passes, estimated cost {cost_before:.1} -> {cost_after:.1}");
         Ok(text + &reason.map_or(String::new(), |reason| format!("note: {reason}\n")))
     }
 
@@ -54,9 +58,7 @@ impl Optimizer {
             return Ok(text + "disabled: it was turned off\n");
         }
         if trace.outcomes.is_empty() {
-            return Ok(
-                text + "no match: nothing has the form of its left side, once the flow passes and folding are done\n"
-            );
+            return Ok(text + "no match: nothing has the form of its left side, once the passes and folding are done\n");
         }
         trace.outcomes.sort_by_key(|&(_, outcome)| std::cmp::Reverse(outcome));
         for alike in trace.outcomes.chunk_by(|a, b| a.1 == b.1) {

@@ -196,8 +196,12 @@ fn rewrite(
     }
     log.has_replacements |= !egraph.analysis.replacements.is_empty();
     // Even if no rule applied, there may be duplicates to merge or loop invariants to hoist.
-    let is_idle = !applied && egraph.analysis.folds == 0 && !skeleton.has_duplicates && log.trace.is_none();
-    if is_idle && cfg.order().iter().all(|&block| loops.depth(block) == 0) {
+    let is_idle = !applied
+        && egraph.analysis.folds == 0
+        && !skeleton.has_duplicates
+        && cfg.order().iter().all(|&block| loops.depth(block) == 0);
+    // `explain` goes on, to report the matches that failed, but must get the same function.
+    if is_idle && log.trace.is_none() {
         return Ok(None);
     }
     let mut storage = Vec::new();
@@ -207,7 +211,7 @@ fn rewrite(
     let placed = extract::place(decls, (function, cfg, loops), &view, &skeleton, &extraction, settings.costs);
     let placed = placed.ok_or("a value could not be placed; please report this as a bug")?;
     let cost = |function: &Function| settings.costs.function(decls, (function, cfg, loops));
-    let is_kept = !settings.rejects_dearer || cost(&placed) <= cost(function);
+    let is_kept = !is_idle && (!settings.rejects_dearer || cost(&placed) <= cost(function));
     if let Some(trace) = &mut log.trace {
         let info = FunctionInfo { decls, function, cfg, loops, restricted };
         explain::Explainer::new(&info, settings, &view, &skeleton, &extraction).record(trace, is_kept);

@@ -88,3 +88,24 @@ fn a_rewrite_by_a_pass_is_listed_followed_and_drawn() {
     assert_has(&explain("-O1 --dot").1, &["digraph", "[label=\"v3\", style=filled"]);
     assert_has(&explain("-O1 --max-rewrites 0").1, &["0 expressions changed"]);
 }
+
+/// The rewritten product is part of a multiply-add in the result.
+#[test]
+fn a_change_inside_a_fused_sum_is_listed_and_wins() {
+    let scratch = Scratch::empty();
+    let function = "fn @f(%x: f32, %y: f32) -> f32 {\n%q = fdiv %x, 3.0\n%sum = fadd %q, %y\nreturn %sum\n}";
+    scratch.write("f.sir", function);
+    let told = |flags: &str| String::from_utf8(scratch.run(&format!("eggshade explain f.sir {flags}")).stdout).unwrap();
+    assert_has(&told(""), &["before  (fdiv x 3.0)", "after   (fmul x 0.33333334)", "1 expression changed"]);
+    assert_has(&told("--rule fdiv-constant"), &["won: "]);
+}
+
+/// A built-in rule adds the same right side first.
+#[test]
+fn a_rule_wins_whichever_rule_added_its_result() {
+    let scratch = Scratch::empty();
+    scratch.write("f.sir", "fn @f(%x: f32) -> f32 {\n%a = fmul %x, 0.5\n%b = fmul %a, 6.0\nreturn %b\n}");
+    scratch.write("my.rules", "(rule mine (fmul (fmul ?x 0.5) 6.0) => (fmul ?x 3.0) :needs (reassoc))");
+    let told = String::from_utf8(scratch.run("eggshade explain f.sir --rules my.rules --rule mine").stdout).unwrap();
+    assert_has(&told, &["won: "]);
+}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from . import correctness, machine_code, output_size, timing
+from . import correctness, explanations, machine_code, output_size, timing
 from .bench import Bench, Result
 
 __all__ = ["MEASURES", "Bench", "Result"]
@@ -12,6 +12,7 @@ MEASURES: dict[str, Callable[[Bench], Result]] = {
     "traps": correctness.traps,
     "same": correctness.same,
     "damage": correctness.damage,
+    "explain": explanations.explain,
     "size": output_size.size,
     "rules": output_size.rules,
     "drivers": machine_code.drivers,

@@ -7,7 +7,7 @@ from ..measures import MEASURES
 from ..measures.bench import HEADLINE_DRIVERS
 
 # The page's main figures first, so that a run cut short has them.
-ORDER = ("drivers", "size", "speed", "threads", "scale", "rules", "valid", "traps", "damage", "same")
+ORDER = ("drivers", "size", "speed", "threads", "scale", "rules", "valid", "traps", "damage", "explain", "same")
 assert set(ORDER) == set(MEASURES)
 
 

@@ -12,7 +12,7 @@ use crate::ir::{Inst, Op, Value};
 use crate::rules::RuleId;
 use crate::support::hash::{HashMap, HashSet};
 use crate::target::UNIT;
-use egg::Id;
+use egg::{Id, Language};
 use std::collections::{BTreeMap, BTreeSet};
 use symbolic_expressions::Sexp;
 
@@ -43,6 +43,8 @@ pub struct Explainer<'a> {
     labels: Labels<'a>,
     /// The first instruction of each class that has one.
     firsts: HashMap<Id, Inst>,
+    /// The members that are in the result as part of another instruction, such as the product of a multiply-add.
+    absorbed: HashMap<Id, &'a Node>,
     /// The instructions and the classes whose cost is already part of a change's saving.
     counted: (HashSet<Inst>, HashSet<Id>),
 }
@@ -56,6 +58,20 @@ struct Side {
     rules: BTreeSet<RuleId>,
 }
 
+fn absorbed_members<'a>(view: &View<'a>, extraction: &Extraction) -> HashMap<Id, &'a Node> {
+    let mut absorbed = HashMap::default();
+    for (id, choice) in view.ids.iter().filter_map(|&id| Some((id, extraction.choice(id)?))) {
+        for (&(mut operand), path) in view[id].nodes[choice.member as usize].args().iter().zip(choice.paths) {
+            for member in path.into_iter().map_while(|step| step.checked_sub(1)) {
+                let node = &view[operand].nodes[usize::from(member)];
+                absorbed.insert(operand, node);
+                operand = node.args()[0];
+            }
+        }
+    }
+    absorbed
+}
+
 impl<'a> Explainer<'a> {
     pub fn new(
         info: &'a FunctionInfo,
@@ -66,7 +82,8 @@ impl<'a> Explainer<'a> {
     ) -> Self {
         let labels = Labels::new(info.decls, info.function, info.cfg);
         let (firsts, counted) = Default::default();
-        let mut explainer = Explainer { info, settings, view, skeleton, extraction, labels, firsts, counted };
+        let absorbed = absorbed_members(view, extraction);
+        let mut explainer = Explainer { info, settings, view, skeleton, extraction, labels, firsts, absorbed, counted };
         for (inst, id) in explainer.originals() {
             explainer.firsts.entry(id).or_insert(inst);
         }
@@ -81,19 +98,24 @@ impl<'a> Explainer<'a> {
             replaced.entry(self.view.find(id)).or_default().push(rule);
         }
         for (inst, id) in self.originals().into_iter().filter(|_| is_kept) {
-            if self.extraction.choice(id).is_some() && !self.is_chosen(inst, id) {
+            if self.member(id).is_some() && !self.is_chosen(inst, id) {
                 if trace.drawn == Some(trace.changes.len()) {
                     trace.drawing = Some(drawing::draw(self.view, self.extraction, id, &|node| self.caption(node)));
                 }
                 trace.changes.push(self.change(inst, id, &replaced));
             }
         }
+        let canonical = |node: Node| node.map_children(|arg| self.view.find(arg));
+        let right_sides = trace.right_sides.drain(..).map(|(id, node)| (self.view.find(id), canonical(node)));
+        let is_used = |(id, node): &(Id, Node)| self.member(*id) == Some(node) || self.absorbed.get(id) == Some(&node);
+        let mut won: HashSet<Id> = right_sides.filter(is_used).map(|(id, _)| id).collect();
+        won.extend(
+            replaced.iter().filter(|(_, rules)| rules.iter().any(|&rule| trace.follows(rule))).map(|(id, _)| id),
+        );
         let mut outcomes = BTreeMap::new();
         for (id, outcome) in trace.matches.drain(..).map(|(id, outcome)| (self.view.find(id), outcome)) {
-            let is_in_result =
-                replaced.get(&id).is_some_and(|rules| rules.iter().any(|&rule| Some(rule) == trace.rule))
-                    || self.member(id).is_some_and(|node| node.rule == trace.rule);
-            let outcome = if outcome == Outcome::Applied && is_kept && is_in_result { Outcome::Won } else { outcome };
+            let has_won = outcome >= Outcome::NothingNew && is_kept && won.contains(&id);
+            let outcome = if has_won { Outcome::Won } else { outcome };
             outcomes.entry(id).and_modify(|known: &mut Outcome| *known = outcome.max(*known)).or_insert(outcome);
         }
         trace.outcomes.extend(outcomes.into_iter().map(|(id, outcome)| (self.site(id), outcome)));
@@ -108,9 +130,10 @@ impl<'a> Explainer<'a> {
         insts.filter_map(|&inst| Some((inst, self.class(inst)?))).collect()
     }
 
-    /// The member that was chosen for a class.
+    /// The member that stands for a class in the result, if any does.
     fn member(&self, id: Id) -> Option<&'a Node> {
-        self.extraction.choice(id).map(|choice| &self.view[id].nodes[choice.member as usize])
+        let chosen = self.extraction.choice(id).map(|choice| &self.view[id].nodes[choice.member as usize]);
+        chosen.or_else(|| self.absorbed.get(&id).copied())
     }
 
     /// Whether the result still computes class `id` as `inst` does.
@@ -190,7 +213,7 @@ impl<'a> Explainer<'a> {
         let paths = choice.map_or_else(Default::default, |choice| choice.paths);
         let operands = node.args().iter().zip(paths).map(|(&arg, [step, _])| {
             let absorbed = step.checked_sub(1).map(|member| &self.view[arg].nodes[usize::from(member)]);
-            match (self.firsts.get(&arg), self.member(arg), absorbed) {
+            match (self.firsts.get(&arg), self.extraction.choice(arg).and(self.member(arg)), absorbed) {
                 (Some(&first), Some(_), _) if !self.view[arg].data.is_atom => self.context(first.into()),
                 (_, Some(node), _) | (_, _, Some(node)) if side.ops < MAX_OPS => self.after(arg, node, side),
                 _ => Sexp::String("...".into()),
@@ -208,7 +231,7 @@ impl<'a> Explainer<'a> {
         let Some((inst, id)) = value.inst().and_then(|inst| Some((inst, self.class(inst)?))) else {
             return Some(Sexp::String(self.labels.value(value)));
         };
-        if self.extraction.choice(id).is_some() && !self.is_chosen(inst, id) {
+        if self.member(id).is_some() && !self.is_chosen(inst, id) {
             return Some(Sexp::String(self.labels.value(value)));
         }
         *ops = ops.checked_sub(1)?;

@@ -8,6 +8,7 @@ mod passes;
 pub(super) use changes::Explainer;
 pub use passes::PassTrace;
 
+use crate::egraph::node::Node;
 use crate::egraph::saturate::Match;
 use crate::rules::RuleId;
 use changes::Change;
@@ -40,9 +41,15 @@ pub struct Trace {
     /// For the current e-graph: the matches of the followed rule, and the applications of all rules.
     pub(super) matches: Vec<(Id, Outcome)>,
     pub(super) applied: Vec<(Id, RuleId)>,
+    /// The class of each match of the followed rule, and the top node of its right side, whichever rule added it first.
+    pub(super) right_sides: Vec<(Id, Node)>,
     /// Each expression at which the followed rule matched, and how far it got there.
     pub outcomes: Vec<(String, Outcome)>,
     pub changes: Vec<Change>,
+    /// How many more rewrites only took vectors apart and rebuilt them.
+    pub shuffles: usize,
+    /// The passes that changed the code, in the order in which they first did.
+    pub passes: Vec<&'static str>,
     /// The changes that passes made.
     pass_changes: Vec<Change>,
     pub drawing: Option<String>,
@@ -72,6 +79,13 @@ impl Trace {
     pub(super) fn forget_graph(&mut self) {
         self.matches.clear();
         self.applied.clear();
+        self.right_sides.clear();
+    }
+
+    pub fn note_pass(&mut self, name: &'static str) {
+        if !self.passes.contains(&name) {
+            self.passes.push(name);
+        }
     }
 
     pub(super) fn follows(&self, rule: RuleId) -> bool {

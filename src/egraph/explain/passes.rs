@@ -42,6 +42,7 @@ impl PassTrace {
         }
         // Taking vectors apart and rebuilding them is too common to be worth listing.
         if matched.iter().all(|&inst| function.insts[inst].op.is_move()) {
+            trace.shuffles += 1;
             return;
         }
         let after = spell(&labels, value, &|inst| inst.as_u32() as usize >= first_built);

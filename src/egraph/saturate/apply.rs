@@ -19,6 +19,8 @@ pub struct Applier<'a, 'r> {
     pub egraph: &'a mut EGraph,
     pub settings: &'a Settings<'r>,
     pub plans: &'a Plans<'r>,
+    /// The top node of the latest right side that was built.
+    pub built: Option<Node>,
 }
 
 impl<'r> Applier<'_, 'r> {
@@ -91,6 +93,7 @@ impl<'r> Applier<'_, 'r> {
     fn add(&mut self, mut node: Node, found: &Match, is_root: bool) -> Option<Id> {
         (node.rule, node.round) = (Some(found.rule), self.egraph.analysis.round);
         node.update_children(|arg| self.egraph.find(arg));
+        self.built = is_root.then_some(node);
         let left = self.egraph[found.root].data;
         let highest = node.args().iter().map(|&arg| self.egraph[arg].data.rank).fold(0, u64::max);
         let gap = left.rank.saturating_sub(highest);

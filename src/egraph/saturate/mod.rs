@@ -59,7 +59,7 @@ pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, log: &mut
     let max_nodes = full_size - size.saturating_sub(LONG_FUNCTION) * nodes.saturating_sub(LONG_FUNCTION_NODES);
     let mut steps = full_size * STEPS_PER_NODE;
     let plans = &Plans::default();
-    let mut applier = Applier { egraph, settings, plans };
+    let mut applier = Applier { egraph, settings, plans, built: None };
     let mut storage = Vec::new();
     let (mut matches, mut relied, mut applied) = (Vec::<Match>::new(), Vec::<Id>::new(), false);
     let (mut wanted, mut inexact_left) = (Wanted { exact: 0, inexact: None, explores: true }, INEXACT_ITERATIONS);
@@ -82,6 +82,10 @@ pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, log: &mut
                     (0..MAX_SLOTS).filter(|slot| found.bounds_used >> slot & 1 != 0).map(|slot| found.class(slot)),
                 );
                 log.trace.iter_mut().for_each(|trace| trace.note(Outcome::Applied, found));
+            }
+            if let Some(trace) = &mut log.trace {
+                let built = applier.built.take().filter(|_| trace.follows(found.rule));
+                trace.right_sides.extend(built.map(|node| (found.root, node)));
             }
         }
         matches.clear();
