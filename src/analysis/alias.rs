@@ -101,12 +101,12 @@ enum Root {
 
 /// Remembers what it has found out about the roots of one function's pointers.
 #[derive(Default)]
-pub struct Memory {
+pub struct AliasAnalysis {
     objects: HashMap<Value, Object>,
     volatile_types: HashMap<Type, bool>,
 }
 
-impl Memory {
+impl AliasAnalysis {
     pub fn place(&mut self, decls: &Decls, function: &Function, pointer: Value) -> Place {
         let (root, path) = locals::path(function, pointer);
         let index = |&index: &Value| decls.scalar_bits(index).map_or(Index::Dynamic(index), Index::Constant);

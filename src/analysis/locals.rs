@@ -1,4 +1,4 @@
-//! The local variables whose every access is in plain sight.
+//! Escape analysis: finds the local variables that are only loaded and stored, and lists those accesses.
 
 use crate::ir::{Args, Block, Cfg, Function, Inst, InstData, Notes, Op, Value, spv};
 use cranelift_entity::{EntitySet, SecondaryMap};

@@ -1,4 +1,4 @@
-//! Where each block lies among the nested constructs. The layout keeps a construct in one piece, so one sweep tells.
+//! Which constructs surround each block. A construct is contiguous in the layout, so one walk finds them.
 
 use crate::ir::{Block, Cfg, Function, Merge, Terminator};
 use cranelift_entity::SecondaryMap;
@@ -93,7 +93,7 @@ impl Structure {
     }
 
     /// Whether it is a merge block or a continue target.
-    pub fn is_landmark(&self, block: Block) -> bool {
+    pub fn is_merge_or_continue(&self, block: Block) -> bool {
         self.merge_of(block).or(self.continue_of(block)).is_some()
     }
 

@@ -1,4 +1,4 @@
-//! Which types may be taken apart, and which may flow through block parameters.
+//! Which types may be split into parts, and which values may be held in block parameters and variables.
 
 use crate::ir::{Decls, Function, Modes, Type, TypeKind, Value, spv};
 use smallvec::{SmallVec, smallvec};

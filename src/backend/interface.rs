@@ -5,7 +5,7 @@
 //! [`Resource`] or an [`Intrinsic`] follows from that module.
 
 use super::{Inst, Intr, Opcode, Res, layout};
-use crate::analysis::alias::Memory;
+use crate::analysis::alias::AliasAnalysis;
 use crate::ir::spv::{self, ExecutionModel, StorageClass};
 use crate::ir::{
     Decls, Effect, EntryPoint, Func, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind, Value,
@@ -86,7 +86,7 @@ impl Resource {
         if !matches!(decls.global_kind(global), GlobalKind::Variable { .. }) {
             return None;
         }
-        let object = Memory::default().variable(decls, global);
+        let object = AliasAnalysis::default().variable(decls, global);
         let is_struct = matches!(decls.type_kind(pointee), TypeKind::Struct { .. });
         let is_fragment = |entry: &EntryPoint| entry.model == ExecutionModel::Fragment;
         let in_fragment =
@@ -117,7 +117,9 @@ impl Intrinsic {
         let body = || function.blocks.values().flat_map(|block| &block.insts).map(|&inst| &function.insts[inst]);
         let core = body().rfind(|data| !data.op.is_move() && !is_address_cast(decls, data));
         let effect = match core {
-            Some(data) if data.op == Op::Load && Memory::default().object(decls, function, data.args[0]).volatile => {
+            Some(data)
+                if data.op == Op::Load && AliasAnalysis::default().object(decls, function, data.args[0]).volatile =>
+            {
                 Effect::Effectful
             }
             Some(data) => decls.effect(data),

@@ -3,7 +3,7 @@
 //! from those on demand.
 
 use crate::ir::{Kind, Module, Op, Scalar, Terminator, spv};
-use crate::semantics::interp::{Address, Input, Inputs, Place, Port, Source, mix};
+use crate::semantics::interp::{Address, Input, InputGroup, Inputs, Place, Port, mix};
 use crate::support::hash::HashMap;
 use proptest::prelude::*;
 
@@ -93,7 +93,7 @@ pub struct Case {
     seed: u64,
     /// Each source gets one of these styles, unless `own` has one for it.
     palette: Vec<Style>,
-    own: Vec<(Source, Style)>,
+    own: Vec<(InputGroup, Style)>,
     /// Whether some specialization constants leave their defaults.
     specialized: bool,
 }
@@ -108,20 +108,20 @@ pub fn cases() -> impl Strategy<Value = Case> {
 }
 
 impl Case {
-    pub fn restyle(&mut self, source: Source, style: Style) {
+    pub fn restyle(&mut self, source: InputGroup, style: Style) {
         self.own.retain(|&(other, _)| other != source);
         self.own.push((source, style));
     }
 
-    fn own_style(&self, source: Source) -> Option<Style> {
+    fn own_style(&self, source: InputGroup) -> Option<Style> {
         self.own.iter().find(|&&(other, _)| other == source).map(|&(_, style)| style)
     }
 
-    fn random(&self, source: Source) -> u64 {
+    fn random(&self, source: InputGroup) -> u64 {
         mix(self.seed, u64::from(source.region) << 32 | u64::from(source.field))
     }
 
-    fn common_style(&self, source: Source) -> Style {
+    fn common_style(&self, source: InputGroup) -> Style {
         self.palette[self.random(source) as usize % self.palette.len()]
     }
 }
@@ -221,7 +221,7 @@ pub struct Drawn<'a> {
 }
 
 impl Inputs for Drawn<'_> {
-    fn value(&self, place: Place, source: Source, address: Address, scalar: Scalar) -> u64 {
+    fn value(&self, place: Place, source: InputGroup, address: Address, scalar: Scalar) -> u64 {
         let seed = mix(self.case.seed, mix(address.region().into(), address.offset()));
         let style = match (self.case.own_style(source), place) {
             (Some(style), _) => style,
@@ -236,7 +236,7 @@ impl Inputs for Drawn<'_> {
         style.draw(scalar, seed, self.mentions)
     }
 
-    fn specialization(&self, _: u32, source: Source, scalar: Scalar, default: u64) -> Option<u64> {
+    fn specialization(&self, _: u32, source: InputGroup, scalar: Scalar, default: u64) -> Option<u64> {
         let random = self.case.random(source);
         let common = (self.case.specialized && random >> 32 & 1 == 0).then(|| self.case.common_style(source));
         let style = self.case.own_style(source).or(common)?;
@@ -271,11 +271,11 @@ impl Listed {
 }
 
 impl Inputs for Listed {
-    fn value(&self, _: Place, _: Source, address: Address, _: Scalar) -> u64 {
+    fn value(&self, _: Place, _: InputGroup, address: Address, _: Scalar) -> u64 {
         self.values.get(&(address.region(), address.offset())).copied().unwrap_or(0)
     }
 
-    fn specialization(&self, _: u32, source: Source, _: Scalar, _: u64) -> Option<u64> {
+    fn specialization(&self, _: u32, source: InputGroup, _: Scalar, _: u64) -> Option<u64> {
         self.values.get(&(source.region, 0)).copied()
     }
 

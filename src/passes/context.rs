@@ -32,12 +32,12 @@ impl<'a> Settings<'a> {
 }
 
 /// A function that is being optimized, with its cached analyses.
-pub struct Body<'a> {
+pub struct Context<'a> {
     pub decls: &'a mut Decls,
     pub function: &'a mut Function,
     pub modes: &'a Modes,
     pub settings: Settings<'a>,
-    /// A pass that changes an edge or a merge must call [`Self::refresh`].
+    /// A pass that changes an edge or a merge must call [`Self::invalidate_cfg`].
     pub cfg: ControlFlow,
     /// The size of the workgroups that run the function, if it is known.
     pub workgroup: Option<[u32; 3]>,
@@ -49,10 +49,10 @@ pub struct Body<'a> {
     pub changes: Changes,
 }
 
-impl<'a> Body<'a> {
-    pub fn new(decls: &'a mut Decls, function: &'a mut Function, settings: Settings<'a>) -> Body<'a> {
+impl<'a> Context<'a> {
+    pub fn new(decls: &'a mut Decls, function: &'a mut Function, settings: Settings<'a>) -> Context<'a> {
         let cfg = ControlFlow::new(function);
-        Body::with_cfg(decls, function, cfg, settings)
+        Context::with_cfg(decls, function, cfg, settings)
     }
 
     pub fn with_cfg(
@@ -60,9 +60,9 @@ impl<'a> Body<'a> {
         function: &'a mut Function,
         cfg: ControlFlow,
         settings: Settings<'a>,
-    ) -> Body<'a> {
+    ) -> Context<'a> {
         let (modes, changes) = (settings.modes, Changes::empty());
-        Body {
+        Context {
             decls,
             function,
             modes,
@@ -76,7 +76,7 @@ impl<'a> Body<'a> {
     }
 
     /// Discards the analyses of the control flow, which the pass has changed.
-    pub fn refresh(&mut self) {
+    pub fn invalidate_cfg(&mut self) {
         self.cfg = ControlFlow::new(self.function);
     }
 
@@ -105,5 +105,5 @@ pub struct ModuleContext<'a> {
     pub live: &'a mut Vec<Func>,
     pub settings: Settings<'a>,
     /// Runs the function passes that the schedule has given to this pass.
-    pub clean_up: &'a dyn Fn(&mut Body),
+    pub clean_up: &'a dyn Fn(&mut Context),
 }

@@ -1,6 +1,6 @@
 //! The edits that passes share. Those that touch control flow keep it structured.
 
-use super::Body;
+use super::Context;
 use crate::ir::{
     Args, Block, Builder, Cfg, Decls, Edge, Flags, Function, Inst, InstData, Merge, Op, Substitution, Terminator, Type,
     Value, spv,
@@ -10,7 +10,7 @@ use std::mem::take;
 
 /// What becomes of an instruction in [`rewrite`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Action {
     Keep,
     /// Nothing uses it, or nothing will by the end of the pass.
     Drop,
@@ -23,7 +23,7 @@ pub fn rewrite(
     decls: &mut Decls,
     function: &mut Function,
     cfg: &Cfg,
-    mut visit: impl FnMut(&mut Builder, Inst) -> Fate,
+    mut visit: impl FnMut(&mut Builder, Inst) -> Action,
 ) -> bool {
     let mut substitution = Substitution::default();
     let mut builder = Builder::new(decls, function, cfg.order()[0]);
@@ -40,13 +40,13 @@ pub fn rewrite(
                 data.args.iter_mut().for_each(|arg| *arg = substitution.resolve(*arg));
             }
             (builder.loc, builder.flags) = (data.loc, Flags::default());
-            let fate = visit(&mut builder, inst);
-            match fate {
-                Fate::Keep => builder.function.blocks[block].insts.push(inst),
-                Fate::Drop => {}
-                Fate::Replace(by) => substitution.set(inst, by),
+            let action = visit(&mut builder, inst);
+            match action {
+                Action::Keep => builder.function.blocks[block].insts.push(inst),
+                Action::Drop => {}
+                Action::Replace(by) => substitution.set(inst, by),
             }
-            changed |= fate != Fate::Keep;
+            changed |= action != Action::Keep;
             debug_values.pass(builder.function, block, Some(inst));
         }
         debug_values.finish(builder.function, block);
@@ -131,13 +131,13 @@ pub fn open_with(function: &mut Function, insts: impl IntoIterator<Item = Inst>)
 }
 
 /// Drops the block parameters that are not wanted, with their arguments. Those of the function stay.
-pub(super) fn retain_params(body: &mut Body, wanted: impl Fn(Inst) -> bool) -> bool {
-    let blocks = &mut body.function.blocks;
-    let joins = &body.cfg.order()[1..];
+pub(super) fn retain_params(cx: &mut Context, wanted: impl Fn(Inst) -> bool) -> bool {
+    let blocks = &mut cx.function.blocks;
+    let joins = &cx.cfg.order()[1..];
     if joins.iter().all(|&block| blocks[block].params.iter().all(|&param| wanted(param))) {
         return false;
     }
-    for &block in body.cfg.order() {
+    for &block in cx.cfg.order() {
         let mut terminator = take(&mut blocks[block].terminator);
         for edge in terminator.edges_mut() {
             let mut params = blocks[edge.block].params.iter();

@@ -13,4 +13,4 @@ pub mod memory;
 pub mod pass;
 pub mod scalar;
 
-pub use context::{Body, ModuleContext, Settings};
+pub use context::{Context, ModuleContext, Settings};

@@ -3,7 +3,7 @@
 //! A pass says what kinds of change it makes, and after what kinds it may find new work. The manager skips it until
 //! such a change has happened.
 
-use super::{Body, ModuleContext};
+use super::{Context, ModuleContext};
 use bitflags::bitflags;
 
 bitflags! {
@@ -31,7 +31,7 @@ bitflags! {
 #[derive(Clone, Copy)]
 pub enum Run {
     /// Returns whether it made the changes that the pass declares.
-    Function(fn(&mut Body) -> bool),
+    Function(fn(&mut Context) -> bool),
     /// Afterwards no analysis of any function is kept.
     Module(fn(&mut ModuleContext)),
 }
@@ -51,7 +51,7 @@ pub struct Pass {
 }
 
 impl Pass {
-    pub const fn function(name: &'static str, run: fn(&mut Body) -> bool) -> Pass {
+    pub const fn function(name: &'static str, run: fn(&mut Context) -> bool) -> Pass {
         Pass::new(name, Run::Function(run))
     }
 

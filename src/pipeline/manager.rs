@@ -6,7 +6,7 @@ use crate::analysis::ranges::{self, InitialRanges};
 use crate::egraph::{self, Restricted};
 use crate::ir::{self, Func, Module};
 use crate::passes::pass::{Changes, Pass, Run};
-use crate::passes::{Body, ModuleContext, Settings};
+use crate::passes::{Context, ModuleContext, Settings};
 use crate::target::Estimate;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -48,7 +48,7 @@ impl<'a> PassManager<'a> {
             match module_pass(&stretch[0]) {
                 Some((pass, _, _)) if is_disabled(pass, self.disabled) => {}
                 Some((pass, run, clean_up)) => {
-                    let clean_up = &|body: &mut Body| _ = FunctionRun::new(self.disabled).steps(body, clean_up);
+                    let clean_up = &|cx: &mut Context| _ = FunctionRun::new(self.disabled).steps(cx, clean_up);
                     run(&mut ModuleContext { module, live: &mut self.live, settings: self.settings, clean_up });
                     self.control_flow.clear();
                     debug_assert_eq!(ir::verify(module), Ok(()), "after `{}`", pass.name);
@@ -63,13 +63,13 @@ impl<'a> PassManager<'a> {
         let (workgroup, is_fragment) = (ranges::workgroup_size(module, func), module.is_fragment(func));
         let function = &mut module.functions[func];
         let cfg = self.control_flow[func].take().unwrap_or_else(|| ControlFlow::new(function));
-        let mut body = Body { workgroup, ..Body::with_cfg(&mut module.decls, function, cfg, self.settings) };
+        let mut cx = Context { workgroup, ..Context::with_cfg(&mut module.decls, function, cfg, self.settings) };
         let mut run = FunctionRun { is_fragment, ..FunctionRun::new(self.disabled) };
-        let changes = run.steps(&mut body, steps);
+        let changes = run.steps(&mut cx, steps);
         if let Some(estimate) = run.estimate {
             self.estimates[func] = estimate;
         }
-        self.control_flow[func] = Some(body.cfg);
+        self.control_flow[func] = Some(cx.cfg);
         changes
     }
 
@@ -123,42 +123,43 @@ impl<'a> FunctionRun<'a> {
         FunctionRun { disabled, settled: SmallVec::new(), is_fragment: false, estimate: None }
     }
 
-    fn steps(&mut self, body: &mut Body, steps: &[Step]) -> Changes {
+    fn steps(&mut self, cx: &mut Context, steps: &[Step]) -> Changes {
         let run = |step: &Step| match *step {
-            Step::Run(pass) | Step::RunWith(pass, _) => self.pass(body, pass),
+            Step::Run(pass) | Step::RunWith(pass, _) => self.pass(cx, pass),
             Step::Estimate(inner) => {
-                self.estimate = Some(self.estimate_after(body, inner));
+                self.estimate = Some(self.estimate_after(cx, inner));
                 Changes::empty()
             }
-            Step::Steps(inner) => self.steps(body, inner),
+            Step::Steps(inner) => self.steps(cx, inner),
             Step::Repeat(times, inner) => {
-                (0..times).map(|_| self.steps(body, inner)).take_while(|changes| !changes.is_empty()).collect()
+                (0..times).map(|_| self.steps(cx, inner)).take_while(|changes| !changes.is_empty()).collect()
             }
         };
         steps.iter().map(run).collect()
     }
 
-    fn estimate_after(&self, body: &mut Body, steps: &[Step]) -> Estimate {
-        let estimate = |body: &Body| body.settings.costs.estimate(&body.view(), &body.loops(), self.is_fragment);
-        let loops = body.loops();
-        if steps.is_empty() || body.cfg.order().iter().all(|&block| loops.depth(block) == 0) {
-            return estimate(body);
+    fn estimate_after(&self, cx: &mut Context, steps: &[Step]) -> Estimate {
+        let estimate = |cx: &Context| cx.settings.costs.estimate(&cx.view(), &cx.loops(), self.is_fragment);
+        let loops = cx.loops();
+        if steps.is_empty() || cx.cfg.order().iter().all(|&block| loops.depth(block) == 0) {
+            return estimate(cx);
         }
-        let (mut function, workgroup) = (body.function.clone(), body.workgroup);
-        let mut copy = Body { workgroup, ..Body::with_cfg(body.decls, &mut function, body.cfg.clone(), body.settings) };
+        let (mut function, workgroup) = (cx.function.clone(), cx.workgroup);
+        let mut copy = Context { workgroup, ..Context::with_cfg(cx.decls, &mut function, cx.cfg.clone(), cx.settings) };
         FunctionRun { settled: self.settled.clone(), ..FunctionRun::new(self.disabled) }.steps(&mut copy, steps);
         estimate(&copy)
     }
 
-    fn pass(&mut self, body: &mut Body, pass: &'static Pass) -> Changes {
+    fn pass(&mut self, cx: &mut Context, pass: &'static Pass) -> Changes {
         if self.settled.iter().any(|&settled| std::ptr::eq(settled, pass)) || is_disabled(pass, self.disabled) {
             return Changes::empty();
         }
         let Run::Function(run) = pass.run else { unreachable!("`{}` is scheduled among function passes", pass.name) };
-        let declared = if run(body) { pass.changes } else { Changes::empty() };
-        let changes = declared | std::mem::replace(&mut body.changes, Changes::empty());
+        let declared = if run(cx) { pass.changes } else { Changes::empty() };
+        let changes = declared | std::mem::replace(&mut cx.changes, Changes::empty());
         if !changes.is_empty() {
-            debug_assert_eq!(ir::verify_alone(body.decls, body.function), Ok(()), "after `{}`", pass.name);
+            debug_assert_eq!(ir::verify_alone(cx.decls, cx.function), Ok(()), "after `{}`", pass.name);
+            cx.settings.log.borrow_mut().trace.iter_mut().for_each(|trace| trace.note_pass(pass.name));
             self.settled.retain(|settled| !settled.triggers.intersects(changes));
         }
         if pass.is_idempotent || !pass.triggers.intersects(changes) {

@@ -123,3 +123,17 @@ pub fn passes_of(steps: &[Step]) -> Vec<&'static Pass> {
     };
     steps.iter().flat_map(passes).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_released_name_means_one_pass() {
+        let released = "inline privates split ssa composites sccp tables forward paths params dce narrow flatten tidy \
+                        hoist sink select workgroup exits unroll lift";
+        for name in released.split(' ') {
+            let meant = super::passes().into_iter().filter(|pass| pass.is_called(name));
+            let meant: std::collections::BTreeSet<_> = meant.map(|pass| pass.name).collect();
+            assert_eq!(meant.len(), 1, "`{name}` means {meant:?}");
+        }
+    }
+}

@@ -97,7 +97,7 @@ struct Entry {
     estimate: Option<bool>,
 }
 
-struct Source {
+struct TargetText {
     name: String,
     /// Where its own text starts in `padded`.
     start: usize,
@@ -106,7 +106,7 @@ struct Source {
 
 struct Chain<'a> {
     /// The files read so far, the extending one first. Parsed tables borrow from them while more are added.
-    sources: [OnceCell<Source>; MAX_CHAIN + 2],
+    sources: [OnceCell<TargetText>; MAX_CHAIN + 2],
     resolve: Resolver<'a>,
 }
 
@@ -184,7 +184,7 @@ impl Chain<'_> {
     fn parse(&self, name: String, text: &str) -> Result<DeTable<'_>, Fault> {
         let start = self.sources().last().map_or(0, |last| last.padded.len() + 1);
         let padded = " ".repeat(start) + text;
-        let source = self.sources[self.sources().count()].get_or_init(|| Source { name, start, padded });
+        let source = self.sources[self.sources().count()].get_or_init(|| TargetText { name, start, padded });
         if text.len() > MAX_BYTES {
             return Err(Fault(start..start, "a target file may have at most 1 MiB".into()));
         }
@@ -202,16 +202,16 @@ impl Chain<'_> {
         }
     }
 
-    fn source(&self, offset: usize) -> &Source {
+    fn source(&self, offset: usize) -> &TargetText {
         self.sources().take_while(|source| source.start <= offset).last().expect("the first file starts at 0")
     }
 
-    fn sources(&self) -> impl Iterator<Item = &Source> {
+    fn sources(&self) -> impl Iterator<Item = &TargetText> {
         self.sources.iter().map_while(OnceCell::get)
     }
 
     fn locate(&self, Fault(span, cause): Fault) -> Error {
-        let Source { name, start, padded } = self.source(span.start);
+        let TargetText { name, start, padded } = self.source(span.start);
         Error::text(Some(name), &padded[*start..], span.start - start..span.end - start, cause)
     }
 }

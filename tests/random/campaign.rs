@@ -18,8 +18,9 @@ const SHRUNK: usize = 3;
 const SHRINKING_STEPS: usize = 200;
 /// How many setups leave out some passes.
 const PARTIAL_SETUPS: usize = 12;
-const PASSES: &str = "inline privates split ssa composites sccp tables forward paths params dce narrow flatten tidy \
-                      hoist sink select workgroup exits unroll lift";
+const PASSES: &str = "inline private-to-local sroa mem2reg composites sccp peephole constant-tables copy-arrays gvn \
+                      value-ranges merge-params dce narrow-loads dissolve simplify-cfg hoist sink if-convert workgroup \
+                      dead-exits unroll speculate";
 
 struct Setup {
     name: String,

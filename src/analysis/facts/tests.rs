@@ -11,11 +11,11 @@ const INTEGERS: [Scalar; 4] = [Scalar::int(8), Scalar::int(16), Scalar::I32, Sca
 const OTHERS: [Scalar; 4] = [Scalar::BOOL, Scalar::float(16), Scalar::F32, Scalar::float(64)];
 const ROUNDS: usize = 600;
 
-struct Source(TestRng);
+struct Sampler(TestRng);
 
-impl Source {
-    fn new() -> Source {
-        Source(TestRng::deterministic_rng(RngAlgorithm::XorShift))
+impl Sampler {
+    fn new() -> Sampler {
+        Sampler(TestRng::deterministic_rng(RngAlgorithm::XorShift))
     }
 
     fn below(&mut self, bound: usize) -> usize {
@@ -42,7 +42,7 @@ impl Source {
     /// A few values, often close together so that their facts say something.
     fn values(&mut self, shape: Shape) -> Vec<Datum> {
         let (ty, centre, spread) = (shape.scalar, self.lane(shape.scalar), self.below(4));
-        let lane = |source: &mut Source| match spread {
+        let lane = |source: &mut Sampler| match spread {
             0 => centre,
             1 if !ty.is_float() => centre.wrapping_add(source.below(5) as u64),
             2 if !ty.is_float() => centre ^ 1 << source.below(ty.bits.into()),
@@ -126,7 +126,7 @@ fn check_outcomes(op: Op, result: Shape, args: &[Datum], facts: &Facts) {
 
 #[test]
 fn every_op_admits_every_result() {
-    let mut source = Source::new();
+    let mut source = Sampler::new();
     for &op in Op::ALL.iter().filter(|op| op.is_numeric()) {
         for _ in 0..ROUNDS {
             let (shapes, result) = source.typing(op);

@@ -1,6 +1,6 @@
 //! Tracks the latest access to each place in a block, to tell how far another access may move.
 
-use crate::analysis::alias::{Memory, alias_sets};
+use crate::analysis::alias::{AliasAnalysis, alias_sets};
 use crate::backend::{Address, Inst, Interface, Opcode, Operand, Reg, Res};
 use crate::ir::Effect;
 use crate::support::hash::HashMap;
@@ -14,7 +14,7 @@ pub struct Aliases<'a> {
 
 impl Aliases<'_> {
     pub fn new(interface: &Interface) -> Aliases<'_> {
-        let (decls, mut memory) = (&interface.module.decls, Memory::default());
+        let (decls, mut memory) = (&interface.module.decls, AliasAnalysis::default());
         let writable = interface.resources.iter().filter(|(_, resource)| !resource.space.is_read_only());
         let (resources, objects): (Vec<_>, Vec<_>) =
             writable.map(|(res, resource)| (res, memory.variable(decls, resource.global))).unzip();

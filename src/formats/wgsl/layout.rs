@@ -6,7 +6,7 @@
 
 use crate::ir::spv::StorageClass;
 use crate::ir::{Builder, Cfg, Decls, GlobalKind, InstData, Module, Notes, Op, Type, TypeKind, Value};
-use crate::passes::edit::{self, Fate};
+use crate::passes::edit::{self, Action};
 use crate::support::hash::{HashMap, HashSet};
 
 pub fn remove_from_workgroup_memory(module: &mut Module) {
@@ -89,14 +89,14 @@ fn convert_loads_and_stores(module: &mut Module) {
                 (Op::Load, Some((_, pointee))) if pointee != data.ty => {
                     let ty = data.ty;
                     let loaded = builder.push(InstData { ty: pointee, ..data });
-                    return Fate::Replace(convert(builder, loaded, ty));
+                    return Action::Replace(convert(builder, loaded, ty));
                 }
                 (Op::Store, Some((_, pointee))) => {
                     builder.function.insts[inst].args[1] = convert(builder, data.args[1], pointee);
                 }
                 _ => {}
             }
-            Fate::Keep
+            Action::Keep
         });
     }
 }

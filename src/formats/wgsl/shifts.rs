@@ -3,7 +3,7 @@
 //! WGSL takes the amount modulo the operand's width. In SPIR-V, a shift by the width or more is undefined.
 
 use crate::ir::{Cfg, Module, Op};
-use crate::passes::edit::{self, Fate};
+use crate::passes::edit::{self, Action};
 
 pub fn mask_amounts(module: &mut Module) {
     for function in module.functions.values_mut() {
@@ -18,7 +18,7 @@ pub fn mask_amounts(module: &mut Module) {
                     builder.function.insts[inst].args[1] = builder.op(Op::And, ty, &[amount, mask.into()]);
                 }
             }
-            Fate::Keep
+            Action::Keep
         });
     }
 }

@@ -1,13 +1,13 @@
-//! Dissolves loops that cannot repeat and switches with one way, as inlined returns and `do … while (false)` leave.
+//! Turns loops that cannot repeat, and switches with one case, into plain branches.
 //!
-//! Such a construct only gives `break` somewhere to go. `if (c) break; rest` is `if (!c) rest`, so each selection
-//! with a break in it swallows the code after it, and then ends where the construct did. That needs a single way
-//! from the selection to that code; if there are several, the construct stays.
+//! Inlined returns and `do … while (false)` leave such constructs, whose only purpose is to give `break` a target.
+//! `if (c) break; rest` becomes `if (!c) rest`: each selection with a break is extended over the code after it, up to
+//! the end of the construct. This needs a single path from the selection to that code. Otherwise the construct stays.
 
 use crate::analysis::structure::{self, MAX_NESTING, Structure};
 use crate::ir::{Block, Edge, Function, Merge, Terminator, Value};
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, edit};
+use crate::passes::{Context, edit};
 use crate::support::hash::HashMap;
 use cranelift_entity::EntitySet;
 
@@ -17,73 +17,73 @@ pub static PASS: Pass =
 /// A chain of more early exits than this stays a chain of breaks, as drivers recurse over nested branches.
 const MAX_ADDED_NESTING: u32 = 32;
 
-fn run(body: &mut Body) -> bool {
-    let is_candidate = |&block: &Block| is_one_way(body, block) || idle_latch(body, block).is_some();
-    if !body.cfg.order().iter().any(is_candidate) {
+fn run(cx: &mut Context) -> bool {
+    let is_candidate = |&block: &Block| is_one_way(cx, block) || idle_latch(cx, block).is_some();
+    if !cx.cfg.order().iter().any(is_candidate) {
         return false;
     }
-    let cut = cut_back_edges(body);
-    let structure = body.structure();
+    let cut = cut_back_edges(cx);
+    let structure = cx.structure();
     // What lies before this rank has been changed, and waits for the next run.
     let mut settled = 0;
-    for position in 0..body.cfg.order().len() {
-        let header = body.cfg.order()[position];
+    for position in 0..cx.cfg.order().len() {
+        let header = cx.cfg.order()[position];
         if structure.rank(header) >= settled
-            && is_one_way(body, header)
-            && let Some(plan) = Plan::new(body, &structure, header)
+            && is_one_way(cx, header)
+            && let Some(plan) = Plan::new(cx, &structure, header)
         {
             settled = structure.rank(plan.exit);
-            plan.carry_out(body.function);
+            plan.carry_out(cx.function);
         }
     }
     if settled > 0 {
-        body.refresh();
+        cx.invalidate_cfg();
     }
     cut || settled > 0
 }
 
-fn is_one_way(body: &Body, header: Block) -> bool {
-    let data = &body.function.blocks[header];
+fn is_one_way(cx: &Context, header: Block) -> bool {
+    let data = &cx.function.blocks[header];
     match (&data.merge, &data.terminator) {
-        (&Merge::Loop { continuing, .. }, _) => !body.cfg.is_reachable(continuing),
+        (&Merge::Loop { continuing, .. }, _) => !cx.cfg.is_reachable(continuing),
         (_, Terminator::Switch { edges, .. }) => edges.len() == 1,
         _ => false,
     }
 }
 
 /// The latch of a loop whose back edge is never taken, and the edge that is.
-fn idle_latch(body: &Body, header: Block) -> Option<(Block, Edge)> {
-    let latch = structure::latch(&body.cfg, header)?;
-    let Terminator::Branch { condition, edges } = &body.function.blocks[latch].terminator else { return None };
-    let taken = &edges[usize::from(body.decls.scalar_bits(*condition)? == 0)];
+fn idle_latch(cx: &Context, header: Block) -> Option<(Block, Edge)> {
+    let latch = structure::latch(&cx.cfg, header)?;
+    let Terminator::Branch { condition, edges } = &cx.function.blocks[latch].terminator else { return None };
+    let taken = &edges[usize::from(cx.decls.scalar_bits(*condition)? == 0)];
     (taken.block != header).then(|| (latch, taken.clone()))
 }
 
 /// Makes the continue construct of such a loop part of its body, unless a nested `continue` needs it.
-fn cut_back_edges(body: &mut Body) -> bool {
-    let structure = body.structure();
+fn cut_back_edges(cx: &mut Context) -> bool {
+    let structure = cx.structure();
     let mut changed = false;
-    for position in 0..body.cfg.order().len() {
-        let header = body.cfg.order()[position];
-        let Some((latch, exit)) = idle_latch(body, header) else { continue };
-        let Some(target) = body.function.blocks[header].merge.continuing() else { continue };
+    for position in 0..cx.cfg.order().len() {
+        let header = cx.cfg.order()[position];
+        let Some((latch, exit)) = idle_latch(cx, header) else { continue };
+        let Some(target) = cx.function.blocks[header].merge.continuing() else { continue };
         let is_plain = |&from: &Block| {
-            let data = &body.function.blocks[from];
+            let data = &cx.function.blocks[from];
             let is_outermost =
                 from == header || structure.nesting(from).parent == Some(header) && data.merge == Merge::None;
             is_outermost && data.terminator.edges().iter().all(|edge| edge.block == target || edge.block == exit.block)
         };
-        if target == header || body.cfg.predecessors(target).iter().all(is_plain) {
-            body.function.blocks[latch].terminator = Terminator::Jump(exit);
-            let stub = body.function.add_block();
-            if let Merge::Loop { continuing, .. } = &mut body.function.blocks[header].merge {
+        if target == header || cx.cfg.predecessors(target).iter().all(is_plain) {
+            cx.function.blocks[latch].terminator = Terminator::Jump(exit);
+            let stub = cx.function.add_block();
+            if let Merge::Loop { continuing, .. } = &mut cx.function.blocks[header].merge {
                 *continuing = stub;
             }
             changed = true;
         }
     }
     if changed {
-        body.refresh();
+        cx.invalidate_cfg();
     }
     changed
 }
@@ -109,8 +109,8 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(body: &Body, structure: &Structure, header: Block) -> Option<Plan> {
-        let (function, cfg) = (&*body.function, &body.cfg);
+    fn new(cx: &Context, structure: &Structure, header: Block) -> Option<Plan> {
+        let (function, cfg) = (&*cx.function, &cx.cfg);
         let exit = function.blocks[header].merge.block()?;
         let is_inside = |block: Block| (structure.rank(header)..structure.rank(exit)).contains(&structure.rank(block));
         let breaks: Vec<u32> = cfg.predecessors(exit).iter().map(|&from| structure.rank(from)).collect();

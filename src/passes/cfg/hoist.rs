@@ -1,14 +1,14 @@
-//! Computes before a branch what both of its ways compute.
+//! Code hoisting: moves what both arms of a branch compute above the branch.
 //!
-//! An instruction at the start of one arm moves to the header if it has a twin at the start of the other arm, or
-//! right after a selection that every invocation gets through. It ran on every path already, so loads may move too.
+//! An instruction at the start of one arm moves to the header if the other arm starts with the same instruction, or if
+//! the merge block does and every invocation reaches it. The instruction already ran on every path, so loads may move too.
 
-use crate::analysis::alias::Memory;
+use crate::analysis::alias::AliasAnalysis;
 use crate::analysis::descriptors;
 use crate::analysis::structure::{self, Structure};
 use crate::ir::{Block, Effect, Inst, InstData, Loc, Merge, Op, Substitution, Terminator, Value};
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, edit};
+use crate::passes::{Context, edit};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -25,57 +25,57 @@ const MAX_LEAD: usize = 96;
 const MAX_BLOCKS: usize = 16;
 
 struct Hoister<'a, 'b> {
-    body: &'a mut Body<'b>,
-    memory: Memory,
+    cx: &'a mut Context<'b>,
+    aliases: AliasAnalysis,
     homes: SecondaryMap<Inst, Option<Block>>,
     substitution: Substitution,
     /// What the other way computes from values that the header has.
-    twins: HashMap<InstData, Inst>,
+    duplicates: HashMap<InstData, Inst>,
 }
 
-fn run(body: &mut Body) -> bool {
-    if body.cfg.order().len() == 1 {
+fn run(cx: &mut Context) -> bool {
+    if cx.cfg.order().len() == 1 {
         return false;
     }
-    let structure = body.structure();
-    let homes = edit::homes(body.function, &body.cfg);
-    let (memory, substitution, twins) = Default::default();
-    let mut hoister = Hoister { body, memory, homes, substitution, twins };
+    let structure = cx.structure();
+    let homes = edit::homes(cx.function, &cx.cfg);
+    let (aliases, substitution, duplicates) = Default::default();
+    let mut hoister = Hoister { cx, aliases, homes, substitution, duplicates };
     let mut changed = false;
     // Inner branches go first: their header is the start of an outer arm.
-    for position in (0..hoister.body.cfg.order().len()).rev() {
-        let header = hoister.body.cfg.order()[position];
-        for (arm, other) in pairs(hoister.body, &structure, header) {
+    for position in (0..hoister.cx.cfg.order().len()).rev() {
+        let header = hoister.cx.cfg.order()[position];
+        for (arm, other) in pairs(hoister.cx, &structure, header) {
             changed |= hoister.hoist(header, arm, other);
         }
     }
     if changed {
-        hoister.body.function.substitute(hoister.body.cfg.order(), &mut hoister.substitution);
+        hoister.cx.function.substitute(hoister.cx.cfg.order(), &mut hoister.substitution);
     }
     changed
 }
 
 /// Pairs of blocks of which every invocation that leaves `header` runs at least one, with no effect on the way.
-fn pairs(body: &Body, structure: &Structure, header: Block) -> SmallVec<[(Block, Block); 3]> {
-    let data = &body.function.blocks[header];
+fn pairs(cx: &Context, structure: &Structure, header: Block) -> SmallVec<[(Block, Block); 3]> {
+    let data = &cx.function.blocks[header];
     let (&Merge::Selection { merge, .. }, Terminator::Branch { edges, .. }) = (&data.merge, &data.terminator) else {
         return SmallVec::new();
     };
-    let is_arm = |&block: &Block| body.cfg.predecessors(block) == [header] && !structure.is_landmark(block);
+    let is_arm = |&block: &Block| cx.cfg.predecessors(block) == [header] && !structure.is_merge_or_continue(block);
     let arms: SmallVec<[Block; 2]> = edges.iter().map(|edge| edge.block).filter(is_arm).collect();
     let mut pairs = SmallVec::new();
     if let [first, second] = arms[..] {
         pairs.extend((first != second).then_some((first, second)));
     }
-    if runs_through(body, header, merge) {
+    if runs_through(cx, header, merge) {
         pairs.extend(arms.into_iter().map(|arm| (arm, merge)));
     }
     pairs
 }
 
 /// Whether a short selection has no effect, no loop and no way out but its merge block.
-fn runs_through(body: &Body, header: Block, merge: Block) -> bool {
-    let Body { decls, function, cfg, .. } = body;
+fn runs_through(cx: &Context, header: Block, merge: Block) -> bool {
+    let Context { decls, function, cfg, .. } = cx;
     if !cfg.is_reachable(merge) || structure::latch(cfg, merge).is_some() {
         return false;
     }
@@ -96,14 +96,16 @@ impl Hoister<'_, '_> {
     fn hoist(&mut self, header: Block, arm: Block, other: Block) -> bool {
         let (mut waiting, mut candidates) = (self.movable(other), self.movable(arm));
         let mut changed = false;
-        self.twins.clear();
+        self.duplicates.clear();
         // Each turn frees the users of what it moves.
         loop {
-            waiting.retain(|&inst| self.key(header, inst).map(|key| self.twins.insert(key, inst)).is_none());
+            waiting.retain(|&inst| self.key(header, inst).map(|key| self.duplicates.insert(key, inst)).is_none());
             let count = candidates.len();
             candidates.retain(|&inst| {
-                let Some(twin) = self.key(header, inst).and_then(|key| self.twins.remove(&key)) else { return true };
-                self.substitution.set(twin, inst.into());
+                let Some(duplicate) = self.key(header, inst).and_then(|key| self.duplicates.remove(&key)) else {
+                    return true;
+                };
+                self.substitution.set(duplicate, inst.into());
                 self.homes[inst] = Some(header);
                 false
             });
@@ -114,7 +116,7 @@ impl Hoister<'_, '_> {
         }
         if changed {
             // They keep their order, which suits the driver's registers best.
-            let blocks = &mut self.body.function.blocks;
+            let blocks = &mut self.cx.function.blocks;
             let moved: Vec<Inst> = blocks[arm].insts.extract_if(.., |inst| self.homes[*inst] != Some(arm)).collect();
             blocks[header].insts.extend(moved);
         }
@@ -123,14 +125,14 @@ impl Hoister<'_, '_> {
 
     /// The instructions at the start of `block` that could as well run before it, if their operands did.
     fn movable(&mut self, block: Block) -> Vec<Inst> {
-        let Body { decls, function, modes, .. } = &*self.body;
+        let Context { decls, function, modes, .. } = &*self.cx;
         let (mut movable, mut has_stored) = (Vec::new(), false);
         for &inst in function.blocks[block].insts.iter().take(MAX_LEAD) {
             let data = &function.insts[inst];
             match (data.op, decls.effect(data)) {
                 _ if self.substitution.replaces(inst) => {}
                 (Op::Load, _) => {
-                    let object = self.memory.object(decls, function, data.args[0]);
+                    let object = self.aliases.object(decls, function, data.args[0]);
                     if object.volatile {
                         break;
                     }
@@ -148,10 +150,10 @@ impl Hoister<'_, '_> {
 
     /// What `inst` computes, if its operands are all there at the end of `header`.
     fn key(&mut self, header: Block, inst: Inst) -> Option<InstData> {
-        let data = &mut self.body.function.insts[inst];
+        let data = &mut self.cx.function.insts[inst];
         data.args.iter_mut().for_each(|arg| *arg = self.substitution.resolve(*arg));
         let is_there = |arg: &Value| {
-            arg.inst().is_none_or(|arg| self.homes[arg].is_some_and(|home| self.body.cfg.dominates(home, header)))
+            arg.inst().is_none_or(|arg| self.homes[arg].is_some_and(|home| self.cx.cfg.dominates(home, header)))
         };
         data.args.iter().all(is_there).then(|| InstData { loc: Loc::NONE, ..data.clone() })
     }

@@ -1,15 +1,15 @@
-//! Turns a branch or switch whose arms only compute a little into `select`s, which the e-graph can see through.
+//! If-conversion: turns a branch or switch with cheap arms into `select`s, which the e-graph can see through.
 //!
-//! Only pure instructions, and loads that cannot fail, are run on paths that did not run them. The limit is low, since a driver flattens further
-//! where that pays on its GPU, but cannot undo it.
+//! Only pure instructions, and loads that cannot fail, are speculated. The cost limit is low, because a driver can
+//! convert more branches where that pays on its GPU, but cannot turn a `select` back into a branch.
 
-use crate::analysis::alias::Memory;
+use crate::analysis::alias::AliasAnalysis;
 use crate::analysis::types;
 use crate::ir::{
     Args, Block, Builder, Edge, Effect, Inst, InstData, Merge, Op, Terminator, Type, TypeKind, Value, spv,
 };
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, debug_values, edit};
+use crate::passes::{Context, debug_values, edit};
 use crate::target::UNIT;
 use smallvec::{SmallVec, smallvec};
 use std::mem::take;
@@ -32,50 +32,50 @@ struct Arm {
     cost: u32,
 }
 
-fn run(body: &mut Body) -> bool {
+fn run(cx: &mut Context) -> bool {
     let mut changed = false;
     // Inner branches go first, and may leave the outer arm straight.
-    for position in (0..body.cfg.order().len()).rev() {
-        changed |= convert(body, body.cfg.order()[position]).is_some();
+    for position in (0..cx.cfg.order().len()).rev() {
+        changed |= convert(cx, cx.cfg.order()[position]).is_some();
     }
     if changed {
-        body.refresh();
+        cx.invalidate_cfg();
     }
     changed
 }
 
-fn convert(body: &mut Body, header: Block) -> Option<()> {
-    let data = &body.function.blocks[header];
+fn convert(cx: &mut Context, header: Block) -> Option<()> {
+    let data = &cx.function.blocks[header];
     let Merge::Selection { merge, control } = data.merge else { return None };
     let (control, edges) = (spv::SelectionControl::from_bits_truncate(control), data.terminator.edges());
     if control.contains(spv::SelectionControl::DONT_FLATTEN)
         || edges.len() > MAX_WAYS
-        || !body.cfg.is_reachable(merge)
-        || body.function.blocks[merge].merge.continuing().is_some()
+        || !cx.cfg.is_reachable(merge)
+        || cx.function.blocks[merge].merge.continuing().is_some()
     {
         return None;
     }
-    let arms: SmallVec<[Arm; 2]> = edges.iter().map(|edge| arm(body, header, edge, merge)).collect::<Option<_>>()?;
+    let arms: SmallVec<[Arm; 2]> = edges.iter().map(|edge| arm(cx, header, edge, merge)).collect::<Option<_>>()?;
     let lanes: usize =
-        body.function.blocks[merge].params.iter().map(|&param| lanes_to_choose(body, param)).sum::<Option<_>>()?;
+        cx.function.blocks[merge].params.iter().map(|&param| lanes_to_choose(cx, param)).sum::<Option<_>>()?;
     // The selects of two ways take the place of the branch. Each further way needs a test, and selects of its own.
     let further_ways = (arms.len().saturating_sub(2) * (1 + lanes)) as u32;
     let cost = arms.iter().map(|arm| arm.cost).fold(further_ways.saturating_mul(UNIT), u32::saturating_add);
-    let thresholds = body.settings.costs.thresholds;
+    let thresholds = cx.settings.costs.thresholds;
     let is_requested = control.contains(spv::SelectionControl::FLATTEN);
     if cost > if is_requested { thresholds.if_convert_on_request.0 } else { thresholds.if_convert.0 } {
         return None;
     }
     // Cases may share blocks, or fall through to one another.
     let mut blocks: SmallVec<[Block; 4]> = arms.iter().flat_map(|arm| &arm.blocks).copied().collect();
-    blocks.sort_unstable_by_key(|&block| body.cfg.position(block));
-    debug_values::follow_params(body.function, &body.cfg, merge);
-    body.function.forget_debug_values(&blocks, merge);
+    blocks.sort_unstable_by_key(|&block| cx.cfg.position(block));
+    debug_values::follow_params(cx.function, &cx.cfg, merge);
+    cx.function.forget_debug_values(&blocks, merge);
     for block in blocks {
-        let insts = take(&mut body.function.blocks[block].insts);
-        body.function.blocks[header].insts.extend(insts);
+        let insts = take(&mut cx.function.blocks[block].insts);
+        cx.function.blocks[header].insts.extend(insts);
     }
-    let mut builder = Builder::new(body.decls, body.function, header);
+    let mut builder = Builder::new(cx.decls, cx.function, header);
     builder.loc = builder.function.blocks[header].loc;
     let (otherwise, choices) = choices(&mut builder, &arms);
     for (index, param) in take(&mut builder.function.blocks[merge].params).into_iter().enumerate() {
@@ -89,15 +89,15 @@ fn convert(body: &mut Body, header: Block) -> Option<()> {
         builder.function.insts[param] = InstData { flags, loc: builder.loc, ..chosen };
         builder.function.blocks[header].insts.push(param);
     }
-    edit::dissolve(body.function, header, merge.into());
+    edit::dissolve(cx.function, header, merge.into());
     Some(())
 }
 
 /// `None` if no `select` can stand for this parameter. naga cannot select a matrix, whatever the SPIR-V version.
-fn lanes_to_choose(body: &Body, param: Inst) -> Option<usize> {
-    let InstData { ty, flags, .. } = body.function.insts[param];
-    let shape = body.decls.shape(ty).filter(|shape| !shape.is_matrix())?;
-    (types::is_register(body.decls, body.modes, ty) && !flags.non_uniform).then(|| shape.lanes())
+fn lanes_to_choose(cx: &Context, param: Inst) -> Option<usize> {
+    let InstData { ty, flags, .. } = cx.function.insts[param];
+    let shape = cx.decls.shape(ty).filter(|shape| !shape.is_matrix())?;
+    (types::is_register(cx.decls, cx.modes, ty) && !flags.non_uniform).then(|| shape.lanes())
 }
 
 /// The arm that the builder's block takes by default, and the condition of each other one.
@@ -125,18 +125,18 @@ fn condition_for(builder: &mut Builder, condition: Value, chosen: Value) -> Valu
     builder.op(Op::Splat, ty, &[condition])
 }
 
-fn arm<'a>(body: &'a Body, header: Block, mut edge: &'a Edge, merge: Block) -> Option<Arm> {
+fn arm<'a>(cx: &'a Context, header: Block, mut edge: &'a Edge, merge: Block) -> Option<Arm> {
     let (mut blocks, mut cost, mut length) = (SmallVec::new(), 0, 0);
     while edge.block != merge {
-        let data = &body.function.blocks[edge.block];
-        let is_inside = (body.cfg.position(header)..body.cfg.position(merge)).contains(&body.cfg.position(edge.block));
+        let data = &cx.function.blocks[edge.block];
+        let is_inside = (cx.cfg.position(header)..cx.cfg.position(merge)).contains(&cx.cfg.position(edge.block));
         length += data.insts.len() + 1;
         let Terminator::Jump(onward) = &data.terminator else { return None };
         if !is_inside || data.merge != Merge::None || !data.params.is_empty() || length > MAX_ARM_LENGTH {
             return None;
         }
         for &inst in &data.insts {
-            cost = price_in_vain(body, &body.function.insts[inst])?.saturating_add(cost);
+            cost = price_in_vain(cx, &cx.function.insts[inst])?.saturating_add(cost);
         }
         blocks.push(edge.block);
         edge = onward;
@@ -145,25 +145,25 @@ fn arm<'a>(body: &'a Body, header: Block, mut edge: &'a Edge, merge: Block) -> O
 }
 
 /// Roughly what running `data` in vain costs. `None` if it must not be.
-fn price_in_vain(body: &Body, data: &InstData) -> Option<u32> {
+fn price_in_vain(cx: &Context, data: &InstData) -> Option<u32> {
     match data.op {
-        Op::Access => is_always_there(body, data.ty, &data.args).then_some(0),
+        Op::Access => is_always_there(cx, data.ty, &data.args).then_some(0),
         Op::Load => {
             let pointer = data.args[0];
-            let access = body.function.defined_by(pointer, Op::Access);
+            let access = cx.function.defined_by(pointer, Op::Access);
             let path = access.map_or(std::slice::from_ref(&pointer), |access| &access.args);
-            let is_steady = Memory::default().object(body.decls, body.function, pointer).is_constant();
-            (is_steady && is_always_there(body, body.function.type_of(body.decls, pointer), path)).then_some(0)
+            let is_steady = AliasAnalysis::default().object(cx.decls, cx.function, pointer).is_constant();
+            (is_steady && is_always_there(cx, cx.function.type_of(cx.decls, pointer), path)).then_some(0)
         }
         Op::Raw => None,
-        _ => (body.decls.effect(data) == Effect::Pure).then(|| body.price(data)),
+        _ => (cx.decls.effect(data) == Effect::Pure).then(|| cx.price(data)),
     }
 }
 
 /// Whether `path` is an input or a push constant, then constant indices in range. Unlike a buffer, which may be
 /// unbound or short, that can be read on any path.
-fn is_always_there(body: &Body, pointer: Type, path: &[Value]) -> bool {
-    let decls = &*body.decls;
+fn is_always_there(cx: &Context, pointer: Type, path: &[Value]) -> bool {
+    let decls = &*cx.decls;
     let step = |ty, &index: &Value| {
         let index = decls.scalar_bits(index).filter(|&index| Some(index) < decls.part_count(ty))?;
         decls.part_type(ty, index)

@@ -1,15 +1,15 @@
-//! Does once after a join what all of its arms end by doing, on operands that the arms pass in.
+//! Code sinking: replaces like instructions at the end of all arms by one instruction after the join.
 //!
-//! `c ? x / a : y / b` becomes `(c ? x : y) / (c ? a : b)`, and two stores to one array become one. The arms' values
-//! form a *column*. A column is either passed in a parameter or computed from the columns of its operands, whichever
-//! is cheaper. Every path runs what it ran before, so loads and pinned instructions may move.
+//! `c ? x / a : y / b` becomes `(c ? x : y) / (c ? a : b)`, and two stores to one array become one. A *column* is one value
+//! from each arm. The join either receives a column as a block parameter, or computes it from the columns of its operands,
+//! whichever is cheaper. Every path runs the same operations as before, so loads and pinned instructions may move.
 
-use crate::analysis::alias::Memory;
+use crate::analysis::alias::AliasAnalysis;
 use crate::analysis::{descriptors, structure, types};
 use crate::ir::spv::{self, StorageClass};
 use crate::ir::{Args, Block, Effect, Inst, InstData, Op, Substitution, Terminator, TypeKind, Value};
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, edit};
+use crate::passes::{Context, edit};
 use crate::support::hash::HashMap;
 use crate::target::UNIT;
 use cranelift_entity::SecondaryMap;
@@ -32,8 +32,8 @@ enum Plan {
 }
 
 struct Sinker<'a, 'b> {
-    body: &'a mut Body<'b>,
-    memory: Memory,
+    cx: &'a mut Context<'b>,
+    aliases: AliasAnalysis,
     uses: SecondaryMap<Inst, u32>,
     substitution: Substitution,
     /// The instructions that may leave the current arms. A load that a store may change says how many follow it.
@@ -43,31 +43,31 @@ struct Sinker<'a, 'b> {
     columns_left: u32,
 }
 
-fn run(body: &mut Body) -> bool {
-    let joins: Vec<Block> = body.cfg.order().iter().copied().filter(|&block| is_join(body, block)).collect();
+fn run(cx: &mut Context) -> bool {
+    let joins: Vec<Block> = cx.cfg.order().iter().copied().filter(|&block| is_join(cx, block)).collect();
     if joins.is_empty() {
         return false;
     }
-    let uses = edit::count_uses(body.function, &body.cfg);
-    let (memory, substitution, movable) = Default::default();
-    let mut sinker = Sinker { body, memory, uses, substitution, movable, stores_moved: 0, columns_left: 0 };
+    let uses = edit::count_uses(cx.function, &cx.cfg);
+    let (aliases, substitution, movable) = Default::default();
+    let mut sinker = Sinker { cx, aliases, uses, substitution, movable, stores_moved: 0, columns_left: 0 };
     let changed = joins.into_iter().fold(false, |changed, join| sinker.sink_into(join) | changed);
     if changed {
         let mut substitution = sinker.substitution;
-        body.function.substitute(body.cfg.order(), &mut substitution);
-        edit::retain_params(body, |param| !substitution.replaces(param));
+        cx.function.substitute(cx.cfg.order(), &mut substitution);
+        edit::retain_params(cx, |param| !substitution.replaces(param));
     }
     changed
 }
 
 /// Whether `block` is reached from several blocks that do something and then jump to it.
-fn is_join(body: &Body, block: Block) -> bool {
+fn is_join(cx: &Context, block: Block) -> bool {
     let is_arm = |&from: &Block| {
-        let data = &body.function.blocks[from];
+        let data = &cx.function.blocks[from];
         matches!(data.terminator, Terminator::Jump(_)) && !data.insts.is_empty()
     };
-    let arms = body.cfg.predecessors(block);
-    arms.len() > 1 && arms.iter().all(is_arm) && structure::latch(&body.cfg, block).is_none()
+    let arms = cx.cfg.predecessors(block);
+    arms.len() > 1 && arms.iter().all(is_arm) && structure::latch(&cx.cfg, block).is_none()
 }
 
 /// The price of passing so many scalars to a block.
@@ -78,16 +78,16 @@ fn moves(lanes: usize) -> i64 {
 impl Sinker<'_, '_> {
     /// Works from the end of the arms, so each new piece of code goes before the last.
     fn sink_into(&mut self, join: Block) -> bool {
-        let arms: SmallVec<[Block; 2]> = self.body.cfg.predecessors(join).into();
+        let arms: SmallVec<[Block; 2]> = self.cx.cfg.predecessors(join).into();
         self.movable.clear();
         let stores: SmallVec<[Args; 2]> = arms.iter().map(|&arm| self.survey(arm)).collect();
         let mut code = Vec::new();
         self.stores_moved = 0;
-        for (index, param) in self.body.function.blocks[join].params.clone().into_iter().enumerate() {
-            let passed = |&arm: &Block| self.body.function.blocks[arm].terminator.edges()[0].args[index];
+        for (index, param) in self.cx.function.blocks[join].params.clone().into_iter().enumerate() {
+            let passed = |&arm: &Block| self.cx.function.blocks[arm].terminator.edges()[0].args[index];
             let column: Args = arms.iter().map(passed).map(|value| self.substitution.resolve(value)).collect();
-            let InstData { ty, flags, .. } = self.body.function.insts[param];
-            let lanes = self.body.decls.shape(ty).map_or(1, |shape| shape.lanes());
+            let InstData { ty, flags, .. } = self.cx.function.insts[param];
+            let lanes = self.cx.decls.shape(ty).map_or(1, |shape| shape.lanes());
             if let Some(plan) = self.plan(&column, moves(lanes)).filter(|_| !flags.non_uniform) {
                 let value = self.carry_out(join, &plan, &mut code);
                 self.substitution.set(param, value);
@@ -102,25 +102,25 @@ impl Sinker<'_, '_> {
             self.carry_out(join, &plan, &mut code);
             code.extend(later);
             for (&arm, &store) in arms.iter().zip(&column) {
-                let insts = &mut self.body.function.blocks[arm].insts;
+                let insts = &mut self.cx.function.blocks[arm].insts;
                 insts.remove(insts.iter().rposition(|&inst| store == inst.into()).expect("the store is in its arm"));
             }
         }
         let changed = !code.is_empty();
-        self.body.function.blocks[join].insts.splice(..0, code);
+        self.cx.function.blocks[join].insts.splice(..0, code);
         changed
     }
 
     /// Notes what may leave `arm`, and gives the stores that may, the last first.
     fn survey(&mut self, arm: Block) -> Args {
-        let Body { decls, function, modes, .. } = &*self.body;
+        let Context { decls, function, modes, .. } = &*self.cx;
         // Whether something has been met that no earlier store may pass.
         let (mut stores, mut is_shut) = (Args::new(), false);
         let mut effects = 0;
         for &inst in function.blocks[arm].insts.iter().rev().take(MAX_TAIL) {
             let data = &function.insts[inst];
             let object =
-                matches!(data.op, Op::Load | Op::Store).then(|| self.memory.object(decls, function, data.args[0]));
+                matches!(data.op, Op::Load | Op::Store).then(|| self.aliases.object(decls, function, data.args[0]));
             match (data.op, decls.effect(data), object) {
                 (.., Some(object)) if object.volatile => (is_shut, effects) = (true, usize::MAX),
                 (_, effect, object) if descriptors::is_tangled(decls, modes, function, inst) => {
@@ -149,7 +149,7 @@ impl Sinker<'_, '_> {
     /// A way to compute `column` in the join, if that pays. `saved` is what passing it costs.
     fn plan(&mut self, column: &[Value], saved: i64) -> Option<Plan> {
         self.columns_left = MAX_COLUMNS;
-        let least = i64::from(self.body.settings.costs.thresholds.sink_gain.0);
+        let least = i64::from(self.cx.settings.costs.thresholds.sink_gain.0);
         self.compute(column, true).filter(|&(_, gain)| gain + saved >= least).map(|(plan, _)| plan)
     }
 
@@ -157,9 +157,9 @@ impl Sinker<'_, '_> {
     fn compute(&mut self, column: &[Value], mut owned: bool) -> Option<(Plan, i64)> {
         self.columns_left = self.columns_left.checked_sub(1)?;
         let insts: SmallVec<[Inst; 4]> = column.iter().map(|value| value.inst()).collect::<Option<_>>()?;
-        let first = self.body.function.insts[insts[0]].clone();
+        let first = self.cx.function.insts[insts[0]].clone();
         let is_alike = |inst: &Inst| {
-            let data = &self.body.function.insts[*inst];
+            let data = &self.cx.function.insts[*inst];
             (data.op, data.ty, data.imm, data.flags, data.args.len())
                 == (first.op, first.ty, first.imm, first.flags, first.args.len())
                 && self.movable.get(inst).is_some_and(|stores| stores.is_none_or(|count| count == self.stores_moved))
@@ -168,11 +168,11 @@ impl Sinker<'_, '_> {
             return None;
         }
         owned &= insts.iter().all(|&inst| self.uses[inst] <= 1);
-        let price = i64::from(self.body.price(&first));
+        let price = i64::from(self.cx.price(&first));
         let mut gain = if owned { price * (insts.len() as i64 - 1) } else { -price };
         let mut operands = Vec::with_capacity(first.args.len());
         for position in 0..first.args.len() {
-            let operand = |&inst: &Inst| self.substitution.resolve(self.body.function.insts[inst].args[position]);
+            let operand = |&inst: &Inst| self.substitution.resolve(self.cx.function.insts[inst].args[position]);
             let column: Args = insts.iter().map(operand).collect();
             let (plan, more) = self.provide(&first, position, column, owned)?;
             operands.push(plan);
@@ -195,7 +195,7 @@ impl Sinker<'_, '_> {
     }
 
     fn price_of_passing(&self, user: &InstData, column: &[Value]) -> Option<i64> {
-        let Body { decls, function, modes, .. } = &*self.body;
+        let Context { decls, function, modes, .. } = &*self.cx;
         let ty = function.type_of(decls, column[0]);
         let fits = |&value: &Value| {
             function.type_of(decls, value) == ty
@@ -203,7 +203,7 @@ impl Sinker<'_, '_> {
                 && !types::is_only_for_stores(decls, function, value)
         };
         // A constant needs a register of its own, and a product can no longer be fused with its sum.
-        let product = self.body.settings.costs.fused_into(user.op, user.flags);
+        let product = self.cx.settings.costs.fused_into(user.op, user.flags);
         let is_dearer = |&value: &Value| {
             value.global().is_some() || product.is_some_and(|op| function.defined_by(value, op).is_some())
         };
@@ -213,7 +213,7 @@ impl Sinker<'_, '_> {
 
     /// Whether an operand may come to differ between invocations. Descriptors, members and offsets of texels may not.
     fn may_vary(&mut self, user: &InstData, position: usize, column: &[Value]) -> bool {
-        let Body { decls, function, .. } = &*self.body;
+        let Context { decls, function, .. } = &*self.cx;
         match user.op {
             Op::Access => {
                 let Some((class, whole)) = decls.pointer(function.type_of(decls, user.args[0])) else { return false };
@@ -222,7 +222,7 @@ impl Sinker<'_, '_> {
                 matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer | StorageClass::Workgroup)
                     && user.args[0].global().is_some()
                     && indexed.is_some_and(|ty| matches!(decls.type_kind(ty), TypeKind::Array { .. }))
-                    && position > self.memory.object(decls, function, user.args[0]).descriptors
+                    && position > self.aliases.object(decls, function, user.args[0]).descriptors
                     && column.iter().all(|index| index.inst().is_some())
             }
             Op::Raw => {
@@ -240,7 +240,7 @@ impl Sinker<'_, '_> {
         match plan {
             &Plan::Shared(value) => value,
             Plan::Passed(column) => {
-                let Body { decls, function, cfg, .. } = self.body;
+                let Context { decls, function, cfg, .. } = self.cx;
                 for (&arm, &value) in cfg.predecessors(join).iter().zip(column) {
                     function.blocks[arm].terminator.edges_mut()[0].args.push(value);
                 }
@@ -248,7 +248,7 @@ impl Sinker<'_, '_> {
             }
             Plan::Computed(like, operands) => {
                 let args = operands.iter().map(|operand| self.carry_out(join, operand, code)).collect();
-                let insts = &mut self.body.function.insts;
+                let insts = &mut self.cx.function.insts;
                 let inst = insts.push(InstData { args, ..insts[*like].clone() });
                 code.push(inst);
                 inst.into()

@@ -17,7 +17,7 @@ use crate::ir::{
 };
 use crate::passes::ModuleContext;
 use crate::passes::pass::Pass;
-use crate::passes::{Body, edit};
+use crate::passes::{Context, edit};
 use crate::support::hash::HashSet;
 use cranelift_entity::SecondaryMap;
 use spv::StorageClass as Class;
@@ -79,20 +79,20 @@ fn run(context: &mut ModuleContext) {
     let mut growth = total * MAX_GROWTH;
     let mut callees = Callees::default();
     for &func in live.iter() {
-        let mut body = Body::new(&mut module.decls, &mut module.functions[func], *settings);
-        let is_wanted = calls[func] > 0 && may_inline(body.function);
+        let mut cx = Context::new(&mut module.decls, &mut module.functions[func], *settings);
+        let is_wanted = calls[func] > 0 && may_inline(cx.function);
         let is_top_down = is_wanted && uses[func] == 1;
         if !is_top_down {
-            inline_calls(&mut body, &mut callees);
+            inline_calls(&mut cx, &mut callees);
         }
         if !is_wanted {
             continue;
         }
         // An only caller may as well do the work, but merging returns needs values out of variables.
-        if !is_top_down || !returns::is_single(&body) {
-            clean_up(&mut body);
+        if !is_top_down || !returns::is_single(&cx) {
+            clean_up(&mut cx);
         }
-        let Some(callee) = Callee::new(body, is_top_down, clean_up) else {
+        let Some(callee) = Callee::new(cx, is_top_down, clean_up) else {
             callees.left.extend(is_top_down.then_some(func));
             continue;
         };
@@ -102,7 +102,7 @@ fn run(context: &mut ModuleContext) {
         }
     }
     while let Some(func) = callees.left.pop() {
-        inline_calls(&mut Body::new(&mut module.decls, &mut module.functions[func], *settings), &mut callees);
+        inline_calls(&mut Context::new(&mut module.decls, &mut module.functions[func], *settings), &mut callees);
     }
     **live = module.call_order();
     // No later pass needs to spend time on the functions that are no longer called.
@@ -127,14 +127,14 @@ fn may_inline(function: &Function) -> bool {
 }
 
 impl Callee {
-    fn new(original: Body, is_top_down: bool, clean_up: &dyn Fn(&mut Body)) -> Option<Callee> {
+    fn new(original: Context, is_top_down: bool, clean_up: &dyn Fn(&mut Context)) -> Option<Callee> {
         let mut function = original.function.clone();
-        let mut body = Body { function: &mut function, ..original };
-        if !returns::is_single(&body) {
-            returns::merge(&mut body)?;
-            clean_up(&mut body);
+        let mut cx = Context { function: &mut function, ..original };
+        if !returns::is_single(&cx) {
+            returns::merge(&mut cx)?;
+            clean_up(&mut cx);
         }
-        let Body { cfg, .. } = body;
+        let Context { cfg, .. } = cx;
         let goes_on = |&block: &Block| {
             let data = &function.blocks[block];
             !matches!(data.terminator, Terminator::Exit { .. } | Terminator::Unreachable)
@@ -174,15 +174,15 @@ impl Site {
     }
 }
 
-fn inline_calls(body: &mut Body, callees: &mut Callees) {
-    let mut pending = sites(body.function, &body.cfg);
+fn inline_calls(cx: &mut Context, callees: &mut Callees) {
+    let mut pending = sites(cx.function, &cx.cfg);
     let mut results = Substitution::default();
     let mut vars = Vec::new();
     let mut changed = false;
     while let Some(site @ Site { block, .. }) = pending.pop() {
-        let data = &body.function.blocks[block];
+        let data = &cx.function.blocks[block];
         let mut has_work = false;
-        for func in data.insts.iter().filter_map(|&inst| body.function.insts[inst].callee()) {
+        for func in data.insts.iter().filter_map(|&inst| cx.function.insts[inst].callee()) {
             // This is the only chance for a function with one call, since copies of that call are not in the budget.
             let refused = callees.ready[func].take_if(|callee| callee.is_top_down && !site.admits(callee));
             callees.left.extend(refused.and(Some(func)));
@@ -192,14 +192,13 @@ fn inline_calls(body: &mut Body, callees: &mut Callees) {
             continue;
         }
         changed = true;
-        let first =
-            if data.merge.continuing().is_some() { edit::split_loop_header(body.function, block) } else { block };
-        let ending = body.function.add_block();
-        edit::move_ending(body.function, first, ending);
-        let mut debug_values = body.function.take_debug_values(first);
-        let insts = take(&mut body.function.blocks[first].insts);
-        debug_values.pass(body.function, first, None);
-        let mut builder = Builder::new(body.decls, body.function, first);
+        let first = if data.merge.continuing().is_some() { edit::split_loop_header(cx.function, block) } else { block };
+        let ending = cx.function.add_block();
+        edit::move_ending(cx.function, first, ending);
+        let mut debug_values = cx.function.take_debug_values(first);
+        let insts = take(&mut cx.function.blocks[first].insts);
+        debug_values.pass(cx.function, first, None);
+        let mut builder = Builder::new(cx.decls, cx.function, first);
         for inst in insts {
             let func = builder.function.insts[inst].callee();
             match func.and_then(|func| Some((func, callees.ready[func].as_deref()?))) {
@@ -213,16 +212,16 @@ fn inline_calls(body: &mut Body, callees: &mut Callees) {
             debug_values.pass(builder.function, builder.block, Some(inst));
         }
         let last = builder.block;
-        debug_values.finish(body.function, last);
-        edit::move_ending(body.function, ending, last);
+        debug_values.finish(cx.function, last);
+        edit::move_ending(cx.function, ending, last);
     }
     if !changed {
         return;
     }
-    edit::open_with(body.function, vars);
-    body.refresh();
-    body.function.substitute(body.cfg.order(), &mut results);
-    debug_assert_eq!(crate::ir::verify_alone(body.decls, body.function), Ok(()), "after `inline`");
+    edit::open_with(cx.function, vars);
+    cx.invalidate_cfg();
+    cx.function.substitute(cx.cfg.order(), &mut results);
+    debug_assert_eq!(crate::ir::verify_alone(cx.decls, cx.function), Ok(()), "after `inline`");
 }
 
 /// Appends the body of `callee` in place of `call`, and leaves the builder where it returns. Gives the result.

@@ -8,46 +8,46 @@ use crate::analysis::structure::Structure;
 use crate::analysis::trips::{Exit, Loop};
 use crate::ir::{Block, Function, Inst, Merge, Terminator, Value, spv};
 use crate::passes::pass::Pass;
-use crate::passes::{Body, edit};
+use crate::passes::{Context, edit};
 use crate::support::hash::HashMap;
 
 pub static PASS: Pass = Pass::function("unroll", run);
 
-fn run(body: &mut Body) -> bool {
-    let Some(max_growth) = body.settings.max_unroll_growth else { return false };
-    let size = || edit::insts(body.function, &body.cfg).count();
-    let mut budget = body.growth_left.unwrap_or_else(|| 2 * max_growth + size() / 4);
+fn run(cx: &mut Context) -> bool {
+    let Some(max_growth) = cx.settings.max_unroll_growth else { return false };
+    let size = || edit::insts(cx.function, &cx.cfg).count();
+    let mut budget = cx.growth_left.unwrap_or_else(|| 2 * max_growth + size() / 4);
     let mut plans = Vec::new();
-    for position in 0..body.cfg.order().len() {
-        let Some(of) = Loop::new(&body.view(), body.cfg.order()[position]) else { continue };
-        let Some(blocks) = plain_blocks(body, &body.structure(), &of) else { continue };
-        let Some(course) = of.course(&body.view()) else { continue };
-        let size: usize = blocks.iter().map(|&block| body.function.blocks[block].insts.len() + 1).sum();
+    for position in 0..cx.cfg.order().len() {
+        let Some(of) = Loop::new(&cx.view(), cx.cfg.order()[position]) else { continue };
+        let Some(blocks) = plain_blocks(cx, &cx.structure(), &of) else { continue };
+        let Some(course) = of.course(&cx.view()) else { continue };
+        let size: usize = blocks.iter().map(|&block| cx.function.blocks[block].insts.len() + 1).sum();
         let growth = size * (course.trips as usize).saturating_sub(1);
         if let Some(left) = budget.checked_sub(growth).filter(|_| growth <= max_growth) {
             budget = left;
             plans.push((of, blocks.to_vec(), course.trips));
         }
     }
-    body.growth_left = Some(budget);
+    cx.growth_left = Some(budget);
     if plans.is_empty() {
         return false;
     }
     // A dropped instruction gets no copies, so a debug value that names one would describe the wrong trip.
-    let homes = edit::homes(body.function, &body.cfg);
+    let homes = edit::homes(cx.function, &cx.cfg);
     for &block in plans.iter().flat_map(|(_, blocks, _)| blocks) {
-        for record in &mut body.function.blocks[block].debug_values {
+        for record in &mut cx.function.blocks[block].debug_values {
             record.value.take_if(|value| value.inst().is_some_and(|inst| homes[inst].is_none()));
         }
     }
-    plans.into_iter().for_each(|(of, blocks, trips)| unroll(body.function, &of, blocks, trips));
-    body.refresh();
+    plans.into_iter().for_each(|(of, blocks, trips)| unroll(cx.function, &of, blocks, trips));
+    cx.invalidate_cfg();
     true
 }
 
 /// The blocks of a loop that would be well nested without its header's merge, and that the author lets us unroll.
-fn plain_blocks<'a>(body: &'a Body, structure: &Structure, of: &Loop) -> Option<&'a [Block]> {
-    let (function, cfg) = (&*body.function, &body.cfg);
+fn plain_blocks<'a>(cx: &'a Context, structure: &Structure, of: &Loop) -> Option<&'a [Block]> {
+    let (function, cfg) = (&*cx.function, &cx.cfg);
     let Merge::Loop { merge, continuing, ref control } = function.blocks[of.header].merge else { return None };
     let (&[exit], &[_]) = (of.exits.as_slice(), cfg.predecessors(merge)) else { return None };
     let is_outermost = |block| {

@@ -4,12 +4,12 @@
 //! since it has no layout. If the copy is indexed at run time, `sroa` cannot split it. When nothing else is stored to
 //! the variable, its loads can read the buffer, and `dce` then removes the copy.
 
-use crate::analysis::alias::Memory;
+use crate::analysis::alias::AliasAnalysis;
 use crate::analysis::locals::{self, Locals};
 use crate::analysis::types;
 use crate::ir::{Args, Block, Builder, Decls, Flags, Function, Inst, InstData, Op, Type, TypeKind, Value, spv};
-use crate::passes::Body;
-use crate::passes::edit::{self, Fate};
+use crate::passes::Context;
+use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
 
@@ -33,15 +33,15 @@ struct LocalCopy {
     block: Block,
 }
 
-fn run(body: &mut Body) -> bool {
-    let Body { decls, function, cfg, .. } = body;
+fn run(cx: &mut Context) -> bool {
+    let Context { decls, function, cfg, .. } = cx;
     let is_aggregate = |var: &InstData| decls.pointer(var.ty).is_some_and(|(_, ty)| types::is_aggregate(decls, ty));
     let Some(locals) = Locals::new(function, cfg, is_aggregate) else { return false };
     let mut stores_left = HashMap::<Inst, usize>::default();
     for touch in locals.touches.iter().filter(|touch| function.insts[touch.inst].op == Op::Store) {
         *stores_left.entry(touch.var).or_default() += 1;
     }
-    let mut tracer = Tracer { function, memory: Memory::default(), loads: HashMap::default() };
+    let mut tracer = Tracer { function, aliases: AliasAnalysis::default(), loads: HashMap::default() };
     let mut copies = HashMap::<Inst, Option<LocalCopy>>::default();
     for touch in &locals.touches {
         let data = &function.insts[touch.inst];
@@ -73,7 +73,7 @@ fn run(body: &mut Body) -> bool {
     !loads.is_empty()
         && edit::rewrite(decls, function, cfg, |builder, inst| match loads.get(&inst) {
             Some(origin) => read_in_place(builder, inst, origin),
-            None => Fate::Keep,
+            None => Action::Keep,
         })
 }
 
@@ -103,7 +103,7 @@ fn same_indices(decls: &Decls, a: &[Value], b: &[Value]) -> bool {
 /// Finds where values were loaded from.
 struct Tracer<'a> {
     function: &'a Function,
-    memory: Memory,
+    aliases: AliasAnalysis,
     /// The loads of local copies that have been traced so far.
     loads: HashMap<Inst, Origin>,
 }
@@ -143,7 +143,7 @@ impl Tracer<'_> {
     fn uniform_part(&mut self, decls: &Decls, pointer: Value) -> Option<Origin> {
         let (root, path) = locals::path(self.function, pointer);
         let (class, _) = decls.pointer(self.function.type_of(decls, root))?;
-        let object = self.memory.object(decls, self.function, root);
+        let object = self.aliases.object(decls, self.function, root);
         let has_fixed_descriptor = path.get(..object.descriptors)?.iter().all(|index| index.global().is_some());
         (class == spv::StorageClass::Uniform && object.is_constant() && has_fixed_descriptor)
             .then_some(Origin { root, path })
@@ -152,7 +152,7 @@ impl Tracer<'_> {
 
 /// Whether a variable and a part of a buffer have types that differ at most in their layout.
 fn has_same_shape(decls: &Decls, function: &Function, var: Inst, origin: &Origin) -> bool {
-    let is_descriptor = origin.path.len() < Memory::default().object(decls, function, origin.root).descriptors;
+    let is_descriptor = origin.path.len() < AliasAnalysis::default().object(decls, function, origin.root).descriptors;
     let types = decls.pointer(function.insts[var].ty).map(|(_, ty)| ty).zip(origin.ty(decls, function));
     let Some(outermost) = types.filter(|_| !is_descriptor) else { return false };
     let (mut pending, mut seen) = (vec![outermost], crate::support::hash::HashSet::default());
@@ -173,14 +173,14 @@ fn has_same_shape(decls: &Decls, function: &Function, var: Inst, origin: &Origin
     true
 }
 
-fn read_in_place(builder: &mut Builder, load: Inst, origin: &Origin) -> Fate {
+fn read_in_place(builder: &mut Builder, load: Inst, origin: &Origin) -> Action {
     let InstData { ty, flags, .. } = builder.function.insts[load];
     if origin.ty(builder.decls, builder.function) != Some(ty) && !types::is_small(builder.decls, ty, |_| true) {
-        return Fate::Keep;
+        return Action::Keep;
     }
     let pointer = edit::access(builder, origin.root, &origin.path);
     let value = load_as(builder, pointer, ty, Flags { non_uniform: false, ..flags });
-    Fate::Replace(edit::keep_non_uniform(builder, value, flags))
+    Action::Replace(edit::keep_non_uniform(builder, value, flags))
 }
 
 /// Loads a value of type `ty`, part by part if the memory has another layout.

@@ -2,7 +2,7 @@
 
 use crate::ir::spv::{BuiltIn, Decoration};
 use crate::ir::{Block, Datum, Edge, Effect, Global, Inst, InstData, Op, Terminator, Value};
-use crate::passes::Body;
+use crate::passes::Context;
 use crate::semantics::eval::fold;
 use crate::support::hash::HashMap;
 use smallvec::SmallVec;
@@ -27,10 +27,10 @@ pub struct Write {
 }
 
 /// If `condition` equals `outcome` for some invocation of every workgroup, gives the built-in that it tests.
-pub fn is_met_by_an_invocation(body: &Body, condition: Value, outcome: bool, size: [u32; 3]) -> Option<Global> {
+pub fn is_met_by_an_invocation(cx: &Context, condition: Value, outcome: bool, size: [u32; 3]) -> Option<Global> {
     for index in 0..size.iter().product::<u32>().min(MAX_INVOCATIONS) {
         let id = [index % size[0], index / size[0] % size[1], index / size[0] / size[1]];
-        let invocation = Invocation { body, index, id, tested: Cell::new(None) };
+        let invocation = Invocation { cx, index, id, tested: Cell::new(None) };
         if invocation.value(condition, MAX_DEPTH)?.lanes[0] == outcome.into() {
             return invocation.tested.get();
         }
@@ -39,7 +39,7 @@ pub fn is_met_by_an_invocation(body: &Body, condition: Value, outcome: bool, siz
 }
 
 struct Invocation<'a, 'b> {
-    body: &'a Body<'b>,
+    cx: &'a Context<'b>,
     index: u32,
     id: [u32; 3],
     /// The built-in that was last read.
@@ -48,13 +48,13 @@ struct Invocation<'a, 'b> {
 
 impl Invocation<'_, '_> {
     fn value(&self, value: Value, depth: u32) -> Option<Datum> {
-        let Body { decls, function, .. } = self.body;
+        let Context { decls, function, .. } = self.cx;
         let Some(inst) = value.inst() else { return decls.datum(value) };
         let (data, depth) = (&function.insts[inst], depth.checked_sub(1)?);
         if data.op != Op::Load {
-            return compute(self.body, data, |arg| self.value(arg, depth));
+            return compute(self.cx, data, |arg| self.value(arg, depth));
         }
-        let (var, path) = place(self.body, data.args[0], |index| decls.datum(index))?;
+        let (var, path) = place(self.cx, data.args[0], |index| decls.datum(index))?;
         let lanes = match BuiltIn::from_u32(decls.global_notes(var).literal(None, Decoration::BuiltIn)?)? {
             BuiltIn::LocalInvocationIndex => std::slice::from_ref(&self.index),
             BuiltIn::LocalInvocationId => &self.id,
@@ -69,8 +69,8 @@ impl Invocation<'_, '_> {
 
 /// The writes to each variable from the edge `start` to the block `end`. Fails if the code has any other effect, reads
 /// memory, or branches on anything but constants.
-pub fn writes(body: &Body, start: &Edge, end: Block) -> Option<BTreeMap<Global, Vec<Write>>> {
-    let Body { decls, function, .. } = body;
+pub fn writes(cx: &Context, start: &Edge, end: Block) -> Option<BTreeMap<Global, Vec<Write>>> {
+    let Context { decls, function, .. } = cx;
     let mut known = HashMap::<Inst, Option<Datum>>::default();
     let value = |known: &HashMap<Inst, Option<Datum>>, value: Value| match value.inst() {
         Some(inst) => known.get(&inst)?.clone(),
@@ -85,10 +85,10 @@ pub fn writes(body: &Body, start: &Edge, end: Block) -> Option<BTreeMap<Global, 
         for &inst in &block.insts {
             let data = &function.insts[inst];
             if data.op == Op::Store {
-                let (var, path) = place(body, data.args[0], |index| value(&known, index))?;
+                let (var, path) = place(cx, data.args[0], |index| value(&known, index))?;
                 writes.entry(var).or_default().push(Write { store: inst, path, value: data.args[1] });
             } else if data.op == Op::Access || decls.effect(data) == Effect::Pure {
-                let result = compute(body, data, |arg| value(&known, arg));
+                let result = compute(cx, data, |arg| value(&known, arg));
                 known.insert(inst, result);
             } else {
                 return None;
@@ -104,16 +104,16 @@ pub fn writes(body: &Body, start: &Edge, end: Block) -> Option<BTreeMap<Global, 
 }
 
 /// The global variable that `pointer` leads into, and the indices if all are known.
-fn place(body: &Body, pointer: Value, value: impl Fn(Value) -> Option<Datum>) -> Option<(Global, Option<Path>)> {
-    let access = body.function.defined_by(pointer, Op::Access);
+fn place(cx: &Context, pointer: Value, value: impl Fn(Value) -> Option<Datum>) -> Option<(Global, Option<Path>)> {
+    let access = cx.function.defined_by(pointer, Op::Access);
     let (base, indices) = access.map_or((pointer, &[][..]), |access| (access.args[0], &access.args[1..]));
     Some((base.global()?, indices.iter().map(|&index| Some(value(index)?.lanes[0])).collect()))
 }
 
 /// The result of an instruction on integers or booleans, which every GPU computes alike.
-fn compute(body: &Body, data: &InstData, value: impl Fn(Value) -> Option<Datum>) -> Option<Datum> {
+fn compute(cx: &Context, data: &InstData, value: impl Fn(Value) -> Option<Datum>) -> Option<Datum> {
     let is_exact = data.op.is_numeric() && !data.flags.relaxed;
-    let shape = body.decls.shape(data.ty).filter(|shape| is_exact && !shape.scalar.is_float())?;
+    let shape = cx.decls.shape(data.ty).filter(|shape| is_exact && !shape.scalar.is_float())?;
     let args = data.args.iter().map(|&arg| value(arg).filter(|datum| !datum.shape.scalar.is_float()));
     let args: SmallVec<[Datum; 3]> = args.collect::<Option<_>>()?;
     fold(data.op, data.imm, shape, &args.iter().collect::<SmallVec<[_; 3]>>())

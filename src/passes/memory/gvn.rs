@@ -1,15 +1,17 @@
-//! Replaces an instruction by a dominating twin, and a load by what its place is known to hold.
+//! Global value numbering, with load forwarding and dead-store elimination.
 //!
-//! One sweep in layout order does it all. Every path from a block to one that it dominates stays between the two in
-//! that order, apart from loops that the second is in. So a fact about memory holds unless an overlapping write has
-//! been met since, and a loop's writes are all met at its header. The same sweep drops stores that are overwritten
-//! within their block.
+//! An instruction is replaced by a duplicate that dominates it, and a load by the value that its memory is known to hold.
+//! A store is removed if its block overwrites it before any read.
+//!
+//! One walk in layout order is enough. Every path from a block to one that it dominates stays between the two in that
+//! order, except for loops around the second. So a known value stays valid until the walk meets a write that may overlap
+//! it, provided that all the writes of a loop are counted at its header.
 
-use crate::analysis::alias::{Index, Memory, Path, Place, Region};
+use crate::analysis::alias::{AliasAnalysis, Index, Path, Place, Region};
 use crate::analysis::{structure, types};
 use crate::ir::{Block, Builder, Cfg, Decls, Effect, Function, Inst, InstData, Loc, Loops, Modes, Op, Value, spv};
-use crate::passes::Body;
-use crate::passes::edit::{self, Fate};
+use crate::passes::Context;
+use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
 use cranelift_entity::EntitySet;
@@ -22,7 +24,7 @@ const MAX_LOOKBACK: usize = 64;
 
 /// What a place held at some time.
 #[derive(Clone, Copy)]
-struct Fact {
+struct KnownValue {
     value: Value,
     block: Block,
     time: u32,
@@ -60,15 +62,15 @@ impl History {
     }
 }
 
-struct Sweep<'a> {
+struct Numbering<'a> {
     cfg: &'a Cfg,
     modes: &'a Modes,
     loops: Rc<Loops>,
-    memory: Memory,
+    aliases: AliasAnalysis,
     history: History,
-    facts: HashMap<(Value, Path), Fact>,
+    facts: HashMap<(Value, Path), KnownValue>,
     /// The latest of each kind of instruction. Derivatives are told apart by their loop and by `demotions`.
-    twins: HashMap<(InstData, Option<Block>, u32), (Inst, Block)>,
+    duplicates: HashMap<(InstData, Option<Block>, u32), (Inst, Block)>,
     /// How many instructions that may demote the invocation have been met.
     demotions: u32,
     /// The position of the first block whose loop, if it heads one, has not been met.
@@ -81,44 +83,44 @@ struct Sweep<'a> {
 }
 
 /// Returns whether a load has been replaced by a known value. Merged duplicates are reported as the lesser change.
-fn run(body: &mut Body) -> bool {
-    let Body { decls, function, cfg, modes, .. } = body;
-    let mut sweep = Sweep {
+fn run(cx: &mut Context) -> bool {
+    let Context { decls, function, cfg, modes, .. } = cx;
+    let mut numbering = Numbering {
         cfg,
         modes,
         loops: cfg.loops(function),
-        memory: Memory::default(),
+        aliases: AliasAnalysis::default(),
         history: History::default(),
         facts: HashMap::default(),
-        twins: HashMap::default(),
+        duplicates: HashMap::default(),
         demotions: 0,
         next_block: 0,
         unread: Vec::new(),
         overwritten: EntitySet::new(),
         revealed: false,
     };
-    sweep.twins.reserve(cfg.order().iter().map(|&block| function.blocks[block].insts.len()).sum());
+    numbering.duplicates.reserve(cfg.order().iter().map(|&block| function.blocks[block].insts.len()).sum());
     let insts = (0..)
         .zip(cfg.order())
         .flat_map(|(position, &block)| function.blocks[block].insts.iter().map(move |&inst| (position, inst)));
     let effects: Vec<(usize, Inst)> =
         insts.filter(|&(_, inst)| decls.effect(&function.insts[inst]) >= Effect::Convergent).collect();
     let replaced = edit::rewrite(decls, function, cfg, |builder, inst| {
-        sweep.enter(builder, &effects);
-        sweep.visit(builder, inst)
+        numbering.enter(builder, &effects);
+        numbering.visit(builder, inst)
     });
-    if !sweep.overwritten.is_empty() {
+    if !numbering.overwritten.is_empty() {
         cfg.order()
             .iter()
-            .for_each(|&block| function.blocks[block].insts.retain(|&inst| !sweep.overwritten.contains(inst)));
+            .for_each(|&block| function.blocks[block].insts.retain(|&inst| !numbering.overwritten.contains(inst)));
     }
-    if replaced || !sweep.overwritten.is_empty() {
-        body.changes |= Changes::SHARED;
+    if replaced || !numbering.overwritten.is_empty() {
+        cx.changes |= Changes::SHARED;
     }
-    sweep.revealed
+    numbering.revealed
 }
 
-impl Sweep<'_> {
+impl Numbering<'_> {
     /// Catches up with the builder's block. `effects` are the instructions that may write, by their block's position.
     fn enter(&mut self, builder: &Builder, effects: &[(usize, Inst)]) {
         while self.next_block <= self.cfg.position(builder.block) {
@@ -136,56 +138,56 @@ impl Sweep<'_> {
     fn note_writes(&mut self, decls: &Decls, function: &Function, inst: Inst) {
         let data = &function.insts[inst];
         if data.op == Op::Store {
-            return self.history.write(self.memory.place(decls, function, data.args[0]));
+            return self.history.write(self.aliases.place(decls, function, data.args[0]));
         }
         self.history.now += 1;
         self.history.barrier = self.history.now;
         for &pointer in data.args.iter().filter(|&&arg| decls.pointer(function.type_of(decls, arg)).is_some()) {
-            self.history.write(Place { path: Path::new(), ..self.memory.place(decls, function, pointer) });
+            self.history.write(Place { path: Path::new(), ..self.aliases.place(decls, function, pointer) });
         }
     }
 
-    fn visit(&mut self, builder: &mut Builder, inst: Inst) -> Fate {
+    fn visit(&mut self, builder: &mut Builder, inst: Inst) -> Action {
         let data = &builder.function.insts[inst];
         let is_demotion =
             builder.decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::DemoteToHelperInvocation);
         match (data.op, builder.decls.effect(data)) {
-            (Op::Var, _) => Fate::Keep,
+            (Op::Var, _) => Action::Keep,
             (Op::Load, _) => self.load(builder, inst),
             (Op::Store, _) => self.store(builder, inst),
             (_, Effect::Pure | Effect::Pinned) => self.share(builder, inst, None, 0),
             (_, Effect::Derivative) => self.share(builder, inst, self.loops.header(builder.block), self.demotions),
-            _ if is_demotion && self.share(builder, inst, None, 0) != Fate::Keep => Fate::Drop,
+            _ if is_demotion && self.share(builder, inst, None, 0) != Action::Keep => Action::Drop,
             (op, effect) => {
                 self.demotions += u32::from(is_demotion || op == Op::Call);
                 self.unread.clear();
                 if effect != Effect::Reads {
                     self.note_writes(builder.decls, builder.function, inst);
                 }
-                Fate::Keep
+                Action::Keep
             }
         }
     }
 
-    fn share(&mut self, builder: &Builder, inst: Inst, in_loop: Option<Block>, demotions: u32) -> Fate {
+    fn share(&mut self, builder: &Builder, inst: Inst, in_loop: Option<Block>, demotions: u32) -> Action {
         let key = InstData { loc: Loc::NONE, ..builder.function.insts[inst].clone() };
-        let twin = self.twins.entry((key, in_loop, demotions)).or_insert((inst, builder.block));
-        if twin.0 != inst && self.cfg.dominates(twin.1, builder.block) {
-            return Fate::Replace(twin.0.into());
+        let duplicate = self.duplicates.entry((key, in_loop, demotions)).or_insert((inst, builder.block));
+        if duplicate.0 != inst && self.cfg.dominates(duplicate.1, builder.block) {
+            return Action::Replace(duplicate.0.into());
         }
-        *twin = (inst, builder.block);
-        Fate::Keep
+        *duplicate = (inst, builder.block);
+        Action::Keep
     }
 
     /// What the first `depth` steps of `place` held when it was last seen, if `place` has not changed since.
-    fn recall(&self, place: &Place, depth: usize, block: Block) -> Option<Fact> {
+    fn recall(&self, place: &Place, depth: usize, block: Block) -> Option<KnownValue> {
         let fact = self.facts.get(&(place.root, Path::from_slice(&place.path[..depth])))?;
         (self.cfg.dominates(fact.block, block) && self.history.is_unchanged(place, fact.time)).then_some(*fact)
     }
 
-    fn load(&mut self, builder: &mut Builder, inst: Inst) -> Fate {
+    fn load(&mut self, builder: &mut Builder, inst: Inst) -> Action {
         let InstData { ref args, flags, ty, .. } = builder.function.insts[inst];
-        let place = self.memory.place(builder.decls, builder.function, args[0]);
+        let place = self.aliases.place(builder.decls, builder.function, args[0]);
         // A handle cannot change, though its image may be volatile.
         if place.object.region == Region::ReadOnly && builder.decls.is_handle(ty)
             || place.is_constant() && flags.non_uniform
@@ -194,7 +196,7 @@ impl Sweep<'_> {
         }
         if place.object.volatile || place.object.region == Region::Unknown {
             self.unread.clear();
-            return Fate::Keep;
+            return Action::Keep;
         }
         for depth in (0..=place.path.len()).rev() {
             let Some(fact) = self.recall(&place, depth, builder.block).filter(|fact| flags.relaxed || !fact.relaxed)
@@ -206,19 +208,20 @@ impl Sweep<'_> {
             self.revealed |= !is_loaded || matches!(place.object.region, Region::Local(_));
             self.facts.insert(
                 (place.root, place.path),
-                Fact {
+                KnownValue {
                     value,
                     time: self.history.now,
                     block: if value == fact.value { fact.block } else { builder.block },
                     ..fact
                 },
             );
-            return Fate::Replace(edit::keep_non_uniform(builder, value, flags));
+            return Action::Replace(edit::keep_non_uniform(builder, value, flags));
         }
         self.unread.retain(|(_, stored)| !stored.may_overlap(&place));
-        let fact = Fact { value: inst.into(), block: builder.block, time: self.history.now, relaxed: flags.relaxed };
+        let fact =
+            KnownValue { value: inst.into(), block: builder.block, time: self.history.now, relaxed: flags.relaxed };
         self.facts.insert((place.root, place.path), fact);
-        Fate::Keep
+        Action::Keep
     }
 
     /// The part of `whole` that `path` leads to, if it can be had without the memory that holds `whole`.
@@ -237,17 +240,17 @@ impl Sweep<'_> {
         types::is_made_of(decls, ty, computes).then(|| builder.extract_path(whole, &constant))
     }
 
-    fn store(&mut self, builder: &mut Builder, inst: Inst) -> Fate {
+    fn store(&mut self, builder: &mut Builder, inst: Inst) -> Action {
         let args = &builder.function.insts[inst].args;
-        let (place, value) = (self.memory.place(builder.decls, builder.function, args[0]), args[1]);
+        let (place, value) = (self.aliases.place(builder.decls, builder.function, args[0]), args[1]);
         if place.object.volatile || place.object.region == Region::Unknown {
             self.unread.clear();
             self.history.write(place);
-            return Fate::Keep;
+            return Action::Keep;
         }
         if self.recall(&place, place.path.len(), builder.block).is_some_and(|fact| fact.value == value && !fact.relaxed)
         {
-            return Fate::Drop;
+            return Action::Drop;
         }
         for (earlier, _) in self.unread.extract_if(.., |(_, earlier)| place.covers(earlier)) {
             self.overwritten.insert(earlier);
@@ -258,12 +261,12 @@ impl Sweep<'_> {
         self.unread.push((inst, place.clone()));
         self.history.write(place.clone());
         if types::is_only_for_stores(builder.decls, builder.function, value) {
-            return Fate::Keep;
+            return Action::Keep;
         }
         self.facts.insert(
             (place.root, place.path),
-            Fact { value, block: builder.block, time: self.history.now, relaxed: false },
+            KnownValue { value, block: builder.block, time: self.history.now, relaxed: false },
         );
-        Fate::Keep
+        Action::Keep
     }
 }

@@ -1,13 +1,13 @@
-//! Turns local scalars, vectors, matrices and physical pointers into values.
+//! Promotes local scalars, vectors, matrices and physical pointers to SSA values.
 //!
-//! Joins are the iterated dominance frontier of a variable's stores (Cytron et al., 1991), but a join gains a
-//! parameter only when a load needs one. Variables that no parameter may hold are left to `forward`.
+//! Block parameters go in the iterated dominance frontier of a variable's stores (Cytron et al., 1991), but only where a
+//! load needs one. A variable whose type no block parameter may have is left to `gvn`.
 
 use crate::analysis::locals::{self, Locals};
 use crate::analysis::types;
 use crate::ir::{Block, Builder, Cfg, Declarations, Decls, Function, Inst, InstData, Op, Type, Value, spv};
-use crate::passes::Body;
-use crate::passes::edit::{self, Fate};
+use crate::passes::Context;
+use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
@@ -47,8 +47,8 @@ struct Promotion<'a> {
     declarations: Declarations,
 }
 
-fn run(body: &mut Body) -> bool {
-    let Body { decls, function, cfg, modes, .. } = body;
+fn run(cx: &mut Context) -> bool {
+    let Context { decls, function, cfg, modes, .. } = cx;
     let is_register =
         |var: &InstData| decls.pointer(var.ty).is_some_and(|(_, ty)| types::is_register(decls, modes, ty));
     let Some(locals) = Locals::new(function, cfg, is_register) else { return false };
@@ -69,7 +69,7 @@ fn run(body: &mut Body) -> bool {
     edit::rewrite(decls, function, cfg, |builder, inst| {
         match locals.var_of(builder.function, inst).and_then(|var| numbers.get(&var)) {
             Some(&number) if promotion.variables[number].promotable => promotion.rewrite(builder, inst, number),
-            _ => Fate::Keep,
+            _ => Action::Keep,
         }
     });
     promotion.pass_arguments(decls, function);
@@ -207,9 +207,9 @@ impl Promotion<'_> {
         decls.undef(variable.ty).into()
     }
 
-    fn rewrite(&mut self, builder: &mut Builder, inst: Inst, number: usize) -> Fate {
+    fn rewrite(&mut self, builder: &mut Builder, inst: Inst, number: usize) -> Action {
         let InstData { op: op @ (Op::Load | Op::Store), ref args, flags, ty, .. } = builder.function.insts[inst] else {
-            return Fate::Drop;
+            return Action::Drop;
         };
         let (stored, (_, path)) = (args[args.len() - 1], locals::path(builder.function, args[0]));
         let (constant, lane) = parse_path(builder.decls, self.variables[number].ty, &path).expect("it is promotable");
@@ -219,7 +219,7 @@ impl Promotion<'_> {
             if op == Op::Load {
                 let part = builder.extract_path(whole, &constant);
                 let part = lane.map_or(part, |lane| builder.op(Op::ExtractDyn, ty, &[part, lane]));
-                return Fate::Replace(edit::keep_non_uniform(builder, part, flags));
+                return Action::Replace(edit::keep_non_uniform(builder, part, flags));
             }
             if let Some(lane) = lane {
                 let vector = builder.extract_path(whole, &constant);
@@ -234,7 +234,7 @@ impl Promotion<'_> {
         }
         let own = variable.reaching(self.cfg, builder.block).expect("the block has a definition");
         variable.definitions[own].value = Some(value);
-        Fate::Drop
+        Action::Drop
     }
 
     /// Tells a debugger which source variables the new parameters hold.

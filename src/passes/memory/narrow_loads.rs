@@ -1,10 +1,10 @@
 //! Loads the parts of a read-only struct or array where they are used, when nothing uses the whole.
 
-use crate::analysis::alias::Memory;
+use crate::analysis::alias::AliasAnalysis;
 use crate::analysis::{descriptors, types};
 use crate::ir::{Flags, Inst, InstData, Op, TypeKind, Value};
-use crate::passes::Body;
-use crate::passes::edit::{self, Fate};
+use crate::passes::Context;
+use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::{HashMap, HashSet};
 
@@ -18,15 +18,15 @@ pub static PASS: Pass = Pass::function("narrow-loads", run)
 /// would only make the module larger.
 const MAX_ELEMENTS: u64 = 8;
 
-fn run(body: &mut Body) -> bool {
-    let Body { decls, function, cfg, modes, .. } = body;
-    let mut memory = Memory::default();
+fn run(cx: &mut Context) -> bool {
+    let Context { decls, function, cfg, modes, .. } = cx;
+    let mut aliases = AliasAnalysis::default();
     let mut pointers = HashMap::default();
     for (_, inst, data) in edit::insts(function, cfg) {
         let is_plain = data.op == Op::Load && types::is_aggregate(decls, data.ty) && !data.flags.non_uniform;
         if is_plain
             && types::is_made_of(decls, data.ty, |leaf| types::is_register(decls, modes, leaf))
-            && memory.place(decls, function, data.args[0]).is_constant()
+            && aliases.place(decls, function, data.args[0]).is_constant()
             && !descriptors::needs_uniform_index(decls, function, data.args[0])
         {
             pointers.insert(inst, data.args[0]);
@@ -53,19 +53,19 @@ fn run(body: &mut Body) -> bool {
     edit::rewrite(decls, function, cfg, |builder, inst| {
         let InstData { op, ty, ref args, imm, flags, .. } = builder.function.insts[inst];
         let whole = match op {
-            Op::Load if pointers.contains_key(&inst) => return Fate::Drop,
+            Op::Load if pointers.contains_key(&inst) => return Action::Drop,
             Op::Extract => args[0].inst().and_then(|whole| pointers.get(&whole)),
             _ => None,
         };
-        let Some(&whole) = whole else { return Fate::Keep };
+        let Some(&whole) = whole else { return Action::Keep };
         let index = builder.decls.u32_constant(imm).into();
         let pointer = edit::access(builder, whole, &[index]);
         if types::is_aggregate(builder.decls, ty) && !used_whole.contains(&inst) {
             pointers.insert(inst, pointer);
-            return Fate::Drop;
+            return Action::Drop;
         }
         builder.flags = Flags { relaxed: flags.relaxed, ..Flags::default() };
         let part = builder.op(Op::Load, ty, &[pointer]);
-        Fate::Replace(edit::keep_non_uniform(builder, part, flags))
+        Action::Replace(edit::keep_non_uniform(builder, part, flags))
     })
 }

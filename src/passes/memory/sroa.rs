@@ -1,13 +1,13 @@
-//! Gives each part of a local struct or array a variable of its own, so that `ssa` can promote it.
+//! Scalar replacement of aggregates: gives each part of a local struct or array its own variable, for `mem2reg`.
 //!
-//! A variable is a tree of parts, grown only where accesses lead. A part stays whole if it is indexed dynamically,
-//! or is large and copied at once. Any other copy becomes one copy for each of its parts.
+//! A variable is split into a tree of parts, as deep as its accesses go. A part stays whole if it is indexed at run time,
+//! or if it is large and is copied as a whole. Any other copy becomes one copy for each part.
 
 use crate::analysis::locals::{self, Locals};
 use crate::analysis::types;
 use crate::ir::{Args, Builder, Cfg, DebugValue, Decls, Function, Inst, Notes, Op, Type, Value};
-use crate::passes::Body;
-use crate::passes::edit::{self, Fate};
+use crate::passes::Context;
+use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
 
@@ -31,8 +31,8 @@ struct Forest {
     children: HashMap<(usize, u64), usize>,
 }
 
-fn run(body: &mut Body) -> bool {
-    let Body { decls, function, cfg, modes, .. } = body;
+fn run(cx: &mut Context) -> bool {
+    let Context { decls, function, cfg, modes, .. } = cx;
     let pointee = |ty| decls.pointer(ty).map_or(ty, |(_, pointee)| pointee);
     let Some(locals) = Locals::new(function, cfg, |var| types::is_aggregate(decls, pointee(var.ty))) else {
         return false;
@@ -55,7 +55,7 @@ fn run(body: &mut Body) -> bool {
     edit::rewrite(decls, function, cfg, |builder, inst| {
         match locals.var_of(builder.function, inst).and_then(|var| forest.split_root(var)) {
             Some(root) => forest.rewrite(builder, inst, root),
-            None => Fate::Keep,
+            None => Action::Keep,
         }
     });
     edit::open_with(function, forest.parts.iter().filter_map(|part| part.var));
@@ -94,10 +94,10 @@ impl Forest {
         (at, path)
     }
 
-    fn rewrite(&mut self, builder: &mut Builder, inst: Inst, root: usize) -> Fate {
+    fn rewrite(&mut self, builder: &mut Builder, inst: Inst, root: usize) -> Action {
         let data = builder.function.insts[inst].clone();
         if !matches!(data.op, Op::Load | Op::Store) {
-            return Fate::Drop;
+            return Action::Drop;
         }
         let (_, path) = locals::path(builder.function, data.args[0]);
         let (at, rest) = self.descend(builder.decls, root, &path);
@@ -105,13 +105,13 @@ impl Forest {
             let var = self.var(builder, at);
             builder.function.insts[inst].args[0] = edit::access(builder, var, rest);
             builder.function.insts[inst].imm = 0;
-            Fate::Keep
+            Action::Keep
         } else if data.op == Op::Load {
             let value = self.load(builder, at);
-            Fate::Replace(edit::keep_non_uniform(builder, value, data.flags))
+            Action::Replace(edit::keep_non_uniform(builder, value, data.flags))
         } else {
             self.store(builder, at, data.args[1]);
-            Fate::Drop
+            Action::Drop
         }
     }
 

@@ -1,13 +1,12 @@
-//! Fills each constant table once, on entry.
+//! Merges local copies of a constant array, and fills the one that remains on entry to the function.
 //!
-//! To index a constant array, front ends copy it to a fresh local variable at every use. Variables that only ever
-//! hold the same constant become one.
+//! To index a constant array, front ends copy it to a new local variable at every use.
 
 use crate::analysis::locals::Locals;
 use crate::analysis::types;
 use crate::ir::{Global, Inst, InstData, Op};
-use crate::passes::Body;
-use crate::passes::edit::{self, Fate};
+use crate::passes::Context;
+use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
 use crate::support::hash::HashMap;
 
@@ -17,8 +16,8 @@ pub static PASS: Pass = Pass::function("constant-tables", run)
     .makes(Changes::ACCESSES)
     .idempotent();
 
-fn run(body: &mut Body) -> bool {
-    let Body { decls, function, cfg, .. } = body;
+fn run(cx: &mut Context) -> bool {
+    let Context { decls, function, cfg, .. } = cx;
     let is_table = |var: &InstData| decls.pointer(var.ty).is_some_and(|(_, ty)| types::is_aggregate(decls, ty));
     let Some(locals) = Locals::new(function, cfg, is_table) else { return false };
     let stores = || locals.touches.iter().filter(|touch| function.insts[touch.inst].op == Op::Store);
@@ -52,9 +51,9 @@ fn run(body: &mut Body) -> bool {
     edit::rewrite(decls, function, cfg, |builder, inst| {
         let first = locals.var_of(builder.function, inst).and_then(|var| shared.get(&var));
         match (builder.function.insts[inst].op, first) {
-            (Op::Store, Some(_)) => Fate::Drop,
-            (Op::Var, Some(&first)) if first != inst => Fate::Replace(first.into()),
-            _ => Fate::Keep,
+            (Op::Store, Some(_)) => Action::Drop,
+            (Op::Var, Some(&first)) if first != inst => Action::Replace(first.into()),
+            _ => Action::Keep,
         }
     });
     edit::open_with(function, moved);

@@ -14,7 +14,7 @@ use crate::ir::{
     Args, Block, Builder, Decls, Effect, Global, GlobalKind, Inst, Merge, Op, Terminator, TypeKind, Value,
 };
 use crate::passes::pass::Pass;
-use crate::passes::{Body, edit};
+use crate::passes::{Context, edit};
 use crate::support::hash::HashSet;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
@@ -44,17 +44,17 @@ impl Fill {
     }
 }
 
-fn run(body: &mut Body) -> bool {
-    let Some(size) = body.workgroup else { return false };
+fn run(cx: &mut Context) -> bool {
+    let Some(size) = cx.workgroup else { return false };
     let count: u32 = size.iter().product();
-    let Some((id, writes)) = (count > 1).then(|| opening(body, size)).flatten() else { return false };
-    let fills: Vec<Fill> = writes.iter().filter_map(|(&var, writes)| fill(body, var, writes, count)).collect();
+    let Some((id, writes)) = (count > 1).then(|| opening(cx, size)).flatten() else { return false };
+    let fills: Vec<Fill> = writes.iter().filter_map(|(&var, writes)| fill(cx, var, writes, count)).collect();
     if fills.is_empty() {
         return false;
     }
-    let (entry, ending) = (body.function.entry, body.function.add_block());
-    edit::move_ending(body.function, entry, ending);
-    let mut builder = Builder::new(body.decls, body.function, entry);
+    let (entry, ending) = (cx.function.entry, cx.function.add_block());
+    edit::move_ending(cx.function, entry, ending);
+    let mut builder = Builder::new(cx.decls, cx.function, entry);
     builder.loc = builder.function.insts[fills[0].first].loc;
     let id = load(&mut builder, id);
     let share = Share { index: flat_index(&mut builder, id, size), count };
@@ -71,17 +71,17 @@ fn run(body: &mut Body) -> bool {
         builder.block = merge;
     }
     let last = builder.block;
-    edit::move_ending(body.function, ending, last);
+    edit::move_ending(cx.function, ending, last);
     let shared: HashSet<Inst> = fills.into_iter().flat_map(|fill| fill.stores).collect();
-    body.function.blocks.values_mut().for_each(|block| block.insts.retain(|inst| !shared.contains(inst)));
-    body.refresh();
+    cx.function.blocks.values_mut().for_each(|block| block.insts.retain(|inst| !shared.contains(inst)));
+    cx.invalidate_cfg();
     true
 }
 
 /// The built-in that is tested and the writes to each variable, if the function opens with an arm in which some
 /// invocation only stores to workgroup variables, and goes on with a barrier.
-fn opening(body: &Body, size: [u32; 3]) -> Option<(Global, BTreeMap<Global, Vec<Write>>)> {
-    let (decls, function) = (&*body.decls, &*body.function);
+fn opening(cx: &Context, size: [u32; 3]) -> Option<(Global, BTreeMap<Global, Vec<Write>>)> {
+    let (decls, function) = (&*cx.decls, &*cx.function);
     let entry = &function.blocks[function.entry];
     let (&Merge::Selection { merge, .. }, Terminator::Branch { condition, edges }) = (&entry.merge, &entry.terminator)
     else {
@@ -100,11 +100,11 @@ fn opening(body: &Body, size: [u32; 3]) -> Option<(Global, BTreeMap<Global, Vec<
     };
     let barrier = function.blocks[merge].insts.iter().find(|inst| !is_private(inst))?;
     let skip = edges.iter().position(|edge| edge.block == merge)?;
-    if !entry.insts.iter().all(is_private) || !orders_workgroup_memory(body, *barrier) {
+    if !entry.insts.iter().all(is_private) || !orders_workgroup_memory(cx, *barrier) {
         return None;
     }
-    let id = dry_run::is_met_by_an_invocation(body, *condition, skip == 1, size)?;
-    let writes = dry_run::writes(body, &edges[1 - skip], merge)?;
+    let id = dry_run::is_met_by_an_invocation(cx, *condition, skip == 1, size)?;
+    let writes = dry_run::writes(cx, &edges[1 - skip], merge)?;
     writes.keys().all(|&var| is_plain_workgroup_variable(decls, var)).then_some((id, writes))
 }
 
@@ -114,27 +114,27 @@ fn is_plain_workgroup_variable(decls: &Decls, var: Global) -> bool {
     !alias::is_volatile(decls.global_notes(var)) && !decls.type_notes(ty).has(Decoration::Block)
 }
 
-fn orders_workgroup_memory(body: &Body, inst: Inst) -> bool {
+fn orders_workgroup_memory(cx: &Context, inst: Inst) -> bool {
     use spv::MemorySemantics as Semantics;
-    let data = &body.function.insts[inst];
-    let operand = |index: usize| body.decls.scalar_bits(*data.args.get(index)?).map(|bits| bits as u32);
+    let data = &cx.function.insts[inst];
+    let operand = |index: usize| cx.decls.scalar_bits(*data.args.get(index)?).map(|bits| bits as u32);
     let wanted = Semantics::ACQUIRE_RELEASE | Semantics::WORKGROUP_MEMORY;
-    body.decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::ControlBarrier)
+    cx.decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::ControlBarrier)
         && operand(0) == Some(spv::Scope::Workgroup as u32)
         && operand(1).is_some_and(|scope| scope <= spv::Scope::Workgroup as u32)
         && operand(2).is_some_and(|semantics| Semantics::from_bits_truncate(semantics).contains(wanted))
 }
 
 /// What `writes` do to `var`, if they fill it with one constant and are worth dividing among `count` invocations.
-fn fill(body: &mut Body, var: Global, writes: &[Write], count: u32) -> Option<Fill> {
-    let decls = &mut *body.decls;
+fn fill(cx: &mut Context, var: Global, writes: &[Write], count: u32) -> Option<Fill> {
+    let decls = &mut *cx.decls;
     let (mut ty, mut extents) = (decls.pointer(decls.global_type(var))?.1, SmallVec::<[u32; 2]>::new());
     while let TypeKind::Array { element, .. } = *decls.type_kind(ty) {
         extents.push(u32::try_from(decls.part_count(ty)?).ok()?);
         ty = element;
     }
     let elements = extents.iter().try_fold(1u32, |product, &extent| product.checked_mul(extent))?;
-    let can_name = decls.shape(ty).is_none_or(|shape| body.modes.computes(shape.scalar));
+    let can_name = decls.shape(ty).is_none_or(|shape| cx.modes.computes(shape.scalar));
     if !can_name || !(MIN_ELEMENTS..=MAX_ROUNDS * count).contains(&elements) {
         return None;
     }

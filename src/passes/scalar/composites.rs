@@ -5,8 +5,8 @@
 
 use crate::analysis::types;
 use crate::ir::{Args, Builder, Decls, Flags, Function, Inst, InstData, Op, Substitution, Type, Value, spv};
-use crate::passes::Body;
-use crate::passes::edit::{self, Fate};
+use crate::passes::Context;
+use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
 use cranelift_entity::EntitySet;
 use std::mem::take;
@@ -16,11 +16,11 @@ pub static PASS: Pass = Pass::function("composites", run).also_after(&[Changes::
 /// An `insert` into a `construct` of more parts than this stays, so that filling an array stays linear.
 const MAX_REBUILT_PARTS: usize = 16;
 
-fn run(body: &mut Body) -> bool {
-    split_params(body) | edit::rewrite(body.decls, body.function, &body.cfg, fold)
+fn run(cx: &mut Context) -> bool {
+    split_params(cx) | edit::rewrite(cx.decls, cx.function, &cx.cfg, fold)
 }
 
-fn fold(builder: &mut Builder, inst: Inst) -> Fate {
+fn fold(builder: &mut Builder, inst: Inst) -> Action {
     let data = &builder.function.insts[inst];
     let folded = match data.op {
         Op::Access => fold_access(builder, inst),
@@ -32,7 +32,7 @@ fn fold(builder: &mut Builder, inst: Inst) -> Fate {
         Op::Insert => fold_insert(builder, inst),
         _ => None,
     };
-    folded.map_or(Fate::Keep, Fate::Replace)
+    folded.map_or(Action::Keep, Action::Replace)
 }
 
 /// Whether `composite` is a vector or matrix made from its parts. Rules take those apart.
@@ -98,23 +98,20 @@ fn fold_insert(builder: &mut Builder, inst: Inst) -> Option<Value> {
 }
 
 /// Replaces each small struct or array among the block parameters by its parts.
-fn split_params(body: &mut Body) -> bool {
+fn split_params(cx: &mut Context) -> bool {
     let mut split = EntitySet::new();
-    for &param in body.cfg.order()[1..].iter().flat_map(|&block| &body.function.blocks[block].params) {
-        let InstData { ty, flags, .. } = body.function.insts[param];
-        if types::is_aggregate(body.decls, ty)
-            && !flags.non_uniform
-            && types::fits_registers(body.decls, body.modes, ty)
-        {
+    for &param in cx.cfg.order()[1..].iter().flat_map(|&block| &cx.function.blocks[block].params) {
+        let InstData { ty, flags, .. } = cx.function.insts[param];
+        if types::is_aggregate(cx.decls, ty) && !flags.non_uniform && types::fits_registers(cx.decls, cx.modes, ty) {
             split.insert(param);
         }
     }
     if split.is_empty() {
         return false;
     }
-    for &block in body.cfg.order() {
-        let mut terminator = take(&mut body.function.blocks[block].terminator);
-        let mut builder = Builder::new(body.decls, body.function, block);
+    for &block in cx.cfg.order() {
+        let mut terminator = take(&mut cx.function.blocks[block].terminator);
+        let mut builder = Builder::new(cx.decls, cx.function, block);
         let mut done = crate::support::hash::HashMap::default();
         for edge in terminator.edges_mut() {
             let params = builder.function.blocks[edge.block].params.clone();
@@ -124,20 +121,20 @@ fn split_params(body: &mut Body) -> bool {
                 edge.args.extend_from_slice(done.entry(whole).or_insert_with(|| leaves(&mut builder, whole)));
             }
         }
-        body.function.blocks[block].terminator = terminator;
+        cx.function.blocks[block].terminator = terminator;
     }
     let mut substitution = Substitution::default();
-    for &block in &body.cfg.order()[1..] {
-        let rest = take(&mut body.function.blocks[block].insts);
-        let mut builder = Builder::new(body.decls, body.function, block);
+    for &block in &cx.cfg.order()[1..] {
+        let rest = take(&mut cx.function.blocks[block].insts);
+        let mut builder = Builder::new(cx.decls, cx.function, block);
         for param in builder.function.blocks[block].params.clone().into_iter().filter(|&param| split.contains(param)) {
             let ty = builder.type_of(param.into());
             substitution.set(param, from_new_params(&mut builder, ty));
         }
-        body.function.blocks[block].insts.extend(rest);
+        cx.function.blocks[block].insts.extend(rest);
     }
-    body.function.substitute(body.cfg.order(), &mut substitution);
-    edit::retain_params(body, |param| !split.contains(param))
+    cx.function.substitute(cx.cfg.order(), &mut substitution);
+    edit::retain_params(cx, |param| !split.contains(param))
 }
 
 fn leaves(builder: &mut Builder, value: Value) -> Args {

@@ -1,14 +1,14 @@
-//! Drops whatever no effect depends on: instructions, parameters, variables that are never read, and constructs.
+//! Dead-code elimination: removes the instructions, parameters, variables and constructs that no effect depends on.
 //!
-//! Everything is dead until marked. A construct lives if something in it does; a store to a local variable lives if
-//! the variable does; a `break` or `continue` lives if its loop or switch does. A loop that may not end lives.
+//! Everything is dead until it is marked live. A construct is live if something in it is, a store to a local variable if the
+//! variable is, and a `break` or `continue` if its loop or switch is. A loop that may not end is always live.
 
-use crate::analysis::alias::{Memory, Object, Region};
+use crate::analysis::alias::{AliasAnalysis, Object, Region};
 use crate::analysis::structure::Structure;
 use crate::analysis::trips::Loop;
 use crate::ir::{Block, Effect, Inst, Merge, Op, Value};
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, edit};
+use crate::passes::{Context, edit};
 use crate::support::lists::Lists;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use std::rc::Rc;
@@ -26,7 +26,7 @@ enum Item {
 }
 
 struct Marker<'a, 'b> {
-    body: &'a Body<'b>,
+    cx: &'a Context<'b>,
     structure: Rc<Structure>,
     /// The block of each instruction, and the index of each parameter.
     homes: SecondaryMap<Inst, Option<(Block, u32)>>,
@@ -40,42 +40,42 @@ struct Marker<'a, 'b> {
     pending: Vec<Item>,
 }
 
-fn run(body: &mut Body) -> bool {
+fn run(cx: &mut Context) -> bool {
     let mut marker = Marker {
-        structure: body.structure(),
-        homes: SecondaryMap::with_capacity(body.function.insts.len()),
+        structure: cx.structure(),
+        homes: SecondaryMap::with_capacity(cx.function.insts.len()),
         arrivals: Lists::new(),
         stores: Lists::new(),
         exits: Lists::new(),
-        insts: EntitySet::with_capacity(body.function.insts.len()),
+        insts: EntitySet::with_capacity(cx.function.insts.len()),
         endings: EntitySet::new(),
         pending: Vec::new(),
-        body,
+        cx,
     };
-    marker.homes.resize(marker.body.function.insts.len());
+    marker.homes.resize(marker.cx.function.insts.len());
     marker.find_roots();
     marker.spread();
     let Marker { insts, endings, .. } = marker;
-    let mut changed = edit::retain_params(body, |param| insts.contains(param));
+    let mut changed = edit::retain_params(cx, |param| insts.contains(param));
     // The position after the last construct that was dissolved.
     let mut dissolved = None;
-    for &block in body.cfg.order() {
-        let data = &mut body.function.blocks[block];
+    for &block in cx.cfg.order() {
+        let data = &mut cx.function.blocks[block];
         let count = data.insts.len();
         data.insts.retain(|&inst| insts.contains(inst));
         changed |= data.insts.len() != count;
         if let Some(merge) = data.merge.block().filter(|_| !endings.contains(block)) {
-            edit::dissolve(body.function, block, merge.into());
-            let start = body.cfg.position(block) + 1;
+            edit::dissolve(cx.function, block, merge.into());
+            let start = cx.cfg.position(block) + 1;
             if dissolved < Some(start) {
-                let end = if body.cfg.is_reachable(merge) { body.cfg.position(merge).max(start) } else { start };
-                body.function.forget_debug_values(&body.cfg.order()[start..end], merge);
+                let end = if cx.cfg.is_reachable(merge) { cx.cfg.position(merge).max(start) } else { start };
+                cx.function.forget_debug_values(&cx.cfg.order()[start..end], merge);
                 dissolved = Some(end);
             }
         }
     }
     if dissolved.is_some() {
-        body.refresh();
+        cx.invalidate_cfg();
     }
     changed | dissolved.is_some()
 }
@@ -90,8 +90,8 @@ impl Marker<'_, '_> {
     }
 
     fn find_roots(&mut self) {
-        let Body { decls, function, cfg, .. } = self.body;
-        let mut memory = Memory::default();
+        let Context { decls, function, cfg, .. } = self.cx;
+        let mut aliases = AliasAnalysis::default();
         for &block in cfg.order() {
             let data = &function.blocks[block];
             (0..).zip(&data.params).for_each(|(index, &param)| self.homes[param] = Some((block, index)));
@@ -99,8 +99,10 @@ impl Marker<'_, '_> {
                 self.homes[inst] = Some((block, 0));
                 let data = &function.insts[inst];
                 let is_root = match (data.op, decls.effect(data)) {
-                    (Op::Load, _) => !decls.is_handle(data.ty) && memory.object(decls, function, data.args[0]).volatile,
-                    (Op::Store, _) => match memory.object(decls, function, data.args[0]) {
+                    (Op::Load, _) => {
+                        !decls.is_handle(data.ty) && aliases.object(decls, function, data.args[0]).volatile
+                    }
+                    (Op::Store, _) => match aliases.object(decls, function, data.args[0]) {
                         Object { region: Region::Local(var), volatile: false, .. } => {
                             self.stores.push(var, inst);
                             false
@@ -111,7 +113,7 @@ impl Marker<'_, '_> {
                         let image = data.args.first().and_then(|&image| function.defined_by(image, Op::Load));
                         image.is_none_or(|load| {
                             function.pointer_root(load.args[0]).inst().is_some()
-                                || memory.object(decls, function, load.args[0]).volatile
+                                || aliases.object(decls, function, load.args[0]).volatile
                         })
                     }
                     (_, effect) => effect == Effect::Effectful,
@@ -123,14 +125,14 @@ impl Marker<'_, '_> {
             self.note_ending(block);
         }
         for &header in cfg.order() {
-            if Loop::new(&self.body.view(), header).is_some_and(|of| of.counter_bits(&self.body.view()).is_none()) {
+            if Loop::new(&self.cx.view(), header).is_some_and(|of| of.counter_bits(&self.cx.view()).is_none()) {
                 self.mark_ending(Some(header));
             }
         }
     }
 
     fn note_ending(&mut self, block: Block) {
-        let edges = self.body.function.blocks[block].terminator.edges();
+        let edges = self.cx.function.blocks[block].terminator.edges();
         if edges.is_empty() {
             self.mark_ending(Some(block));
         }
@@ -143,7 +145,7 @@ impl Marker<'_, '_> {
             owners.into_iter().flatten().filter(|_| is_forward).for_each(|owner| self.exits.push(owner, block));
         }
         // Any other branch that heads no construct lives with the one around it.
-        if edges.len() > 1 && self.body.function.blocks[block].merge == Merge::None {
+        if edges.len() > 1 && self.cx.function.blocks[block].merge == Merge::None {
             match self.structure.nesting(block).parent {
                 Some(parent) => self.exits.push(parent, block),
                 None => self.mark_ending(Some(block)),
@@ -152,7 +154,7 @@ impl Marker<'_, '_> {
     }
 
     fn spread(&mut self) {
-        let function = &*self.body.function;
+        let function = &*self.cx.function;
         while let Some(item) = self.pending.pop() {
             match item {
                 Item::Inst(inst) => self.spread_from(inst),
@@ -169,7 +171,7 @@ impl Marker<'_, '_> {
     }
 
     fn spread_from(&mut self, inst: Inst) {
-        let function = &*self.body.function;
+        let function = &*self.cx.function;
         let (data, (block, index)) = (&function.insts[inst], self.homes[inst].expect("a used value is defined"));
         data.args.iter().for_each(|&arg| self.mark(arg));
         let heads_loop = matches!(function.blocks[block].merge, Merge::Loop { .. });

@@ -5,13 +5,13 @@
 //! up one of those assumptions, every move of floats in the output gives it up too.
 
 use crate::ir::Op;
-use crate::passes::Body;
+use crate::passes::Context;
 use crate::passes::pass::Pass;
 
 pub static PASS: Pass = Pass::function("fast-math-moves", run).required();
 
-fn run(body: &mut Body) -> bool {
-    let Body { decls, function, cfg, modes, .. } = body;
+fn run(cx: &mut Context) -> bool {
+    let Context { decls, function, cfg, modes, .. } = cx;
     let waived = modes.waived();
     let mut changed = false;
     for &block in cfg.order().iter().filter(|_| !waived.is_empty()) {

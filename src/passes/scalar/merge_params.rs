@@ -1,24 +1,24 @@
-//! Makes one of two block parameters that get the same value on every edge.
+//! Merges block parameters that get the same value on every edge.
 
 use crate::ir::{Args, Block, Substitution};
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, edit};
+use crate::passes::{Context, edit};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
 
 pub static PASS: Pass =
     Pass::function("merge-params", run).alias("params").also_after(&[Changes::BLOCKS, Changes::MOVED, Changes::SHARED]);
 
-fn run(body: &mut Body) -> bool {
+fn run(cx: &mut Context) -> bool {
     let mut substitution = Substitution::default();
     let mut changed = false;
-    let mut columns = arguments(body);
+    let mut columns = arguments(cx);
     let mut seen = HashMap::default();
-    for &block in &body.cfg.order()[1..] {
+    for &block in &cx.cfg.order()[1..] {
         seen.clear();
-        for (&param, mut column) in body.function.blocks[block].params.iter().zip(std::mem::take(&mut columns[block])) {
+        for (&param, mut column) in cx.function.blocks[block].params.iter().zip(std::mem::take(&mut columns[block])) {
             column.iter_mut().for_each(|arg| *arg = substitution.resolve(*arg));
-            let first = *seen.entry((column, body.function.insts[param].flags)).or_insert(param);
+            let first = *seen.entry((column, cx.function.insts[param].flags)).or_insert(param);
             if first != param {
                 substitution.set(param, first.into());
                 changed = true;
@@ -26,16 +26,16 @@ fn run(body: &mut Body) -> bool {
         }
     }
     if changed {
-        body.function.substitute(body.cfg.order(), &mut substitution);
-        edit::retain_params(body, |param| !substitution.replaces(param));
+        cx.function.substitute(cx.cfg.order(), &mut substitution);
+        edit::retain_params(cx, |param| !substitution.replaces(param));
     }
     changed
 }
 
 /// For each parameter of each block that has several, what every edge passes.
-fn arguments(body: &Body) -> SecondaryMap<Block, Vec<Args>> {
+fn arguments(cx: &Context) -> SecondaryMap<Block, Vec<Args>> {
     let mut columns = SecondaryMap::<Block, Vec<Args>>::new();
-    let edges = body.cfg.order().iter().flat_map(|&block| body.function.blocks[block].terminator.edges());
+    let edges = cx.cfg.order().iter().flat_map(|&block| cx.function.blocks[block].terminator.edges());
     for edge in edges.filter(|edge| edge.args.len() > 1) {
         columns[edge.block].resize(edge.args.len(), Args::new());
         columns[edge.block].iter_mut().zip(&edge.args).for_each(|(column, &arg)| column.push(arg));

@@ -11,9 +11,9 @@ use crate::egraph::{self, PassTrace, Restricted, Restrictions, RewriteLog};
 use crate::ir::{
     Args, Builder, Decls, Effect, Flags, Freedoms, Function, Inst, InstData, Kind, Modes, Op, Shape, Value,
 };
-use crate::passes::edit::{self, Fate};
+use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, ModuleContext};
+use crate::passes::{Context, ModuleContext};
 use crate::rules::matcher::{Handle, Matcher};
 use crate::rules::rewrite::{Rewrite, Site, Step};
 use crate::rules::syntax::Term;
@@ -21,11 +21,8 @@ use crate::rules::{Rule, RuleId};
 use crate::semantics::eval::fold_inst;
 use std::cell::RefCell;
 
-pub static PASS: Pass = Pass::function("peephole", |body| run(body, None)).also_after(&[
-    Changes::SELECTS,
-    Changes::SHARED,
-    Changes::BLOCKS,
-]);
+pub static PASS: Pass =
+    Pass::function("peephole", |cx| run(cx, None)).also_after(&[Changes::SELECTS, Changes::SHARED, Changes::BLOCKS]);
 pub static FLOAT_PASS: Pass = Pass::module("float-peephole", run_with_floats);
 
 /// Rewrites may add this many instructions to a function, plus one for each that it has. Only a user's rules that
@@ -37,26 +34,26 @@ fn run_with_floats(context: &mut ModuleContext) {
     let restrictions = Restrictions::new(module, live, settings.invariant_position);
     for &func in live.iter() {
         let workgroup = ranges::workgroup_size(module, func);
-        let mut body = Body { workgroup, ..Body::new(&mut module.decls, &mut module.functions[func], *settings) };
-        if run(&mut body, Some(restrictions.of(func))) {
-            clean_up(&mut body);
+        let mut cx = Context { workgroup, ..Context::new(&mut module.decls, &mut module.functions[func], *settings) };
+        if run(&mut cx, Some(restrictions.of(func))) {
+            clean_up(&mut cx);
         }
     }
 }
 
-fn run(body: &mut Body, restricted: Option<Restricted>) -> bool {
-    let mut peephole = Peephole::new(body, restricted);
-    let growth_left = body.rewrite_growth_left.get_or_insert(peephole.first_new + MIN_GROWTH);
-    edit::rewrite(body.decls, body.function, &body.cfg, |builder, inst| {
+fn run(cx: &mut Context, restricted: Option<Restricted>) -> bool {
+    let mut peephole = Peephole::new(cx, restricted);
+    let growth_left = cx.rewrite_growth_left.get_or_insert(peephole.first_new + MIN_GROWTH);
+    edit::rewrite(cx.decls, cx.function, &cx.cfg, |builder, inst| {
         let Some((rule, rewrite)) = peephole.find(builder.decls, builder.function, inst, &no_facts, |_| true) else {
-            return Fate::Keep;
+            return Action::Keep;
         };
-        let Some(left) = growth_left.checked_sub(rewrite.ops().count().saturating_sub(1)) else { return Fate::Keep };
+        let Some(left) = growth_left.checked_sub(rewrite.ops().count().saturating_sub(1)) else { return Action::Keep };
         *growth_left = left;
         let first_built = builder.function.insts.len();
         let value = build(builder, peephole.settings.modes, inst, &rewrite);
         peephole.record(builder.decls, builder.function, (rule, &rewrite), (value, first_built));
-        Fate::Replace(value)
+        Action::Replace(value)
     })
 }
 
@@ -78,41 +75,41 @@ pub struct Peephole<'a> {
 }
 
 impl<'a> Peephole<'a> {
-    pub fn new<'b: 'a>(body: &Body<'b>, restricted: Option<Restricted<'a>>) -> Peephole<'a> {
-        let log = body.settings.log;
+    pub fn new<'b: 'a>(cx: &Context<'b>, restricted: Option<Restricted<'a>>) -> Peephole<'a> {
+        let log = cx.settings.log;
         let is_traced = log.borrow().trace.is_some();
         Peephole {
-            settings: body.settings.for_rules(),
+            settings: cx.settings.for_rules(),
             log,
             restricted,
-            first_new: body.function.insts.len(),
+            first_new: cx.function.insts.len(),
             matcher: Matcher::default(),
-            trace: is_traced.then(|| PassTrace::new(body.decls, body.function, &body.cfg)),
+            trace: is_traced.then(|| PassTrace::new(cx.decls, cx.function, &cx.cfg)),
         }
     }
 
     /// The operand or earlier value that a rule with a guard finds `inst` equal to, given these facts. The caller must
     /// replace `inst` by it.
-    pub fn equal_value(&mut self, body: &Body, inst: Inst, facts: &dyn Fn(Value, Shape) -> Facts) -> Option<Value> {
+    pub fn equal_value(&mut self, cx: &Context, inst: Inst, facts: &dyn Fn(Value, Shape) -> Facts) -> Option<Value> {
         let is_wanted = |rule: &Rule| rule.guard.is_some() && matches!(rule.right, Term::Variable(_));
-        let shape = |value| body.decls.shape(body.function.type_of(body.decls, value));
+        let shape = |value| cx.decls.shape(cx.function.type_of(cx.decls, value));
         // Rules look through a cast between signs, but the facts and the type that are needed may be the cast's.
         let operand = |value: Value| {
             let is_cast = |&arg: &Value| {
-                body.function.defined_by(arg, Op::Bitcast).is_some_and(|cast| cast.args[0] == value)
+                cx.function.defined_by(arg, Op::Bitcast).is_some_and(|cast| cast.args[0] == value)
                     && shape(arg) == shape(value)
             };
-            body.function.insts[inst].args.iter().copied().find(is_cast).unwrap_or(value)
+            cx.function.insts[inst].args.iter().copied().find(is_cast).unwrap_or(value)
         };
         let both = |value, shape| {
             let own = facts(value, shape);
             own.meet(&facts(operand(value), shape)).unwrap_or(own)
         };
-        let (rule, rewrite) = self.find(body.decls, body.function, inst, &both, is_wanted)?;
+        let (rule, rewrite) = self.find(cx.decls, cx.function, inst, &both, is_wanted)?;
         let &[(Step::Value(value), _)] = &rewrite.steps[..] else { return None };
-        let has_type = |&value: &Value| body.function.type_of(body.decls, value) == body.function.insts[inst].ty;
+        let has_type = |&value: &Value| cx.function.type_of(cx.decls, value) == cx.function.insts[inst].ty;
         let value = [value, operand(value)].into_iter().find(has_type)?;
-        self.record(body.decls, body.function, (rule, &rewrite), (value, usize::MAX));
+        self.record(cx.decls, cx.function, (rule, &rewrite), (value, usize::MAX));
         Some(value)
     }
 

@@ -1,14 +1,14 @@
-//! Sparse conditional constant propagation (Wegman and Zadeck, 1991), with copies.
+//! Sparse conditional constant propagation (Wegman and Zadeck, 1991), extended to copies.
 //!
-//! Every value is taken to be another, a constant or an earlier value, until a reachable path disagrees; then it is
-//! *itself* for good. Blocks are visited in order and loops settle before the code after them is seen, so an operand
-//! is never unseen. Branches with one reachable way are then folded, and `flatten` and `tidy` clear up.
+//! Each value is assumed to equal a constant or an earlier value, until a reachable path shows otherwise. Blocks are
+//! visited in layout order, and a loop reaches its fixed point before the code after it is visited, so operands are always
+//! evaluated before their users. Branches with one reachable edge are then folded. `simplify-cfg` merges the blocks.
 
 use super::composites;
 use crate::analysis::structure::{self, Structure};
 use crate::ir::{Args, Block, Builder, Edge, GlobalKind, Inst, InstData, Merge, Op, Substitution, Terminator, Value};
 use crate::passes::pass::{Changes, Pass};
-use crate::passes::{Body, edit};
+use crate::passes::{Context, edit};
 use crate::semantics::eval::fold_inst;
 use crate::support::lists::Lists;
 use cranelift_entity::SecondaryMap;
@@ -47,7 +47,7 @@ enum Ways {
 }
 
 struct Solver<'a, 'b> {
-    body: &'a mut Body<'b>,
+    cx: &'a mut Context<'b>,
     structure: Rc<Structure>,
     cells: SecondaryMap<Inst, Cell>,
     /// What must be evaluated again if a cell changes.
@@ -58,17 +58,17 @@ struct Solver<'a, 'b> {
     pending: BinaryHeap<Reverse<Task>>,
 }
 
-fn run(body: &mut Body) -> bool {
+fn run(cx: &mut Context) -> bool {
     let mut solver = Solver {
-        structure: body.structure(),
-        cells: SecondaryMap::with_capacity(body.function.insts.len()),
+        structure: cx.structure(),
+        cells: SecondaryMap::with_capacity(cx.function.insts.len()),
         ways: SecondaryMap::new(),
         readers: Lists::new(),
         arrivals: Lists::new(),
         pending: BinaryHeap::from([Reverse(Task { position: 0, slot: None })]),
-        body,
+        cx,
     };
-    solver.cells.resize(solver.body.function.insts.len());
+    solver.cells.resize(solver.cx.function.insts.len());
     solver.solve();
     let folded = solver.fold_branches();
     solver.replace_values() | folded
@@ -80,15 +80,15 @@ impl Solver<'_, '_> {
             while self.pending.peek() == Some(&Reverse(task)) {
                 self.pending.pop();
             }
-            let block = self.body.cfg.order()[task.position as usize];
-            let data = &self.body.function.blocks[block];
+            let block = self.cx.cfg.order()[task.position as usize];
+            let data = &self.cx.function.blocks[block];
             let slots = task.slot.map_or(0..=(data.params.len() + data.insts.len()) as u32, |slot| slot..=slot);
             slots.for_each(|slot| self.evaluate(block, Task { slot: Some(slot), ..task }, slot as usize));
         }
     }
 
     fn evaluate(&mut self, block: Block, task: Task, slot: usize) {
-        let data = &self.body.function.blocks[block];
+        let data = &self.cx.function.blocks[block];
         let param = data.params.get(slot).copied();
         let Some(inst) = param.or_else(|| data.insts.get(slot - data.params.len()).copied()) else {
             return self.evaluate_terminator(block, task);
@@ -98,7 +98,7 @@ impl Solver<'_, '_> {
             return;
         }
         let found = match param {
-            _ if self.body.function.insts[inst].flags.non_uniform => None,
+            _ if self.cx.function.insts[inst].flags.non_uniform => None,
             Some(param) => self.evaluate_param(block, param, slot, task),
             None => self.evaluate_inst(inst, task),
         };
@@ -126,19 +126,19 @@ impl Solver<'_, '_> {
         let (mut defined, mut undefined) = (None, None);
         let mut arrivals = self.arrivals.start(block);
         while let Some((from, edge)) = self.arrivals.next(&mut arrivals) {
-            let arg = self.body.function.blocks[from].terminator.edges()[edge as usize].args[index];
+            let arg = self.cx.function.blocks[from].terminator.edges()[edge as usize].args[index];
             if arg == param.into() {
                 continue;
             }
             let value = self.read(arg, task);
-            if self.body.decls.is_undef(value) {
+            if self.cx.decls.is_undef(value) {
                 undefined = Some(value);
             } else if *defined.get_or_insert(value) != value {
                 return None;
             }
         }
         // A value that arrives on every edge dominates the block. One that stands in for `undef` may not.
-        let dominates = |home| home != block && self.body.cfg.dominates(home, block);
+        let dominates = |home| home != block && self.cx.cfg.dominates(home, block);
         match defined.and_then(Value::inst) {
             Some(inst) if undefined.is_some() && !self.cells[inst].home.is_some_and(dominates) => None,
             _ => defined.or(undefined),
@@ -146,7 +146,7 @@ impl Solver<'_, '_> {
     }
 
     fn evaluate_inst(&mut self, inst: Inst, task: Task) -> Option<Value> {
-        let InstData { op, ref args, imm, ty, .. } = self.body.function.insts[inst];
+        let InstData { op, ref args, imm, ty, .. } = self.cx.function.insts[inst];
         if !op.is_numeric() && op != Op::Copy {
             return None;
         }
@@ -157,7 +157,7 @@ impl Solver<'_, '_> {
         }
         let mut args = Args::from_slice(args);
         args.iter_mut().for_each(|arg| *arg = self.read(*arg, task));
-        let Body { decls, function, modes, .. } = self.body;
+        let Context { decls, function, modes, .. } = self.cx;
         let found = match op {
             Op::Copy => Some(args[0]),
             Op::Extract if composites::is_left_to_rules(decls, function, args[0]) => None,
@@ -179,20 +179,20 @@ impl Solver<'_, '_> {
             _ if args.iter().all(|arg| arg.global().is_some()) => fold_inst(decls, modes, &function.insts[inst], &args),
             _ => None,
         };
-        let selects_aggregate = op == Op::Select && self.body.decls.shape(ty).is_none();
+        let selects_aggregate = op == Op::Select && self.cx.decls.shape(ty).is_none();
         let found = if selects_aggregate { self.selected_aggregate(&args) } else { found }?;
-        (self.body.function.type_of(self.body.decls, found) == ty).then_some(found)
+        (self.cx.function.type_of(self.cx.decls, found) == ty).then_some(found)
     }
 
     /// The result of a `select` of structs, arrays or pointers, which rules cannot describe.
     fn selected_aggregate(&self, args: &Args) -> Option<Value> {
-        let condition = || self.body.decls.scalar_bits(args[0]);
+        let condition = || self.cx.decls.scalar_bits(args[0]);
         if args[1] == args[2] { Some(args[1]) } else { Some(args[if condition()? != 0 { 1 } else { 2 }]) }
     }
 
     /// Whether the terminator of `block` can lose edges and leave the control flow structured.
     fn can_fold(&self, block: Block) -> bool {
-        let (function, nesting) = (&*self.body.function, self.structure.nesting(block));
+        let (function, nesting) = (&*self.cx.function, self.structure.nesting(block));
         if structure::is_breakable(function, block) {
             !nesting.continuing
         } else {
@@ -201,11 +201,11 @@ impl Solver<'_, '_> {
     }
 
     fn evaluate_terminator(&mut self, block: Block, task: Task) {
-        let terminator = &self.body.function.blocks[block].terminator;
+        let terminator = &self.cx.function.blocks[block].terminator;
         let count = terminator.edges().len();
         let operand = terminator.operands().first().copied().filter(|_| count > 1 && self.can_fold(block));
-        let bits = operand.map(|operand| self.read(operand, task)).and_then(|value| self.body.decls.scalar_bits(value));
-        let found = match (&self.body.function.blocks[block].terminator, bits) {
+        let bits = operand.map(|operand| self.read(operand, task)).and_then(|value| self.cx.decls.scalar_bits(value));
+        let found = match (&self.cx.function.blocks[block].terminator, bits) {
             (Terminator::Switch { cases, .. }, Some(bits)) => {
                 Ways::One(cases.iter().position(|&case| case == bits).map_or(0, |index| index + 1))
             }
@@ -223,19 +223,19 @@ impl Solver<'_, '_> {
     }
 
     fn take_edge(&mut self, from: Block, edge: usize) {
-        let to = self.body.function.blocks[from].terminator.edges()[edge].block;
-        let position = self.body.cfg.position(to) as u32;
+        let to = self.cx.function.blocks[from].terminator.edges()[edge].block;
+        let position = self.cx.cfg.position(to) as u32;
         if self.arrivals.latest(to).is_none() {
             self.pending.push(Reverse(Task { position, slot: None }));
         } else if self.ways[to] != Ways::Unseen {
-            let params = 0..self.body.function.blocks[to].params.len() as u32;
+            let params = 0..self.cx.function.blocks[to].params.len() as u32;
             self.pending.extend(params.map(|slot| Reverse(Task { position, slot: Some(slot) })));
         }
         self.arrivals.push(to, (from, edge as u32));
     }
 
     fn fold_branches(&mut self) -> bool {
-        let Body { function, cfg, .. } = self.body;
+        let Context { function, cfg, .. } = self.cx;
         let mut changed = false;
         for &block in cfg.order() {
             let Ways::One(index) = self.ways[block] else { continue };
@@ -257,7 +257,7 @@ impl Solver<'_, '_> {
             changed = true;
         }
         if changed {
-            self.body.refresh();
+            self.cx.invalidate_cfg();
         }
         changed
     }
@@ -270,8 +270,8 @@ impl Solver<'_, '_> {
             changed = true;
         }
         if changed {
-            self.body.function.substitute(self.body.cfg.order(), &mut substitution);
-            edit::retain_params(self.body, |param| !substitution.replaces(param));
+            self.cx.function.substitute(self.cx.cfg.order(), &mut substitution);
+            edit::retain_params(self.cx, |param| !substitution.replaces(param));
         }
         changed
     }

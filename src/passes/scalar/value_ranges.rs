@@ -9,7 +9,7 @@ use crate::analysis::facts::order::{self, Domain, Orders};
 use crate::analysis::facts::{self, Facts, Known};
 use crate::analysis::ranges::InitialRanges;
 use crate::ir::{Block, Datum, Inst, Kind, Op, Scalar, Shape, Substitution, Terminator, Value};
-use crate::passes::Body;
+use crate::passes::Context;
 use crate::passes::pass::Pass;
 use crate::support::hash::HashMap;
 use cranelift_entity::EntitySet;
@@ -29,8 +29,8 @@ enum Undo {
     Orders(Pair, Orders),
 }
 
-struct Walk<'a, 'b> {
-    body: &'a mut Body<'b>,
+struct Propagation<'a, 'b> {
+    cx: &'a mut Context<'b>,
     initial: InitialRanges,
     peephole: Peephole<'b>,
     ranges: HashMap<Inst, Facts>,
@@ -42,17 +42,17 @@ struct Walk<'a, 'b> {
     changed: bool,
 }
 
-fn run(body: &mut Body) -> bool {
-    if body.cfg.order().len() == 1 && body.workgroup.is_none() {
+fn run(cx: &mut Context) -> bool {
+    if cx.cfg.order().len() == 1 && cx.workgroup.is_none() {
         return false;
     }
-    let mut blocks = body.cfg.order().to_vec();
-    blocks.sort_unstable_by_key(|&block| body.cfg.subtree(block).start);
+    let mut blocks = cx.cfg.order().to_vec();
+    blocks.sort_unstable_by_key(|&block| cx.cfg.subtree(block).start);
     let (ranges, orders, log, substitution) = Default::default();
-    let initial = InitialRanges::new(&body.view(), body.workgroup);
-    let peephole = Peephole::new(body, None);
-    let mut walk = Walk {
-        body,
+    let initial = InitialRanges::new(&cx.view(), cx.workgroup);
+    let peephole = Peephole::new(cx, None);
+    let mut propagation = Propagation {
+        cx,
         initial,
         peephole,
         ranges,
@@ -65,18 +65,18 @@ fn run(body: &mut Body) -> bool {
     // Where each open subtree ends, and how long the log was before it.
     let mut open: Vec<(u32, usize)> = Vec::new();
     for block in blocks {
-        let subtree = walk.body.cfg.subtree(block);
+        let subtree = propagation.cx.cfg.subtree(block);
         while let Some((_, length)) = open.pop_if(|&mut (end, _)| end <= subtree.start) {
-            walk.forget(length);
+            propagation.forget(length);
         }
-        open.push((subtree.end, walk.log.len()));
-        walk.enter(block);
-        walk.visit(block);
+        open.push((subtree.end, propagation.log.len()));
+        propagation.enter(block);
+        propagation.visit(block);
     }
-    walk.changed
+    propagation.changed
 }
 
-impl Walk<'_, '_> {
+impl Propagation<'_, '_> {
     fn forget(&mut self, length: usize) {
         for undo in self.log.drain(length..).rev() {
             match undo {
@@ -88,23 +88,23 @@ impl Walk<'_, '_> {
     }
 
     fn scalar(&self, value: Value) -> Option<Scalar> {
-        let shape = self.body.decls.shape(self.body.function.type_of(self.body.decls, value))?;
-        (shape.is_scalar() && shape.scalar.kind != Kind::Float && self.body.modes.computes(shape.scalar))
+        let shape = self.cx.decls.shape(self.cx.function.type_of(self.cx.decls, value))?;
+        (shape.is_scalar() && shape.scalar.kind != Kind::Float && self.cx.modes.computes(shape.scalar))
             .then_some(shape.scalar)
     }
 
     /// `None` unless it is an integer or a boolean.
     fn range(&self, value: Value) -> Option<Facts> {
         let scalar = self.scalar(value)?;
-        let constant = || Some(Facts::of_constant(&self.body.decls.datum(value)?));
+        let constant = || Some(Facts::of_constant(&self.cx.decls.datum(value)?));
         let known = value.inst().map_or_else(constant, |inst| self.ranges.get(&inst).copied());
         Some(known.unwrap_or_else(|| Facts::unknown(scalar)))
     }
 
     /// Learns from the only edge to `block`.
     fn enter(&mut self, block: Block) {
-        let &[from] = self.body.cfg.predecessors(block) else { return };
-        match self.body.function.blocks[from].terminator {
+        let &[from] = self.cx.cfg.predecessors(block) else { return };
+        match self.cx.function.blocks[from].terminator {
             Terminator::Branch { condition, edges: [ref taken, ref other] } if taken.block != other.block => {
                 self.assume(condition, taken.block == block, MAX_DEPTH)
             }
@@ -114,7 +114,7 @@ impl Walk<'_, '_> {
 
     fn assume(&mut self, condition: Value, holds: bool, depth: u32) {
         self.narrow(condition, truth(holds));
-        let Some(data) = condition.inst().filter(|_| depth > 0).map(|inst| &self.body.function.insts[inst]) else {
+        let Some(data) = condition.inst().filter(|_| depth > 0).map(|inst| &self.cx.function.insts[inst]) else {
             return;
         };
         match (data.op, data.args.as_slice()) {
@@ -132,7 +132,7 @@ impl Walk<'_, '_> {
     }
 
     fn order(&mut self, a: Value, b: Value, domain: Domain, orders: Orders) {
-        if self.body.decls.is_undef(a) || self.body.decls.is_undef(b) {
+        if self.cx.decls.is_undef(a) || self.cx.decls.is_undef(b) {
             return;
         }
         for (a, b, orders) in [(a, b, orders), (b, a, orders.mirrored())] {
@@ -158,18 +158,18 @@ impl Walk<'_, '_> {
     }
 
     fn visit(&mut self, block: Block) {
-        for index in 0..self.body.function.blocks[block].params.len() {
-            let param = self.body.function.blocks[block].params[index];
-            if let Some(range) = self.initial.of(&self.body.view(), param) {
+        for index in 0..self.cx.function.blocks[block].params.len() {
+            let param = self.cx.function.blocks[block].params[index];
+            if let Some(range) = self.initial.of(&self.cx.view(), param) {
                 self.set(param, range);
             }
         }
-        let mut insts = take(&mut self.body.function.blocks[block].insts);
+        let mut insts = take(&mut self.cx.function.blocks[block].insts);
         insts.retain(|&inst| {
-            for index in 0..self.body.function.insts[inst].args.len() {
-                let arg = self.body.function.insts[inst].args[index];
+            for index in 0..self.cx.function.insts[inst].args.len() {
+                let arg = self.cx.function.insts[inst].args[index];
                 if arg.inst().is_some_and(|arg| self.is_settled.contains(arg)) {
-                    self.body.function.insts[inst].args[index] = self.best(arg);
+                    self.cx.function.insts[inst].args[index] = self.best(arg);
                 }
             }
             let same = self.evaluate(inst);
@@ -180,14 +180,14 @@ impl Walk<'_, '_> {
             }
             same.is_none()
         });
-        self.body.function.blocks[block].insts = insts;
-        let mut terminator = take(&mut self.body.function.blocks[block].terminator);
+        self.cx.function.blocks[block].insts = insts;
+        let mut terminator = take(&mut self.cx.function.blocks[block].terminator);
         // A number that an edge passes on is in a register already, and a constant would need a move.
         terminator.map_values(|value| match self.scalar(value) {
             Some(Scalar::BOOL) => self.best(value),
             _ => self.substitution.resolve(value),
         });
-        self.body.function.blocks[block].terminator = terminator;
+        self.cx.function.blocks[block].terminator = terminator;
     }
 
     /// What to use for `value` here: a constant, if only one is possible.
@@ -200,17 +200,17 @@ impl Walk<'_, '_> {
             return value;
         };
         self.changed = true;
-        self.body.decls.constant(self.body.function.insts[inst].ty, &[bits]).into()
+        self.cx.decls.constant(self.cx.function.insts[inst].ty, &[bits]).into()
     }
 
     /// Finds the range of `inst`. Returns the operand that it leaves unchanged, if there is one.
     fn evaluate(&mut self, inst: Inst) -> Option<Value> {
-        let (scalar, data) = (self.scalar(inst.into())?, &self.body.function.insts[inst]);
+        let (scalar, data) = (self.scalar(inst.into())?, &self.cx.function.insts[inst]);
         if data.flags.relaxed || data.flags.non_uniform {
             return None;
         }
         let found = match (data.op, order::comparison(data.op)) {
-            (Op::Load | Op::Extract, _) => self.initial.of(&self.body.view(), inst)?,
+            (Op::Load | Op::Extract, _) => self.initial.of(&self.cx.view(), inst)?,
             (_, Some((domain, orders))) => truth(self.decide(data.args[0], data.args[1], domain, orders)?),
             (op, None) if op.is_numeric() => {
                 // Most instructions have no operand that anything is known about.
@@ -221,7 +221,7 @@ impl Walk<'_, '_> {
                 let facts = |value: Value, shape: Shape| {
                     value.inst().and_then(|inst| self.ranges.get(&inst).copied()).unwrap_or(no_facts(value, shape))
                 };
-                if let Some(same) = self.peephole.equal_value(self.body, inst, &facts) {
+                if let Some(same) = self.peephole.equal_value(self.cx, inst, &facts) {
                     return Some(same);
                 }
                 let known = operands.iter().enumerate();

@@ -1,7 +1,7 @@
 //! Runs one workgroup on given buffers, for holding the interpreter against known results and real drivers.
 
 use super::{
-    Address, Arena, Cause, Crew, Inputs, Place, Places, Port, Program, Root, Settings, Source, Taint, World, run,
+    Address, Arena, Cause, Crew, InputGroup, Inputs, Place, Places, Port, Program, Root, Settings, Taint, World, run,
 };
 use crate::ir::{Module, Scalar};
 
@@ -19,7 +19,7 @@ struct Given<'a> {
 }
 
 impl Inputs for Given<'_> {
-    fn value(&self, place: Place, _: Source, address: Address, _: Scalar) -> u64 {
+    fn value(&self, place: Place, _: InputGroup, address: Address, _: Scalar) -> u64 {
         match place {
             Place::Resource(Port::Binding { binding, .. }) => {
                 let buffer = self.buffers.iter().find(|buffer| buffer.binding == binding);
@@ -32,7 +32,7 @@ impl Inputs for Given<'_> {
         }
     }
 
-    fn specialization(&self, id: u32, _: Source, _: Scalar, _: u64) -> Option<u64> {
+    fn specialization(&self, id: u32, _: InputGroup, _: Scalar, _: u64) -> Option<u64> {
         self.specialization.iter().find(|&&(given, _)| given == id).map(|&(_, bits)| bits)
     }
 

@@ -39,7 +39,7 @@ pub use memory::Memory;
 pub use names::show;
 pub use numeric::rounds;
 pub use program::{Crew, Program, Root};
-pub use world::{Address, Input, Inputs, Place, Places, Port, Source, World, mix};
+pub use world::{Address, Input, InputGroup, Inputs, Place, Places, Port, World, mix};
 
 use bitflags::bitflags;
 
@@ -62,7 +62,7 @@ bitflags! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cell {
     pub bits: u64,
-    /// The [`Source`]s that it was computed from, as the bits that [`Places::mask`] gives them.
+    /// The [`InputGroup`]s that it was computed from, as the bits that [`Places::mask`] gives them.
     pub sources: u32,
     /// In a pointer into a buffer: how the matrices below it are laid out.
     matrix: layout::MatrixLayout,

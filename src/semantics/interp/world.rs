@@ -81,7 +81,7 @@ impl Address {
 
 /// Inputs that play one role, such as one member of all the elements of an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct InputGroup {
     pub region: u16,
     pub field: u32,
 }
@@ -91,8 +91,8 @@ pub struct Source {
 pub struct Places {
     regions: Vec<Place>,
     numbers: HashMap<Place, u16>,
-    sources: Vec<Source>,
-    masks: HashMap<Source, u32>,
+    sources: Vec<InputGroup>,
+    masks: HashMap<InputGroup, u32>,
     /// The regions that some run has written, where reads may race.
     written: Vec<bool>,
 }
@@ -130,7 +130,7 @@ impl Places {
     }
 
     /// The bit that stands for `source` in a [`Cell`]. Past 32 sources, they share bits.
-    pub fn mask(&mut self, source: Source) -> u32 {
+    pub fn mask(&mut self, source: InputGroup) -> u32 {
         *self.masks.entry(source).or_insert_with(|| {
             self.sources.push(source);
             1 << (self.sources.len() % 32)
@@ -138,7 +138,7 @@ impl Places {
     }
 
     /// The sources that `mask` may stand for.
-    pub fn sources(&self, mask: u32) -> impl Iterator<Item = Source> + '_ {
+    pub fn sources(&self, mask: u32) -> impl Iterator<Item = InputGroup> + '_ {
         (1..).zip(&self.sources).filter(move |(rank, _)| mask >> (rank % 32) & 1 != 0).map(|(_, &source)| source)
     }
 
@@ -154,10 +154,10 @@ impl Places {
 
 /// Chooses the inputs.
 pub trait Inputs {
-    fn value(&self, place: Place, source: Source, address: Address, scalar: Scalar) -> u64;
+    fn value(&self, place: Place, source: InputGroup, address: Address, scalar: Scalar) -> u64;
 
     /// The value of specialization constant `id`, unless it keeps its default.
-    fn specialization(&self, id: u32, source: Source, scalar: Scalar, default: u64) -> Option<u64>;
+    fn specialization(&self, id: u32, source: InputGroup, scalar: Scalar, default: u64) -> Option<u64>;
 
     /// Decides what images hold and what unmodelled instructions return.
     fn seed(&self) -> u64;
@@ -206,7 +206,7 @@ impl<'a> World<'a> {
         if let Some(cell) = self.recall(address, scalar) {
             return cell;
         }
-        let source = Source { region: self.places.first(address.region()), field: field(self.places) };
+        let source = InputGroup { region: self.places.first(address.region()), field: field(self.places) };
         let bits = self.inputs.value(self.places.place(source.region), source, address, scalar) & scalar.mask();
         let sources = self.places.mask(source);
         let mut cell = Cell { sources, ..Cell::new(0) };
@@ -241,7 +241,7 @@ impl<'a> World<'a> {
 
     /// The value of a specialization constant.
     pub(super) fn specialization(&mut self, id: u32, scalar: Scalar, default: u64) -> Result<Cell, Fault> {
-        let source = Source { region: self.places.region(Place::Specialization(id))?, field: 0 };
+        let source = InputGroup { region: self.places.region(Place::Specialization(id))?, field: 0 };
         let chosen = self.inputs.specialization(id, source, scalar, default).map(|bits| bits & scalar.mask());
         let input = chosen.map(|bits| Input { address: Address::new(source.region, 0), scalar, bits });
         self.read.extend(input.filter(|input| !self.read.contains(input)));

@@ -27,7 +27,7 @@ impl Offsets {
     }
 }
 
-pub(super) struct Body<'r, 'a> {
+pub(super) struct FunctionReader<'r, 'a> {
     pub reader: &'r mut Reader<'a>,
     pub func: Func,
     pub block: Block,
@@ -47,8 +47,15 @@ pub(super) fn read<'a>(
     let entry = reader.module.functions[func].entry;
     reader.module.functions[func].insts.reserve(instructions.len());
     let offsets = Offsets { function: instructions[0].at, ..Offsets::default() };
-    let mut body =
-        Body { reader, func, block: entry, location: Location::default(), loc: Loc::NONE, offsets, phis: Vec::new() };
+    let mut body = FunctionReader {
+        reader,
+        func,
+        block: entry,
+        location: Location::default(),
+        loc: Loc::NONE,
+        offsets,
+        phis: Vec::new(),
+    };
     let mut pieces = instructions.chunk_by(|_, next| next.opcode != spv::Op::Label);
     pieces.next().unwrap_or_default().iter().skip(1).try_for_each(|&inst| body.parameter(inst))?;
     let mut blocks = SecondaryMap::<Block, &[Instruction]>::new();
@@ -70,7 +77,7 @@ pub(super) fn read<'a>(
     Ok(body.offsets)
 }
 
-impl<'a> Body<'_, 'a> {
+impl<'a> FunctionReader<'_, 'a> {
     pub fn function(&self) -> &Function {
         &self.reader.module.functions[self.func]
     }

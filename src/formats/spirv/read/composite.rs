@@ -1,6 +1,6 @@
 //! Shuffles, inserts and the other instructions that the IR spells with `extract`, `construct` and `splat`.
 
-use super::body::Body;
+use super::body::FunctionReader;
 use super::declarations::check_parts;
 use crate::formats::spirv::binary::Instruction;
 use crate::ir::{Args, Flags, Op, Scalar, Type, TypeKind, Value, spv};
@@ -9,7 +9,7 @@ use crate::support::error::Error;
 /// The shuffle index of a lane that has no value.
 const UNDEFINED_LANE: u32 = u32::MAX;
 
-impl Body<'_, '_> {
+impl FunctionReader<'_, '_> {
     /// `None` if a type is involved that is only carried.
     pub fn composite(&mut self, mut inst: Instruction, ty: Type, flags: Flags) -> Result<Option<Value>, Error> {
         use spv::Op::*;

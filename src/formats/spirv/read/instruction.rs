@@ -1,7 +1,7 @@
 //! The instructions inside a block.
 
 use super::Meaning;
-use super::body::Body;
+use super::body::FunctionReader;
 use super::declarations::check_class;
 use crate::formats::spirv::binary::{Instruction, unsupported};
 use crate::formats::spirv::grammar;
@@ -23,7 +23,7 @@ fn alignment(operands: &[u32]) -> Option<u32> {
     }
 }
 
-impl<'a> Body<'_, 'a> {
+impl<'a> FunctionReader<'_, 'a> {
     pub fn instruction(&mut self, mut inst: Instruction<'a>) -> Result<(), Error> {
         use spv::Op::*;
         let void = self.reader.module.decls.void();

@@ -12,7 +12,7 @@ use crate::ir::{
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-struct Body<'a> {
+struct FunctionWriter<'a> {
     writer: &'a mut Writer,
     function: &'a Function,
     cfg: &'a Cfg,
@@ -35,8 +35,16 @@ pub(super) fn is_import(function: &Function) -> bool {
 pub(super) fn write(writer: &mut Writer, func: Func, function: &Function, cfg: &Cfg, modes: &Modes) {
     let debug_values = debug_values::place(&writer.decls, function, cfg);
     let values = SecondaryMap::with_capacity(function.insts.len());
-    let mut body =
-        Body { writer, function, cfg, modes, debug_values, values, labels: SecondaryMap::new(), loc: Loc::NONE };
+    let mut body = FunctionWriter {
+        writer,
+        function,
+        cfg,
+        modes,
+        debug_values,
+        values,
+        labels: SecondaryMap::new(),
+        loc: Loc::NONE,
+    };
     let id = body.header(func);
     let mut loop_of = SecondaryMap::<Block, Option<Block>>::new();
     for &block in cfg.layout().iter().filter(|_| !is_import(function)) {
@@ -57,7 +65,7 @@ pub(super) fn write(writer: &mut Writer, func: Func, function: &Function, cfg: &
     body.writer.code.push(spv::Op::FunctionEnd, []);
 }
 
-impl Body<'_> {
+impl FunctionWriter<'_> {
     fn value(&mut self, value: Value) -> u32 {
         match value.kind() {
             ValueKind::Global(global) => self.writer.ids.global(global),

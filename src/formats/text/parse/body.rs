@@ -1,7 +1,7 @@
 //! Parsing a function. Its blocks and their parameters are made first, so that edges may lead forwards.
 
 use super::terms::{starts_operand, starts_type};
-use super::{Parser, Source};
+use super::{FunctionText, Parser};
 use crate::formats::text::Parsed;
 use crate::formats::text::infer::{self, Inferred};
 use crate::formats::text::lexer::{Cursor, Label, Token};
@@ -189,7 +189,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-struct Body<'a, 'p> {
+struct FunctionParser<'a, 'p> {
     parser: &'p mut Parser<'a>,
     func: Func,
     blocks: HashMap<&'a str, Block>,
@@ -197,9 +197,9 @@ struct Body<'a, 'p> {
     loc: Loc,
 }
 
-pub fn parse<'a>(parser: &mut Parser<'a>, func: Func, source: &Source<'a>) -> Parsed<()> {
+pub fn parse<'a>(parser: &mut Parser<'a>, func: Func, source: &FunctionText<'a>) -> Parsed<()> {
     let mut open = Some(parser.module.functions[func].entry);
-    let mut body = Body { parser, func, blocks: HashMap::default(), loc: Loc::NONE };
+    let mut body = FunctionParser { parser, func, blocks: HashMap::default(), loc: Loc::NONE };
     source.body.iter().filter(|line| line.ends_with(":")).try_for_each(|&line| body.declare_block(line))?;
     let unfinished = |line: Cursor| line.fault("the block before this has no terminator");
     for &line in &source.body {
@@ -217,7 +217,7 @@ pub fn parse<'a>(parser: &mut Parser<'a>, func: Func, source: &Source<'a>) -> Pa
     if open.is_some() { Err(unfinished(source.end)) } else { Ok(()) }
 }
 
-impl<'a> Body<'a, '_> {
+impl<'a> FunctionParser<'a, '_> {
     fn declare_block(&mut self, line: Cursor<'a>) -> Parsed<()> {
         let block = self.parser.module.functions[self.func].add_block();
         self.parser.statement(line, |parser| {

@@ -50,7 +50,7 @@ struct Parser<'a> {
 }
 
 /// The statements of one function.
-struct Source<'a> {
+struct FunctionText<'a> {
     header: Cursor<'a>,
     body: Vec<Cursor<'a>>,
     /// The closing brace.
@@ -90,7 +90,7 @@ fn parse_statements<'a>(mut statements: impl Iterator<Item = Cursor<'a>>) -> Par
 }
 
 /// The statements outside the functions, and the functions.
-fn split<'a>(mut statements: impl Iterator<Item = Cursor<'a>>) -> Parsed<(Vec<Cursor<'a>>, Vec<Source<'a>>)> {
+fn split<'a>(mut statements: impl Iterator<Item = Cursor<'a>>) -> Parsed<(Vec<Cursor<'a>>, Vec<FunctionText<'a>>)> {
     let (mut outside, mut sources) = (Vec::new(), Vec::new());
     while let Some(header) = statements.next() {
         if !header.is_at("fn") {
@@ -106,7 +106,7 @@ fn split<'a>(mut statements: impl Iterator<Item = Cursor<'a>>) -> Parsed<(Vec<Cu
             }
         };
         end.advanced().finish()?;
-        sources.push(Source { header, body, end });
+        sources.push(FunctionText { header, body, end });
     }
     Ok((outside, sources))
 }

@@ -12,7 +12,7 @@ use crate::ir::{
 };
 use cranelift_entity::SecondaryMap;
 
-struct Body<'a> {
+struct FunctionPrinter<'a> {
     printer: &'a Printer<'a>,
     function: &'a Function,
     blocks: SecondaryMap<Block, usize>,
@@ -28,7 +28,8 @@ pub fn print(printer: &Printer, func: Func) -> Vec<String> {
     let cfg = Cfg::new(function);
     let (blocks, values) = (SecondaryMap::new(), SecondaryMap::new());
     let debug_values = debug_values::place(printer.decls, function, &cfg);
-    let mut body = Body { printer, function, blocks, values, debug_values, lines: Vec::new(), loc: Loc::NONE };
+    let mut body =
+        FunctionPrinter { printer, function, blocks, values, debug_values, lines: Vec::new(), loc: Loc::NONE };
     body.number(&cfg);
     body.lines.push(body.signature(func));
     for &block in cfg.layout() {
@@ -50,7 +51,7 @@ fn control(words: &[u32]) -> String {
     }
 }
 
-impl Body<'_> {
+impl FunctionPrinter<'_> {
     fn number(&mut self, cfg: &Cfg) {
         cfg.layout().iter().enumerate().for_each(|(number, &block)| self.blocks[block] = number);
         let (function, mut labels) = (self.function, Labels::new('%'));

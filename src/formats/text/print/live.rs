@@ -20,7 +20,7 @@ enum Item {
     Func(Func),
 }
 
-struct Search<'a> {
+struct LiveMarker<'a> {
     module: &'a Module,
     pending: Vec<Item>,
     locations: EntitySet<Loc>,
@@ -28,7 +28,7 @@ struct Search<'a> {
 
 impl Live {
     pub fn new(module: &Module, globals: &[Global], functions: &[Func]) -> Live {
-        let mut search = Search { module, pending: Vec::new(), locations: EntitySet::new() };
+        let mut search = LiveMarker { module, pending: Vec::new(), locations: EntitySet::new() };
         search.pending.extend(module.roots().iter().chain(functions).copied().map(Item::Func));
         search.pending.extend(globals.iter().copied().map(Item::Global));
         search.pending.extend(module.decls.globals().filter(|&global| is_visible(module, global)).map(Item::Global));
@@ -60,7 +60,7 @@ fn is_visible(module: &Module, global: Global) -> bool {
     }
 }
 
-impl Search<'_> {
+impl LiveMarker<'_> {
     fn ty(&mut self, ty: Type) {
         self.notes(self.module.decls.type_notes(ty));
         match *self.module.decls.type_kind(ty) {
