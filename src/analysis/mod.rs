@@ -5,6 +5,7 @@ pub mod control_flow;
 pub mod debug_values;
 pub mod descriptors;
 pub mod facts;
+pub mod float_safety;
 pub mod locals;
 pub mod ranges;
 pub mod structure;

@@ -108,7 +108,7 @@ fn describe(rule: &Rule, outcome: Outcome) -> String {
             "missing freedom: the matched ops differ in precision or float mode".into()
         }
         Outcome::MissingFreedom => format!(
-            "missing freedom: it needs {}, which --float strict, the module, or a precise, invariant or NaN-testing user denies",
+            "missing freedom: it needs {}, which --float strict, the module, or a user that is precise, invariant, tests for NaN or depends on its last bits denies",
             rule.needs.names().collect::<Vec<_>>().join(", ")
         ),
         Outcome::WrongTarget => {

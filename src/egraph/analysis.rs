@@ -71,6 +71,8 @@ pub struct Analysis {
     pub replacements: Vec<Replacement>,
     /// The iteration in which nodes added now are new.
     pub round: u8,
+    /// Whether the float mode is `fast`.
+    pub is_fast: bool,
     /// Whether rules that change rounding may have been applied. Float bounds are only approximate after that.
     pub is_inexact: bool,
     /// Two values that cannot be equal were merged, which takes a false rule.
@@ -174,10 +176,9 @@ impl egg::Analysis<Node> for Analysis {
             }
             Head::Op(op) => {
                 class.variation = node.args().iter().map(|&arg| egraph[arg].data.variation).fold(1, u8::max);
-                // A relaxed op may run at any precision from 16 bits up, so nothing is known about its result.
-                if !node.mode.relaxed {
-                    class.facts = transfer(egraph, node, op, |class| &class.facts);
-                }
+                // A relaxed op may run at any precision from 16 bits up, so its result has no bounds.
+                let facts = transfer(egraph, node, op, |class| &class.facts);
+                class.facts = if node.mode.relaxed { Facts { hints: facts.hints, ..class.facts } } else { facts };
                 let known = class.facts.only_value(node.shape.scalar).map(|bits| Datum::splat(node.shape, bits));
                 class.constant = known.map(|datum| egraph.analysis.intern(datum));
             }

@@ -5,6 +5,8 @@ use super::analysis::{self, Analysis, EGraph};
 use super::node::{Head, Mode, Node};
 use super::{FunctionInfo, Settings};
 use crate::analysis::control_flow::FunctionView;
+use crate::analysis::float_safety::FloatSafety;
+use crate::analysis::float_safety::hints::Hints;
 use crate::analysis::ranges::InitialRanges;
 use crate::analysis::variation::{self, Variation};
 use crate::ir::{Block, Effect, Global, Inst, InstData, Op, Shape, Value, ValueKind};
@@ -44,6 +46,7 @@ struct Importer<'a> {
     settings: &'a Settings<'a>,
     variation: Variation,
     ranges: &'a InitialRanges,
+    safety: FloatSafety,
     egraph: EGraph,
     skeleton: Skeleton,
     /// For the instructions of the skeleton: the point after each, and its leaf once it has one.
@@ -53,16 +56,19 @@ struct Importer<'a> {
 
 pub fn import(info: &FunctionInfo, ranges: &InitialRanges, settings: &Settings) -> (EGraph, Skeleton) {
     let FunctionInfo { decls, function, cfg, loops, .. } = *info;
+    let is_guarded = settings.needs_float_safety();
     let mut importer = Importer {
         info,
         settings,
         ranges,
         variation: Variation::new(decls, function, cfg, loops),
+        safety: if is_guarded { FloatSafety::new(decls, function, cfg) } else { FloatSafety::default() },
         egraph: EGraph::new(Analysis::default()),
         skeleton: Skeleton { classes: SecondaryMap::with_capacity(function.insts.len()), ..Skeleton::default() },
         defined: SecondaryMap::with_capacity(function.insts.len()),
         globals: HashMap::default(),
     };
+    importer.egraph.analysis.is_fast = settings.is_fast;
     let mut position = 0;
     for &block in cfg.order() {
         position += 1;
@@ -124,7 +130,7 @@ impl Importer<'_> {
         if data.op == Op::Bitcast && operand == shape {
             return args[0];
         }
-        let denied = self.info.restricted.denied(inst);
+        let denied = self.info.restricted.denied(inst) | self.safety.denied(inst, data.op);
         let class_mode = self.settings.mode(data.flags, denied, (operand, shape));
         let is_float = super::computes_floats(data.op, operand, shape);
         let mode = if is_float { class_mode } else { Mode::exact(data.flags.relaxed) };
@@ -144,6 +150,7 @@ impl Importer<'_> {
         self.skeleton.has_duplicates |= usize::from(id) < before;
         let class = &mut self.egraph[id].data;
         if !class.is_atom {
+            class.facts.hints |= self.safety.hints(inst) & Hints::PROJECTION;
             (class.rank, class.depth) = (rank, if usize::from(id) < before { class.depth.min(depth) } else { depth });
         }
         id
@@ -182,6 +189,7 @@ impl Importer<'_> {
         if let Some(facts) = value.inst().and_then(|inst| self.ranges.of(&view, inst)) {
             self.egraph[id].data.facts = facts;
         }
+        self.egraph[id].data.facts.hints = value.inst().map(|inst| self.safety.hints(inst)).unwrap_or_default();
         id
     }
 }

@@ -57,6 +57,11 @@ pub struct Settings<'a> {
 }
 
 impl Settings<'_> {
+    /// Whether rules may change float results, but must keep them accurate.
+    pub fn needs_float_safety(&self) -> bool {
+        !self.is_fast && !self.freedoms.is_empty()
+    }
+
     /// Whether the float mode allows this rule. Lowering rules are left to the back end.
     pub fn allows(&self, rule: &Rule) -> bool {
         rule.claim != Claim::Lowers && self.freedoms.contains(rule.needs) && (self.is_fast || !rule.is_fast)

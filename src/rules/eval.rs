@@ -4,9 +4,10 @@
 //! two's complement, with `#c` read as unsigned. Reals are `f64`. If an expression has no value, as after a division by
 //! zero, its rule does not apply. A guard holds if it is true in every lane.
 
-use super::expr::{Expr, Function, Number, Query};
+use super::expr::{Expr, Function, Number, Query, Safety};
 use super::syntax::{Slot, Term};
 use crate::analysis::facts::Facts;
+use crate::analysis::float_safety::hints::Hints;
 use crate::ir::{Datum, Kind, Scalar, Shape};
 use std::cmp::Ordering;
 
@@ -24,6 +25,7 @@ pub trait Bindings {
     fn variation(&self, slot: Slot) -> u8;
     fn same(&self, a: Slot, b: Slot) -> bool;
     fn exists(&self, term: &Term) -> bool;
+    fn is_safe(&self, guard: Safety) -> bool;
 }
 
 impl Number {
@@ -72,6 +74,29 @@ impl Expr {
         lanes.iter().all(|&lane| lane == lanes[0]).then(|| Datum::splat(shape, lanes[0]))
     }
 
+    /// Whether the value is a float of type `scalar` in every lane, with no rounding on the way.
+    pub fn is_exact(&self, scalar: Scalar, bindings: &impl Bindings) -> bool {
+        let fits = |real: f64| scalar.decode(scalar.encode(real)) == real;
+        (0..self.lanes(bindings)).all(|lane| self.exactly_at(lane, bindings).is_some_and(fits))
+    }
+
+    /// The real value in one lane, if computing it in `f64` is known not to round.
+    fn exactly_at(&self, lane: usize, bindings: &impl Bindings) -> Option<f64> {
+        let result = self.at(lane, bindings)?.real()?;
+        let Expr::Call(function, args) = self else { return Some(result) };
+        let args: smallvec::SmallVec<[f64; 2]> =
+            args.iter().map(|arg| arg.exactly_at(lane, bindings)).collect::<Option<_>>()?;
+        let is_exact = match (function, &args[..]) {
+            (Function::Add, &[a, b]) => result - a == b && result - b == a,
+            (Function::Sub, &[a, b]) => a - result == b && result + b == a,
+            (Function::Mul, &[a, b]) => libm::fma(a, b, -result) == 0.0,
+            (Function::Div, &[a, b]) => libm::fma(result, b, -a) == 0.0,
+            (Function::Sub | Function::Abs | Function::Min | Function::Max, _) => true,
+            _ => false,
+        };
+        is_exact.then_some(result)
+    }
+
     fn lanes(&self, bindings: &impl Bindings) -> usize {
         match self {
             &Expr::Constant(slot) | &Expr::Query(Query::Signed, slot) => bindings.shape(slot).lanes(),
@@ -94,6 +119,7 @@ impl Expr {
             Expr::Query(query, slot) => ask(query, slot, bindings),
             Expr::Same(a, b) => Number::Bool(bindings.same(a, b)),
             Expr::Exists(ref term) => Number::Bool(bindings.exists(term)),
+            Expr::Safety(guard) => Number::Bool(bindings.is_safe(guard)),
             Expr::Call(function, ref args) => call(function, args, |arg| arg.at(lane, bindings))?,
         })
     }
@@ -119,7 +145,7 @@ fn ask(query: Query, slot: Slot, bindings: &impl Bindings) -> Number {
         Query::SignedHi => Int(facts().signed.1.into()),
         Query::IsWhole => Bool(facts().float.whole),
         Query::IsNumber => Bool(facts().float.number),
-        Query::IsRisky => Bool(facts().risky),
+        Query::IsRisky => Bool(facts().hints.contains(Hints::RISKY)),
         Query::IsModerate => {
             let sizes = if shape.scalar.bits == 16 { 0.03..=32.0 } else { 0.002..=4096.0 };
             let is_moderate = |lane: f64| lane == 0.0 || sizes.contains(&lane.abs());

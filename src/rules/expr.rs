@@ -24,6 +24,35 @@ pub enum Expr {
     Same(Slot, Slot),
     /// `(exists TERM)`: the function already computes it, or it is a constant. A hint.
     Exists(Box<Term>),
+    Safety(Safety),
+}
+
+/// A guard that keeps a rule from ruining a float result. All of them hold in the `fast` float mode, so the rule must
+/// be true over the reals without them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Safety {
+    /// `(fast)`: the float mode is `fast`.
+    Fast,
+    /// `(accurate)`: the right side, computed from the variables' values, is within a few bits of its real value.
+    Accurate,
+    /// `(finite ?x)`: no lane is infinite.
+    Finite(Slot),
+    /// `(direction ?v)`: the vector is not a point, so the translations in matrices do not apply to it.
+    Direction(Slot),
+    /// `(projection ?m)`: the matrix is the last one that is applied to the vertex position.
+    Projection(Slot),
+}
+
+impl Safety {
+    pub const NAMES: [&str; 5] = ["fast", "accurate", "finite", "direction", "projection"];
+
+    /// The variable that it asks about.
+    pub fn variable(self) -> Option<Slot> {
+        match self {
+            Safety::Fast | Safety::Accurate => None,
+            Safety::Finite(slot) | Safety::Direction(slot) | Safety::Projection(slot) => Some(slot),
+        }
+    }
 }
 
 macro_rules! named {

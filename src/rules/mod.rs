@@ -26,6 +26,7 @@ mod parse;
 pub mod plan;
 pub mod program;
 pub mod rewrite;
+pub mod safety;
 mod set;
 mod sexp;
 pub mod syntax;

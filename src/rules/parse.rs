@@ -1,7 +1,7 @@
 //! Parses an s-expression into a [`Rule`].
 
 use super::diagnostic::Diagnostic;
-use super::expr::{Expr, Function, Number, Query};
+use super::expr::{Expr, Function, Number, Query, Safety};
 use super::sexp::Sexp;
 use super::syntax::{Claim, Index, MAX_SLOTS, Pattern, Rule, Slot, Sort, Term, TypeSpec};
 use super::typing;
@@ -181,6 +181,10 @@ impl Parser {
             count(sexp, args, arity)?;
             return Ok(Expr::Call(function, args.iter().map(|arg| self.expr(arg)).collect::<Result<_, _>>()?));
         }
+        let safety = |guard: fn(Slot) -> Safety| {
+            count(sexp, args, 1..=1)?;
+            Ok(Expr::Safety(guard(value(&args[0])?)))
+        };
         match (head, Query::named(head)) {
             (_, Some((query, arity))) => {
                 count(sexp, args, arity)?;
@@ -188,10 +192,16 @@ impl Parser {
                     if query == Query::Signed { self.bound(&args[0], &[Sort::Constant]) } else { value(&args[0]) };
                 Ok(Expr::Query(query, slot?))
             }
+            ("fast", _) => count(sexp, args, 0..=0).map(|()| Expr::Safety(Safety::Fast)),
+            ("accurate", _) => count(sexp, args, 0..=0).map(|()| Expr::Safety(Safety::Accurate)),
+            ("finite", _) => safety(Safety::Finite),
+            ("direction", _) => safety(Safety::Direction),
+            ("projection", _) => safety(Safety::Projection),
             ("same", _) => count(sexp, args, 2..=2).and_then(|()| Ok(Expr::Same(value(&args[0])?, value(&args[1])?))),
             ("exists", _) => count(sexp, args, 1..=1).and_then(|()| Ok(Expr::Exists(Box::new(self.term(&args[0])?)))),
             _ => {
-                let known = Function::NAMES.iter().chain(Query::NAMES).copied().chain(["same", "exists"]);
+                let known =
+                    Function::NAMES.iter().chain(Query::NAMES).chain(&Safety::NAMES).copied().chain(["same", "exists"]);
                 let error = Diagnostic::new(sexp.head_span(), format!("unknown guard or function `{head}`"));
                 Err(error.suggest(head, known, "docs/rules.md lists the guards and functions"))
             }

@@ -3,9 +3,11 @@
 //! Rules ignore the signedness of integer types, so a cast that only changes it is looked through.
 
 use super::eval::Bindings;
+use super::expr::Safety;
 use super::matcher::{Handle, Matcher, Slots, Subject};
 use super::plan::{self, plan};
 use super::program::Program;
+use super::safety::Candidate;
 use super::syntax::{Index, MAX_SLOTS, Slot, Sort, Term};
 use super::{OpSet, Rule};
 use crate::analysis::facts::Facts;
@@ -43,6 +45,8 @@ pub struct Site<'a> {
     root: &'a InstData,
     /// What is known about a value that is not a constant.
     facts: &'a dyn Fn(Value, Shape) -> Facts,
+    /// Whether the float mode is `fast`.
+    is_fast: bool,
 }
 
 impl<'a> Site<'a> {
@@ -53,9 +57,14 @@ impl<'a> Site<'a> {
         root: &'a InstData,
         facts: &'a dyn Fn(Value, Shape) -> Facts,
     ) -> Option<Site<'a>> {
-        let site = Site { decls, function, root, facts };
+        let site = Site { decls, function, root, facts, is_fast: false };
         let changes_sign = || site.is_sign_cast(root) && function.type_of(decls, root.args[0]) != root.ty;
         (site.is_numeric(root) && !changes_sign()).then_some(site)
+    }
+
+    /// Sets whether the float mode is `fast`. By default it is not.
+    pub fn fast(self, is_fast: bool) -> Site<'a> {
+        Site { is_fast, ..self }
     }
 
     /// The ops and constants one and two levels below the root, to compare with a rule's outline.
@@ -75,7 +84,7 @@ impl<'a> Site<'a> {
     pub fn rewrite(&self, matcher: &mut Matcher<Handle>, (rule, program): &(Rule, Program)) -> Option<Rewrite> {
         let mut found = None;
         matcher.find(self, program, (ROOT, ROOT), usize::MAX, |slots, nodes| {
-            found = found.take().or_else(|| MatchBindings::new(self, rule, slots).right_side(rule, nodes));
+            found = found.take().or_else(|| MatchBindings::new(self, rule, slots).right_side(nodes));
             if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         found
@@ -152,21 +161,35 @@ impl Subject for Site<'_> {
 /// A match, as the rule's guard and computed constants see it.
 struct MatchBindings<'s, 'a> {
     site: &'s Site<'a>,
+    rule: &'s Rule,
     slots: Slots,
     constants: SmallVec<[Option<Datum>; MAX_SLOTS / 3]>,
 }
 
 impl<'s, 'a> MatchBindings<'s, 'a> {
-    fn new(site: &'s Site<'a>, rule: &Rule, slots: Slots) -> Self {
+    fn new(site: &'s Site<'a>, rule: &'s Rule, slots: Slots) -> Self {
         let constant =
             |((_, sort), value): (&(String, Sort), Handle)| if *sort == Sort::Lane { None } else { site.datum(value) };
-        MatchBindings { site, slots, constants: rule.variables.iter().zip(slots).map(constant).collect() }
+        MatchBindings { site, rule, slots, constants: rule.variables.iter().zip(slots).map(constant).collect() }
+    }
+
+    fn candidate(&self) -> Candidate<'_, Self> {
+        let Site { is_fast, root, .. } = *self.site;
+        Candidate {
+            rule: self.rule,
+            bindings: self,
+            shape: self.site.shape(ROOT),
+            is_fast,
+            is_relaxed: root.flags.relaxed,
+        }
     }
 
     /// `None` if the guard does not hold, or the right side is ill-typed for this match or has a constant with no value.
-    fn right_side(&self, rule: &Rule, nodes: &[Handle]) -> Option<Rewrite> {
+    fn right_side(&self, nodes: &[Handle]) -> Option<Rewrite> {
+        let rule = self.rule;
         rule.guard.as_ref().is_none_or(|guard| guard.holds(self)).then_some(())?;
         let plan = plan(&rule.right, Some(self.site.shape(ROOT)), &|slot| self.shape(slot))?;
+        self.candidate().is_allowed(&plan).then_some(())?;
         let step = |&(ref step, shape): &(plan::Step, Shape)| {
             let step = match *step {
                 plan::Step::Variable(slot) if self.slots[slot] == ROOT => return None,
@@ -217,5 +240,9 @@ impl Bindings for MatchBindings<'_, '_> {
 
     fn exists(&self, _: &Term) -> bool {
         false
+    }
+
+    fn is_safe(&self, guard: Safety) -> bool {
+        self.candidate().satisfies(guard)
     }
 }

@@ -171,6 +171,9 @@ fn kind(expr: &Expr, shapes: &dyn Fn(usize) -> Shape) -> Option<Kind> {
     Some(match *expr {
         Expr::Literal(Number::Bool(_)) | Expr::Same(..) => Kind::Bool,
         Expr::Exists(ref term) => plan(term, None, shapes).map(|_| Kind::Bool)?,
+        Expr::Safety(guard) => {
+            guard.variable().is_none_or(|slot| shapes(slot).scalar.is_float()).then_some(Kind::Bool)?
+        }
         Expr::Literal(Number::Real(_)) => Kind::Float,
         Expr::Constant(slot) => shapes(slot).scalar.kind,
         Expr::Query(IsBool | IsInt | IsFloat | IsUniform | IsConstant, _) => Kind::Bool,

@@ -77,7 +77,7 @@ fn uniform_work_is_counted_at_its_price() {
     let shader = "@group(0) @binding(0) var<uniform> m: array<mat4x4f, 2>;
         @vertex fn main(@location(0) p: vec4f) -> @builtin(position) vec4f { return m[0] * (m[1] * p); }";
     scratch.write("a.wgsl", shader);
-    let told = String::from_utf8(scratch.run("eggshade explain a.wgsl --target adreno6").stdout).unwrap();
+    let told = String::from_utf8(scratch.run("eggshade explain a.wgsl --target adreno6 --float fast").stdout).unwrap();
     assert!(told.contains("matvec-uniforms") && !told.contains("saved   -"), "{told}");
 }
 

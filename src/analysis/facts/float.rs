@@ -50,33 +50,6 @@ pub(super) fn transfer(op: Op, ty: Scalar, args: &[Known]) -> FloatRange {
     }
 }
 
-/// Whether two bounds cancel only for as long as nobody, such as a driver, multiplies their difference out.
-fn cancels(first: f64, second: f64) -> bool {
-    first == second && first.is_finite() && ![0.0, 0.5].contains(&libm::frexp(first).0.abs())
-}
-
-/// Whether the result may be a NaN though all that the shader reads is finite, or may slip past a bound of 0. GPUs'
-/// clamps remove both.
-pub(super) fn is_risky(op: Op, args: &[Known]) -> bool {
-    let (a, b) = (args[0].facts.float, args[args.len().min(2) - 1].facts.float);
-    let is_unsafe = match op {
-        Op::FMin | Op::FMax | Op::NMin | Op::NMax | Op::FClamp | Op::NClamp => {
-            return args.iter().all(|arg| arg.facts.risky);
-        }
-        Op::FSat | Op::Step => return false,
-        Op::FDiv | Op::FMod | Op::FRem => b.lo <= 0.0 && b.hi >= 0.0,
-        Op::FSub => cancels(a.lo, b.hi) || cancels(a.hi, b.lo),
-        Op::FAdd => cancels(a.lo, -b.lo) || cancels(a.hi, -b.hi),
-        Op::Sqrt => a.lo < 0.0,
-        Op::Rsqrt | Op::Log | Op::Log2 | Op::Rcp | Op::Rsq | Op::Lg2 => a.lo <= 0.0,
-        Op::Pow => a.lo < 0.0 || a.lo == 0.0 && b.lo <= 0.0,
-        Op::Asin | Op::Acos => a.magnitude().hi > 1.0,
-        Op::Normalize | Op::Atan2 | Op::Acosh | Op::Atanh => true,
-        _ => false,
-    };
-    is_unsafe || args.iter().any(|arg| arg.facts.risky)
-}
-
 /// The bounds may have been rounded on their way to `f64`.
 fn converted(format: Format, lo: f64, hi: f64) -> FloatRange {
     let is_exact = |bound: f64| bound.abs() < 1.0 / f64::EPSILON;
@@ -86,7 +59,7 @@ fn converted(format: Format, lo: f64, hi: f64) -> FloatRange {
 
 /// A GPU multiplies by the reciprocal, which is flushed to 0 for the largest divisors.
 fn quotient(format: Format, a: FloatRange, b: FloatRange) -> FloatRange {
-    if b.lo <= 0.0 && b.hi >= 0.0 {
+    if b.may_be_zero() {
         return FloatRange::ANY;
     }
     let reciprocal = format.loosen(FloatRange { lo: 1.0 / b.hi, hi: 1.0 / b.lo, ..b }, DIVISION_ULPS);

@@ -14,6 +14,7 @@ mod real;
 #[cfg(test)]
 mod tests;
 
+use super::float_safety::hints::{self, Hints};
 use crate::ir::{Datum, Op, Scalar, Shape};
 
 /// Bounds on a float that hold unless it is a NaN. They do not tell the two zeros apart.
@@ -37,9 +38,8 @@ pub struct Facts {
     pub unsigned: (u64, u64),
     pub signed: (i64, i64),
     pub float: FloatRange,
-    /// A warning rather than a fact: a function on the way to this float may be outside its domain, so a clamp that
-    /// looks idle may be there to remove the NaN.
-    pub risky: bool,
+    /// What a float may be on ordinary inputs. Unlike the rest, these are assumptions.
+    pub hints: Hints,
 }
 
 impl Facts {
@@ -51,7 +51,7 @@ impl Facts {
             unsigned: (0, scalar.mask()),
             signed: (scalar.signed(scalar.sign_bit()), (scalar.mask() >> 1) as i64),
             float: FloatRange { lo: f64::NEG_INFINITY, hi: f64::INFINITY, whole: false, number: false },
-            risky: false,
+            hints: Hints::empty(),
         }
     }
 
@@ -65,7 +65,8 @@ impl Facts {
                 whole: datum.floats().all(|lane| lane == libm::trunc(lane)),
                 number: !datum.floats().any(f64::is_nan),
             };
-            return if float.number { Facts { float, ..unknown } } else { unknown };
+            let float = if float.number { float } else { unknown.float };
+            return Facts { float, hints: Hints::of_constant(datum), ..unknown };
         }
         let signed = || lanes().map(|lane| scalar.signed(lane));
         Facts {
@@ -90,7 +91,7 @@ impl Facts {
                 whole: self.float.whole || other.float.whole,
                 number: self.float.number || other.float.number,
             },
-            risky: self.risky || other.risky,
+            hints: self.hints | other.hints,
         };
         let ordered = met.unsigned.0 <= met.unsigned.1 && met.signed.0 <= met.signed.1 && met.float.lo <= met.float.hi;
         (ordered && met.zeros & met.ones == 0).then_some(met)
@@ -104,7 +105,7 @@ impl Facts {
             unsigned: (self.unsigned.0.min(other.unsigned.0), self.unsigned.1.max(other.unsigned.1)),
             signed: (self.signed.0.min(other.signed.0), self.signed.1.max(other.signed.1)),
             float: self.float.join(other.float),
-            risky: self.risky || other.risky,
+            hints: self.hints.join(other.hints),
         }
     }
 
@@ -125,6 +126,11 @@ pub struct Known<'a> {
 
 /// The facts of a well-typed numeric op's result.
 pub fn transfer(op: Op, result: Shape, args: &[Known]) -> Facts {
+    let facts = bounds(op, result, args);
+    if result.scalar.is_float() { Facts { hints: hints::transfer(op, args, facts.float), ..facts } } else { facts }
+}
+
+fn bounds(op: Op, result: Shape, args: &[Known]) -> Facts {
     let (first, unknown) = (args[0], Facts::unknown(result.scalar));
     let is_inside = |index: Known| index.facts.unsigned.1 < first.shape.lanes() as u64;
     match op {
@@ -137,9 +143,7 @@ pub fn transfer(op: Op, result: Shape, args: &[Known]) -> Facts {
             Some(taken) => *args[2 - taken as usize].facts,
             None => args[1].facts.join(args[2].facts),
         },
-        _ if result.scalar.is_float() => {
-            Facts { float: float::transfer(op, result.scalar, args), risky: float::is_risky(op, args), ..unknown }
-        }
+        _ if result.scalar.is_float() => Facts { float: float::transfer(op, result.scalar, args), ..unknown },
         _ if first.shape.scalar.is_float() => unknown,
         _ => integer::transfer(op, result.scalar, args),
     }

@@ -74,7 +74,7 @@ impl Format {
             let above = |x: f64| product_above(x, b.lo).max(product_above(x, b.hi));
             above(a.lo).max(above(a.hi))
         };
-        let is_nan = |a: FloatRange, b: FloatRange| a.lo <= 0.0 && a.hi >= 0.0 && !b.is_bounded();
+        let is_nan = |a: FloatRange, b: FloatRange| a.may_be_zero() && !b.is_bounded();
         self.round(FloatRange {
             lo: -highest(a.negated()),
             hi: highest(a),
@@ -114,13 +114,17 @@ impl FloatRange {
         FloatRange { lo, hi, whole: false, number: false }
     }
 
-    pub(super) fn join(self, other: FloatRange) -> FloatRange {
+    pub fn join(self, other: FloatRange) -> FloatRange {
         FloatRange {
             lo: self.lo.min(other.lo),
             hi: self.hi.max(other.hi),
             whole: self.whole && other.whole,
             number: self.number && other.number,
         }
+    }
+
+    pub fn may_be_zero(self) -> bool {
+        self.lo <= 0.0 && self.hi >= 0.0
     }
 
     pub(super) fn is_bounded(self) -> bool {
@@ -131,7 +135,7 @@ impl FloatRange {
         FloatRange { lo: -self.hi, hi: -self.lo, ..self }
     }
 
-    pub(super) fn magnitude(self) -> FloatRange {
+    pub fn magnitude(self) -> FloatRange {
         FloatRange { lo: self.lo.max(-self.hi).max(0.0), hi: self.hi.max(-self.lo), ..self }
     }
 

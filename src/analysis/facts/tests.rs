@@ -139,7 +139,7 @@ fn every_op_admits_every_result() {
             let known = |&identity: &usize| Known { shape: shapes[identity], facts: &facts[identity], identity };
             let claimed = transfer(op, result, &identities.iter().map(known).collect::<Vec<_>>());
             assert_eq!(claimed.meet(&Facts::unknown(result.scalar)), Some(claimed), "{op} of {facts:?}");
-            if (Facts { risky: false, ..claimed }) == Facts::unknown(result.scalar) {
+            if (Facts { hints: Default::default(), ..claimed }) == Facts::unknown(result.scalar) {
                 continue;
             }
             for _ in 0..6 {
@@ -203,13 +203,4 @@ fn exact_float_bounds_stay_and_others_allow_for_error() {
     assert!(real(Op::Sin, &[(-3.0, 3.0)]).1 >= 1.0 + 1.0 / 2048.0);
     assert!(real(Op::Exp2, &[(0.0, 10.0)]).1 >= 1024.0 * (1.0 + 23.0 * step));
     assert_eq!(real(Op::Sqrt, &[(-4.0, 1.0)]), (0.0, f64::INFINITY));
-}
-
-#[test]
-fn a_root_is_risky_until_it_is_clamped() {
-    let float = |op, args: &[Facts]| apply(op, Scalar::F32, Scalar::F32, args);
-    let any = Facts::unknown(Scalar::F32);
-    let root = float(Op::Sqrt, &[any]);
-    assert!(root.risky && float(Op::FMul, &[any, root]).risky);
-    assert!(!float(Op::FMax, &[root, any]).risky && !float(Op::Sqrt, &[float(Op::FAbs, &[any])]).risky);
 }

@@ -120,8 +120,7 @@ impl Job<'_, '_, '_> {
         let mut value = None;
         for &(id, _) in rules.starting_with(op) {
             let rule = rules.rule(id);
-            let is_allowed = self.freedoms.contains(rule.needs) && (self.expander.is_fast || !rule.is_fast);
-            if rule.claim == Claim::Lowers && is_allowed && target.suits(rule) {
+            if rule.claim == Claim::Lowers && self.freedoms.contains(rule.needs) && target.suits(rule) {
                 value = self.apply(id, op, result, args)?;
                 if value.is_some() {
                     break;
@@ -143,8 +142,9 @@ impl Job<'_, '_, '_> {
     fn apply(&mut self, id: RuleId, op: Op, result: Scalar, args: &[Value]) -> Result<Option<Value>, Error> {
         let root = InstData::new(op, self.writer.ty(result), args.iter().copied());
         let (builder, no_facts) = (&self.writer.builder, |_, shape: Shape| Facts::unknown(shape.scalar));
-        let found = Site::new(builder.decls, builder.function, &root, &no_facts)
-            .and_then(|site| site.rewrite(&mut Matcher::default(), self.expander.rules.compiled(id)));
+        let found = Site::new(builder.decls, builder.function, &root, &no_facts).and_then(|site| {
+            site.fast(self.expander.is_fast).rewrite(&mut Matcher::default(), self.expander.rules.compiled(id))
+        });
         let Some(Rewrite { steps, .. }) = found else { return Ok(None) };
         let is_narrow = matches!(self.width(result, args), 8 | 16);
         let is_usable = |(step, shape): &(Step, Shape)| match step {

@@ -2,10 +2,11 @@
 
 use super::instance::Instance;
 use crate::analysis::facts::{Facts, FloatRange};
+use crate::analysis::float_safety::hints::Hints;
 use crate::ir::literal::print_scalar;
 use crate::ir::{Datum, Kind, Scalar, Shape};
 use crate::rules::eval::Bindings;
-use crate::rules::expr::{Expr, Number, Query};
+use crate::rules::expr::{Expr, Number, Query, Safety};
 use crate::rules::syntax::{Slot, Sort, Term};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,7 +96,8 @@ impl Bindings for Match<'_> {
     fn facts(&self, slot: Slot) -> Facts {
         let tightest = self.value(slot).map_or(Facts::unknown(self.shape(slot).scalar), tightest);
         let facts = self.case.widenings[slot].map_or(tightest, |wider| join(&tightest, &wider));
-        Facts { risky: self.hint(|hint| *hint == Expr::Query(Query::IsRisky, slot)), ..facts }
+        let is_risky = self.hint(|hint| *hint == Expr::Query(Query::IsRisky, slot));
+        Facts { hints: if is_risky { Hints::RISKY } else { Hints::empty() }, ..facts }
     }
 
     fn variation(&self, slot: Slot) -> u8 {
@@ -105,6 +107,10 @@ impl Bindings for Match<'_> {
     fn same(&self, a: Slot, b: Slot) -> bool {
         let is_equal = self.value(a).is_some() && self.value(a) == self.value(b);
         is_equal && self.hint(|hint| *hint == Expr::Same(a, b))
+    }
+
+    fn is_safe(&self, guard: Safety) -> bool {
+        self.hint(|hint| *hint == Expr::Safety(guard))
     }
 
     fn exists(&self, term: &Term) -> bool {
@@ -140,7 +146,7 @@ fn join(a: &Facts, b: &Facts) -> Facts {
             whole: a.float.whole && b.float.whole,
             number: a.float.number && b.float.number,
         },
-        risky: a.risky || b.risky,
+        hints: a.hints.join(b.hints),
     }
 }
 

@@ -177,8 +177,10 @@ impl<'r> Instance<'r> {
     fn find_hints(&self) -> Vec<&'r Expr> {
         let mut hints = Vec::new();
         self.walk(&mut |expr| {
-            if matches!(expr, Expr::Same(..) | Expr::Exists(_) | Expr::Query(Query::IsRisky | Query::IsModerate, _))
-                && !hints.contains(&expr)
+            if matches!(
+                expr,
+                Expr::Same(..) | Expr::Exists(_) | Expr::Safety(_) | Expr::Query(Query::IsRisky | Query::IsModerate, _)
+            ) && !hints.contains(&expr)
             {
                 hints.push(expr);
             }

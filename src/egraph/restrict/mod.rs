@@ -4,9 +4,6 @@
 //! output or a test for NaN. So the marks are followed back through operands, block parameters, calls and the
 //! invocation's own memory.
 
-mod edges;
-mod noise;
-
 use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
 use crate::ir::{
     Cfg, Decls, Effect, Freedoms, Func, Function, Inst, InstData, Module, Notes, Op, Signature, Terminator, Type,
@@ -62,14 +59,7 @@ impl Restrictions {
         let mut feeds = HashMap::<Origin, Vec<Origin>>::default();
         let linked = if seeds.is_empty() { &[] } else { live };
         linked.iter().for_each(|&func| walk.links(func, &mut |to, from| feeds.entry(to).or_default().push(from)));
-        let (mut denied, invariant) = (propagate(&feeds, seeds), propagate(&feeds, outputs));
-        for &func in live {
-            let function = &module.functions[func];
-            for inst in noise::hashed(function).into_iter().chain(edges::fragile(&module.decls, function)) {
-                *denied.entry(Origin::Inst(func, inst)).or_default() |= Freedoms::REASSOC;
-            }
-        }
-        Restrictions { denied, invariant }
+        Restrictions { denied: propagate(&feeds, seeds), invariant: propagate(&feeds, outputs) }
     }
 
     pub fn of(&self, func: Func) -> Restricted<'_> {

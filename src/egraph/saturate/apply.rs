@@ -5,10 +5,11 @@
 //! nothing that is derived from the left side can reach the users of the right side.
 
 use super::bindings::{Match, MatchBindings, Plans, operands};
+use crate::analysis::float_safety::accuracy;
 use crate::egraph::Settings;
 use crate::egraph::analysis::{self, EGraph, Replacement};
 use crate::egraph::node::Node;
-use crate::ir::{Datum, Freedoms, Op, Scalar};
+use crate::ir::{Datum, Freedoms, Scalar};
 use crate::rules::Rule;
 use crate::rules::plan::Step;
 use crate::rules::syntax::Claim;
@@ -37,6 +38,7 @@ impl<'r> Applier<'_, 'r> {
         let is_exact = !rule.needs.intersects(Freedoms::REARRANGE);
         let bindings = MatchBindings::new(self.egraph, rule, found, self.plans, |id| &self.egraph[id].data);
         let plan = bindings.plan(&rule.right, Some(self.egraph[found.root].data.shape))?;
+        bindings.candidate().is_allowed(&plan).then_some(())?;
         let mut constants = SmallVec::<[Datum; 2]>::new();
         for (step, shape) in plan.iter().rev() {
             match step {
@@ -56,10 +58,8 @@ impl<'r> Applier<'_, 'r> {
                     let is_root = ids.len() + 1 == plan.len();
                     let node = found.node(self.egraph, (*op, *index, *shape), args, is_root)?;
                     match analysis::fold(self.egraph, &node) {
-                        Some(datum) if is_exact || !self.underflows(&node, &datum) => {
-                            self.constant(datum, found, is_exact)?
-                        }
-                        Some(_) => return None,
+                        Some(datum) if !is_exact && self.underflows(&node, &datum) => return None,
+                        Some(datum) => self.constant(datum, found, is_exact)?,
                         None => self.add(node, found, is_root)?,
                     }
                 }
@@ -68,26 +68,17 @@ impl<'r> Applier<'_, 'r> {
         Some((*ids.last()?, matches!(plan.last()?.0, Step::Op(..))))
     }
 
-    /// Whether a product, quotient or power of constants underflowed to zero.
+    /// Whether `result`, which is `node` folded, underflowed to zero.
     fn underflows(&self, node: &Node, result: &Datum) -> bool {
-        let zeros = |datum: &Datum| datum.floats().filter(|&lane| lane == 0.0).count();
-        let operand =
-            |&arg: &Id| self.egraph[arg].data.constant.map(|n| zeros(&self.egraph.analysis.constants[n as usize]));
-        matches!(node.op(), Some(Op::FMul | Op::FDiv | Op::Pow | Op::Exp | Op::Exp2))
-            && zeros(result) > node.args().iter().filter_map(operand).sum()
+        let constant = |&arg: &Id| self.egraph[arg].data.constant.map(|n| &self.egraph.analysis.constants[n as usize]);
+        node.op().is_some_and(|op| accuracy::underflows(op, node.args().iter().filter_map(constant), result))
     }
 
     /// Adds a constant, unless an inexact or relaxed rewrite made it and it is out of the type's normal range.
     fn constant(&mut self, datum: Datum, found: &Match, is_exact: bool) -> Option<Id> {
         let scalar = if found.modes.relaxed { Scalar::float(16) } else { datum.shape.scalar };
-        let is_out_of_range = |lane: f64| {
-            lane != 0.0 && (lane.abs() < scalar.least_normal() || !scalar.decode(scalar.encode(lane)).is_finite())
-        };
         let is_checked = datum.shape.scalar.is_float() && (!is_exact || found.modes.relaxed);
-        if is_checked && datum.floats().any(is_out_of_range) {
-            return None;
-        }
-        Some(analysis::add_constant(self.egraph, datum))
+        (!is_checked || accuracy::is_in_range(&datum, scalar)).then(|| analysis::add_constant(self.egraph, datum))
     }
 
     fn add(&mut self, mut node: Node, found: &Match, is_root: bool) -> Option<Id> {

@@ -5,8 +5,9 @@ use crate::egraph::analysis::{self, ClassData, EGraph};
 use crate::egraph::node::{Head, Mode, Node, shape_code};
 use crate::ir::{Datum, Effect, Freedoms, Op, Shape};
 use crate::rules::eval::Bindings;
-use crate::rules::expr::Expr;
+use crate::rules::expr::{Expr, Safety};
 use crate::rules::plan::{Plan, Step, plan};
+use crate::rules::safety::Candidate;
 use crate::rules::syntax::{Index, MAX_SLOTS, Slot, Sort, Term};
 use crate::rules::{Rule, RuleId};
 use crate::support::hash::HashMap;
@@ -146,6 +147,16 @@ impl<'a, 'r> MatchBindings<'a, 'r> {
         MatchBindings { egraph, rule, found, plans, classes, bounds_used: Cell::new(0) }
     }
 
+    pub fn candidate(&self) -> Candidate<'_, Self> {
+        Candidate {
+            rule: self.rule,
+            bindings: self,
+            shape: self.egraph[self.found.root].data.shape,
+            is_fast: self.egraph.analysis.is_fast,
+            is_relaxed: self.found.modes.relaxed && !self.found.modes.mixed,
+        }
+    }
+
     fn data(&self, slot: Slot) -> &ClassData {
         self.classes[slot].expect("the parser rejects queries about a lane index")
     }
@@ -196,7 +207,7 @@ impl Bindings for MatchBindings<'_, '_> {
         // An exact rule needs the bounds to hold after rounding, not only over the reals.
         if !self.rule.needs.intersects(Freedoms::REARRANGE) && data.shape.scalar.is_float() && !data.is_atom {
             if self.egraph.analysis.is_inexact {
-                return Facts::unknown(data.shape.scalar);
+                return Facts { hints: data.facts.hints, ..Facts::unknown(data.shape.scalar) };
             }
             self.bounds_used.set(self.bounds_used.get() | 1 << slot);
         }
@@ -209,6 +220,10 @@ impl Bindings for MatchBindings<'_, '_> {
 
     fn same(&self, a: Slot, b: Slot) -> bool {
         self.egraph.find(self.found.class(a)) == self.egraph.find(self.found.class(b))
+    }
+
+    fn is_safe(&self, guard: Safety) -> bool {
+        self.candidate().satisfies(guard)
     }
 
     fn exists(&self, term: &Term) -> bool {

@@ -6,6 +6,8 @@
 //! [`FLOAT_PASS`] computes the restrictions first and then applies every rule.
 
 use crate::analysis::facts::Facts;
+use crate::analysis::float_safety::FloatSafety;
+use crate::analysis::float_safety::hints::Hints;
 use crate::analysis::ranges;
 use crate::egraph::{self, PassTrace, Restricted, Restrictions, RewriteLog};
 use crate::ir::{
@@ -59,7 +61,7 @@ fn run(cx: &mut Context, restricted: Option<Restricted>) -> bool {
 
 /// Bounds on floats may only be used in the e-graph, which protects what they come from.
 pub fn no_facts(_: Value, shape: Shape) -> Facts {
-    Facts { risky: true, ..Facts::unknown(shape.scalar) }
+    Facts { hints: Hints::RISKY, ..Facts::unknown(shape.scalar) }
 }
 
 /// Finds the rules that apply to the instructions of one function, during one pass.
@@ -68,6 +70,8 @@ pub struct Peephole<'a> {
     log: &'a RefCell<RewriteLog>,
     /// With `None`, float arithmetic is left alone.
     restricted: Option<Restricted<'a>>,
+    /// Empty unless float arithmetic is rewritten in the default float mode.
+    safety: FloatSafety,
     /// The restrictions say nothing about instructions from this index on.
     first_new: usize,
     matcher: Matcher<Handle>,
@@ -78,8 +82,11 @@ impl<'a> Peephole<'a> {
     pub fn new<'b: 'a>(cx: &Context<'b>, restricted: Option<Restricted<'a>>) -> Peephole<'a> {
         let log = cx.settings.log;
         let is_traced = log.borrow().trace.is_some();
+        let settings = cx.settings.for_rules();
+        let is_guarded = restricted.is_some() && settings.needs_float_safety();
         Peephole {
-            settings: cx.settings.for_rules(),
+            settings,
+            safety: if is_guarded { FloatSafety::new(cx.decls, cx.function, &cx.cfg) } else { FloatSafety::default() },
             log,
             restricted,
             first_new: cx.function.insts.len(),
@@ -125,7 +132,14 @@ impl<'a> Peephole<'a> {
         let (settings, root) = (self.settings, &function.insts[inst]);
         let rules = Some(settings.rules.starting_with(root.op)).filter(|rules| !rules.is_empty())?;
         let granted = self.freedoms(decls, function, inst)?;
-        let site = Site::new(decls, function, root, facts).filter(|_| self.log.borrow().allowance > 0)?;
+        let with_hints = |value: Value, shape| {
+            let is_old = |inst: Inst| (inst.as_u32() as usize) < self.first_new;
+            let hints = value.inst().map(|inst| if is_old(inst) { self.safety.hints(inst) } else { Hints::CARRIED });
+            let known = facts(value, shape);
+            Facts { hints: known.hints | hints.unwrap_or_default(), ..known }
+        };
+        let site = Site::new(decls, function, root, &with_hints).filter(|_| self.log.borrow().allowance > 0)?;
+        let site = site.fast(settings.is_fast);
         let (operands, below) = site.outline();
         let mut matcher = std::mem::take(&mut self.matcher);
         let mut candidates =
@@ -154,7 +168,10 @@ impl<'a> Peephole<'a> {
             // Removing a decorated instruction would lift its restrictions from its operands.
             _ if is_float && (data.flags.precise || data.flags.fast_math.is_some()) => None,
             Some(restricted) if is_float && restricted.is_invariant(inst) => None,
-            Some(restricted) => Some(self.settings.granted(data.flags, restricted.denied(inst), shapes)),
+            Some(restricted) => {
+                let denied = restricted.denied(inst) | self.safety.denied(inst, data.op);
+                Some(self.settings.granted(data.flags, denied, shapes))
+            }
             None => (!is_float).then_some(Freedoms::empty()),
         }
     }

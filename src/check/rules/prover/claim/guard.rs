@@ -85,7 +85,9 @@ impl<'t> Encoding<'t, '_> {
                 Symbolic::Int(as_bits(high)?.above(as_bits(low)?).resized(3, false))
             }
             Expr::Same(a, b) => Symbolic::Bool(hint() & is_same(self.value(a), self.value(b))),
-            Expr::Exists(_) | Expr::Query(Query::IsRisky | Query::IsModerate, _) => Symbolic::Bool(hint()),
+            Expr::Exists(_) | Expr::Safety(_) | Expr::Query(Query::IsRisky | Query::IsModerate, _) => {
+                Symbolic::Bool(hint())
+            }
             Expr::Query(Query::Variation, slot) => Symbolic::Int(variation(slot).resized(9, false)),
             Expr::Query(Query::IsUniform, slot) => Symbolic::Bool(variation(slot).below(terms.bits(2, 8))),
             Expr::Query(Query::IsConstant, slot) => Symbolic::Bool(variation(slot).is_zero()),
