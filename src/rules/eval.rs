@@ -7,7 +7,7 @@
 use super::expr::{Expr, Function, Number, Query, Safety};
 use super::syntax::{Slot, Term};
 use crate::analysis::facts::Facts;
-use crate::analysis::float_safety::hints::Hints;
+use crate::analysis::float_safety::hints::{self, Hints};
 use crate::ir::{Datum, Kind, Scalar, Shape};
 use std::cmp::Ordering;
 
@@ -146,11 +146,7 @@ fn ask(query: Query, slot: Slot, bindings: &impl Bindings) -> Number {
         Query::IsWhole => Bool(facts().float.whole),
         Query::IsNumber => Bool(facts().float.number),
         Query::IsRisky => Bool(facts().hints.contains(Hints::RISKY)),
-        Query::IsModerate => {
-            let sizes = if shape.scalar.bits == 16 { 0.03..=32.0 } else { 0.002..=4096.0 };
-            let is_moderate = |lane: f64| lane == 0.0 || sizes.contains(&lane.abs());
-            Bool(bindings.constant(slot).is_none_or(|datum| datum.floats().all(is_moderate)))
-        }
+        Query::IsModerate => Bool(bindings.constant(slot).is_none_or(hints::is_moderate)),
         Query::Variation => Int(bindings.variation(slot).into()),
         Query::IsUniform => Bool(bindings.variation(slot) <= 1),
         Query::IsConstant => Bool(bindings.variation(slot) == 0),

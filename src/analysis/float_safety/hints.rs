@@ -56,6 +56,12 @@ impl Hints {
     }
 }
 
+/// Whether a constant term is neither so large that it rounds other terms, nor so small that they round it away.
+pub fn is_moderate(term: &Datum) -> bool {
+    let sizes = if term.shape.scalar.bits == 16 { 0.03..=32.0 } else { 0.002..=4096.0 };
+    term.floats().all(|lane| lane == 0.0 || sizes.contains(&lane.abs()))
+}
+
 fn is_ordinary(magnitude: f64) -> bool {
     (1.0 / ORDINARY..=ORDINARY).contains(&magnitude)
 }
