@@ -1,7 +1,6 @@
 //! The `eggshade` command, run as a user runs it.
 #![cfg(unix)]
 
-#[cfg(feature = "wgsl")]
 #[path = "support/khronos.rs"]
 mod khronos;
 

@@ -46,7 +46,7 @@ fn assert_same_code(scratch: &Scratch) {
 
 #[test]
 fn variables_keep_their_values() {
-    let scratch = built(Scratch::empty(), "glslangValidator -V -gVS \"$INPUTS/variables.frag\"");
+    let scratch = built(Scratch::empty(), "glslang -V -gVS \"$INPUTS/variables.frag\"");
     for text in both_ways(&scratch) {
         assert_tells(&text, "lit", &["lit = FMax"]);
         assert_tells(&text, "light", &["light[0] = Exp", "light[1][1] = Asin"]);
@@ -68,7 +68,7 @@ fn variables_keep_their_values() {
 
 #[test]
 fn debug_values_in_the_input_follow_later_changes() {
-    let scratch = built(Scratch::empty(), "glslangValidator -V -gVS \"$INPUTS/variables.frag\"");
+    let scratch = built(Scratch::empty(), "glslang -V -gVS \"$INPUTS/variables.frag\"");
     scratch.succeeds("eggshade opt -O1 --disable inline --disable unroll in.spv -o once.spv");
     let text = optimized(&scratch, "once.spv");
     assert_tells(&text, "wrapped", &["wrapped = Sqrt", "wrapped = Sqrt"]);

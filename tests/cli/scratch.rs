@@ -89,13 +89,17 @@ impl Scratch {
         files.map(|entry| entry.path().strip_prefix(&root).unwrap().display().to_string()).collect()
     }
 
-    /// A line of shell, with the `eggshade` under test on the path.
+    /// A line of shell, with the `eggshade` under test on the path, and current versions of the Khronos tools that it names.
     pub fn command(&self, line: &str) -> Command {
         let own = Path::new(env!("CARGO_BIN_EXE_eggshade")).parent().unwrap().to_owned();
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut command = Command::new("sh");
         command.args(["-c", line]).current_dir(self.0.path()).stdin(Stdio::null());
-        command.env("PATH", std::env::join_paths([own].into_iter().chain(std::env::split_paths(&path))).unwrap());
+        let named = ["glslang", "spirv-as", "spirv-dis", "spirv-val"].into_iter().filter(|tool| line.contains(tool));
+        let tools = named.map(|tool| PathBuf::from(crate::khronos::command(tool).get_program()));
+        let folders = tools.filter(|tool| tool.is_absolute()).filter_map(|tool| tool.parent().map(Path::to_owned));
+        let path = [own].into_iter().chain(folders).chain(std::env::split_paths(&path));
+        command.env("PATH", std::env::join_paths(path).unwrap());
         command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
         command
     }

@@ -10,7 +10,6 @@ pub const INPUTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/spirv")
 #[track_caller]
 pub fn built(scratch: Scratch, line: &str) -> Scratch {
     let ran = scratch.run(&format!("INPUTS='{INPUTS}'; {line} -o in.spv"));
-    assert_ne!(ran.code, Some(127), "install glslang and SPIRV-Tools: {}", ran.stderr);
     assert_eq!(ran.code, Some(0), "{line}\n{}{}", String::from_utf8_lossy(&ran.stdout), ran.stderr);
     scratch
 }
@@ -20,7 +19,7 @@ pub fn built(scratch: Scratch, line: &str) -> Scratch {
 pub fn glsl(stage: &str, flags: &str, source: &str) -> Scratch {
     let scratch = Scratch::empty();
     scratch.write("shader", format!("#version 460\n{source}"));
-    built(scratch, &format!("glslangValidator -V --target-env vulkan1.3 -S {stage} {flags} shader"))
+    built(scratch, &format!("glslang -V --target-env vulkan1.3 -S {stage} {flags} shader"))
 }
 
 /// Optimizes a file into `out.spv`, validates that, and gives its disassembly.
@@ -91,7 +90,7 @@ fn a_nonsemantic_instruction_follows_the_function_that_it_names_or_goes_with_it(
 
 #[test]
 fn a_handle_from_a_heap_is_loaded_in_the_block_that_uses_it() {
-    let scratch = built(Scratch::empty(), "glslangValidator -V --target-env vulkan1.3 \"$INPUTS/heap.frag\"");
+    let scratch = built(Scratch::empty(), "glslang -V --target-env vulkan1.3 \"$INPUTS/heap.frag\"");
     let text = optimized(&scratch, "in.spv");
     assert_block_local(&text, "OpLoad", |ty| matches!(definition(&text, ty)[0], "OpTypeImage" | "OpTypeSampler"));
 }
@@ -108,7 +107,7 @@ fn instructions_newer_than_rspirv_are_carried() {
 
 #[test]
 fn spirv_cross_gets_no_sample_in_the_arm_of_a_conditional() {
-    let scratch = built(Scratch::empty(), "glslangValidator -V \"$INPUTS/cross-sample-in-ternary.frag\"");
+    let scratch = built(Scratch::empty(), "glslang -V \"$INPUTS/cross-sample-in-ternary.frag\"");
     let text = optimized(&scratch, "in.spv");
     assert_eq!(definition(&text, find(&text, "OpSelect ")[5])[0], "OpCopyObject", "{text}");
 

@@ -32,6 +32,7 @@ CONFIGURATIONS = {
         matched=True,
     ),
     "invariant": Configuration("`--invariant-position`", "#56b4e9", flags=["--invariant-position"]),
+    "fast": Configuration("`--float fast`", "#cc79a7", flags=["--float", "fast"]),
     "strict": Configuration("`--float strict`", "#e69f00", flags=["--float", "strict"]),
     "spirv-opt": Configuration("`spirv-opt -O`", "#767676", measures=["drivers"], peer=True),
 }

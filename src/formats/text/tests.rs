@@ -53,8 +53,8 @@ fn @main() {
     %0 = load @6
     %1 = extract %0, 1
     debug_value @4, @5, %1 part(1, 0)
-    %2 = insert %0, 2.0, 0
     debug_value @4, @5
+    %2 = insert %0, 2.0, 0
     %3 = access %v, u32 1
     store %3, nan
     at
@@ -112,10 +112,9 @@ fn printed_text_is_a_fixed_point() {
 
 #[test]
 fn line_endings_tabs_and_a_byte_order_mark_do_not_matter() {
-    assert_eq!(
-        reprint(&format!("\u{feff}sir 1 ; x\n{EVERYTHING}").replace('\n', "\r\n").replace("    ", "\t")),
-        EVERYTHING
-    );
+    let short = "fn @f() {\n    return\n}\n";
+    assert_eq!(crate::Module::from_text(&format!("\u{feff}{short}")).unwrap().to_text(), short);
+    assert_eq!(reprint(&format!("sir 1 ; x\n{EVERYTHING}").replace('\n', "\r\n").replace("    ", "\t")), EVERYTHING);
 }
 
 const MANUAL: &str = include_str!("../../../docs/ir.md");
