@@ -98,18 +98,24 @@ fn list(rules: &[Rule], json: bool) -> Result<Exit, Stop> {
 
 fn test(checking: &Checking, verbose: bool) -> Result<Exit, Stop> {
     let rules = checking.selection.rules()?;
-    let check = |rule: &Rule| rule.test(checking.cases.get());
-    let verdicts: Vec<RuleVerdict> = checking.threads()?.install(|| rules.par_iter().map(check).collect());
-    for (rule, verdict) in rules.iter().zip(&verdicts) {
+    // Many built-in rules have a note, which is of no use to someone who only wants to see them pass.
+    let has_remarks = verbose || !checking.selection.files.is_empty();
+    let check = |rule: &Rule| {
+        let verdict = rule.test(checking.cases.get());
+        (if has_remarks { remarks(rule, &verdict) } else { String::new() }, verdict)
+    };
+    let verdicts: Vec<_> = checking.threads()?.install(|| rules.par_iter().map(check).collect());
+    for (rule, (remarks, verdict)) in rules.iter().zip(&verdicts) {
         match verdict {
-            RuleVerdict::Passed { cases, typings, .. } if verbose => {
-                report(rule, format_args!("passed {} at {}", count(*cases, "case"), count(*typings, "typing")))?
-            }
-            _ if verdict.is_failure() => report(rule, verdict)?,
+            RuleVerdict::Passed { cases, typings, .. } if verbose || !remarks.is_empty() => report(
+                rule,
+                format_args!("passed {} at {}{remarks}", count(*cases, "case"), count(*typings, "typing")),
+            )?,
+            _ if verdict.is_failure() => report(rule, format_args!("{verdict}{remarks}"))?,
             _ => {}
         }
     }
-    let failed = verdicts.iter().filter(|verdict| verdict.is_failure()).count();
+    let failed = verdicts.iter().filter(|(_, verdict)| verdict.is_failure()).count();
     say(format_args!("{}: {} passed, {failed} failed", count(rules.len(), "rule"), rules.len() - failed))?;
     Ok(if failed == 0 { Exit::Success } else { Exit::Failure })
 }
@@ -117,27 +123,28 @@ fn test(checking: &Checking, verbose: bool) -> Result<Exit, Stop> {
 fn prove(checking: &Checking, effort: u32) -> Result<Exit, Stop> {
     let (rules, threads) = (checking.selection.rules()?, checking.threads()?);
     let provers: Vec<Mutex<Option<Prover>>> = (0..threads.current_num_threads()).map(|_| Mutex::new(None)).collect();
-    let check = |rule: &Rule| -> Result<RuleVerdict, Error> {
+    let check = |rule: &Rule| -> Result<(String, RuleVerdict), Error> {
         let mut own = provers[rayon::current_thread_index().unwrap_or(0)].lock().expect("no other thread holds it");
         let prover = match &mut *own {
             Some(prover) => prover,
             none => none.insert(Prover::new()?.effort(effort)),
         };
-        Ok(match rule.test(checking.cases.get()) {
+        let verdict = match rule.test(checking.cases.get()) {
             refuted @ RuleVerdict::Refuted { .. } => refuted,
             tested => Some(prover.prove(rule)?).filter(|verdict| *verdict != RuleVerdict::Undecided).unwrap_or(tested),
-        })
+        };
+        Ok((remarks(rule, &verdict), verdict))
     };
     let verdicts: Result<Vec<_>, _> = threads.install(|| rules.par_iter().with_max_len(1).map(check).collect());
     let mut tally = [0; 5];
-    for (rule, verdict) in rules.iter().zip(verdicts.map_err(Stop::failure)?) {
+    for (rule, (remarks, verdict)) in rules.iter().zip(verdicts.map_err(Stop::failure)?) {
         let class = match verdict {
             RuleVerdict::Proved { over_reals, .. } => usize::from(over_reals),
             RuleVerdict::ProvedAt { .. } => 2,
             _ => 3 + usize::from(verdict.is_failure()),
         };
         tally[class] += 1;
-        report(rule, verdict)?;
+        report(rule, format_args!("{verdict}{remarks}"))?;
     }
     let classes = ["proved", "proved over the reals", "proved at some widths", "tested only", "failed"];
     let parts = tally.iter().zip(classes).filter(|&(&number, class)| number > 0 || class == "failed");
@@ -155,6 +162,13 @@ impl Checking {
         let builder = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZeroUsize::get));
         builder.build().map_err(Stop::failure)
     }
+}
+
+/// The rule's warning and note, as lines to follow its verdict.
+fn remarks(rule: &Rule, verdict: &RuleVerdict) -> String {
+    let note = if verdict.is_failure() { None } else { rule.note() };
+    let line = |(label, text): (&str, Option<String>)| Some(format!("\n  {label}: {}", text?.replace('\n', "\n    ")));
+    [("warning", rule.warning()), ("note", note)].into_iter().filter_map(line).collect()
 }
 
 fn count(number: usize, noun: &str) -> String {

@@ -1,6 +1,7 @@
 //! Tests and proves the built-in rules, and checks that the tester and the prover tell true rules from false ones.
 
 mod built_in;
+mod floats;
 mod mutation;
 
 use eggshade::{Prover, Rule, RuleVerdict};

@@ -97,7 +97,7 @@ enum Fate {
 fn fate(prover: &mut Prover, mutant: &Rule) -> Fate {
     // The reals know nothing of infinities or of error bounds.
     let is_beyond_the_reals =
-        |counterexample: &str| ["finite", "Vulkan", "sign"].iter().any(|it| counterexample.contains(it));
+        |counterexample: &str| ["finite", "Vulkan", "sign", "in floats"].iter().any(|it| counterexample.contains(it));
     match (mutant.test(CASES), prover.prove(mutant).unwrap()) {
         (RuleVerdict::Refuted { counterexample, .. }, RuleVerdict::Proved { over_reals, .. }) => {
             if over_reals && is_beyond_the_reals(&counterexample) { Fate::Rejected } else { Fate::Disputed }

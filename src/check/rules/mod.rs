@@ -6,6 +6,7 @@
 mod case;
 #[cfg(test)]
 mod firing;
+mod freedoms;
 mod instance;
 mod prover;
 mod tester;
@@ -38,7 +39,7 @@ pub struct Rule {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RuleVerdict {
-    /// The sides disagree.
+    /// The sides disagree, or the right side ruins a float result that the left side computes accurately.
     #[non_exhaustive]
     Refuted {
         /// The values of the variables and of both sides, a line each.
@@ -115,6 +116,20 @@ impl Rule {
     /// time. There are about `cases` of them, or more if it takes more to reach every shape.
     pub fn test(&self, cases: usize) -> RuleVerdict {
         tester::test(&instance::instances(self.syntax()).0, cases)
+    }
+
+    /// What to know about a rule that passes: that it can ruin a result at 16 bits, with an input that shows it. The
+    /// default float mode applies such a rule to halves only where intervals show it safe.
+    pub fn note(&self) -> Option<String> {
+        let found = tester::ruin::at_16_bits(&instance::instances(self.syntax()).0)?;
+        let effect =
+            "it can ruin a result at 16 bits, so by default it applies there only where intervals show it safe";
+        Some(format!("{effect}\n{found}"))
+    }
+
+    /// A likely mistake that does not make the rule false: its `:needs` names another freedom than the one it uses.
+    pub fn warning(&self) -> Option<String> {
+        freedoms::misnamed(instance::instances(self.syntax()).0.iter().find(|instance| instance.has_floats())?)
     }
 }
 

@@ -73,7 +73,14 @@ impl Prover {
     }
 
     /// Proves the rule at every type and shape that it admits, narrow types first, for as long as the solver can.
+    /// A rule that is true over the reals is still refuted if the tester finds that it ruins a float result.
     pub fn prove(&mut self, rule: &Rule) -> Result<RuleVerdict, Error> {
+        let verdict = self.solve(rule)?;
+        let ruinous = (!verdict.is_failure()).then(|| tester::ruinous(&instances(rule.syntax()).0, 0));
+        Ok(ruinous.flatten().unwrap_or(verdict))
+    }
+
+    fn solve(&mut self, rule: &Rule) -> Result<RuleVerdict, Error> {
         self.solver.reset()?;
         self.known_unsat.clear();
         self.last_strategy = None;

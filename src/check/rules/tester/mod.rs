@@ -2,6 +2,8 @@
 
 mod bounds;
 mod judge;
+mod ordinary;
+pub mod ruin;
 pub mod run;
 pub mod sample;
 mod shrink;
@@ -12,10 +14,10 @@ use super::case::Case;
 use super::instance::Instance;
 use crate::check::random::dice::Dice;
 use judge::{Finding, judge};
-use proptest::strategy::{NewTree, Strategy, ValueTree};
+use proptest::strategy::{NewTree, Strategy};
 use proptest::test_runner::{Config, RngAlgorithm, TestCaseError, TestError, TestRng, TestRunner};
 use sample::Sampler;
-use shrink::Shrinker;
+use shrink::{MAX_SHRINKS, Shrinker, plainest};
 use std::cell::{Cell, RefCell};
 use std::fmt;
 
@@ -23,7 +25,6 @@ use std::fmt;
 const FEWEST_CASES: usize = 2;
 /// How many steps the search for a first case may take, per case requested.
 const PATIENCE: usize = 40;
-const MAX_SHRINKS: u32 = 4000;
 
 /// Runs about `cases` cases: a third at the first typing, a third at the other scalar ones, and a third at all.
 pub fn test(instances: &[Instance], cases: usize) -> RuleVerdict {
@@ -47,7 +48,7 @@ pub fn test(instances: &[Instance], cases: usize) -> RuleVerdict {
     match agreed {
         0 if applied => RuleVerdict::Idle { reason: "the left side is never defined where the rule applies".into() },
         0 => RuleVerdict::Idle { reason: "the guard never holds, or some constant never has a value".into() },
-        _ => RuleVerdict::Passed { cases: agreed, typings },
+        _ => ruinous(instances, cases).unwrap_or(RuleVerdict::Passed { cases: agreed, typings }),
     }
 }
 
@@ -73,18 +74,15 @@ fn test_instance(instance: &Instance, cases: usize, mut dice: Dice) -> Result<Op
 
 /// If the rule fails on `case`, shrinks the case and describes the failure.
 pub fn counterexample(instance: &Instance, case: Case) -> Option<String> {
-    let Finding::Disagreement(mut found) = judge(instance, &case) else { return None };
-    let (mut shrinker, mut plainest, mut failed) = (Shrinker::new(case.clone()), case, true);
-    for _ in 0..MAX_SHRINKS {
-        if !if failed { shrinker.simplify() } else { shrinker.complicate() } {
-            break;
-        }
-        failed = false;
-        if let Finding::Disagreement(disagreement) = judge(instance, &shrinker.current()) {
-            (found, plainest, failed) = (disagreement, shrinker.current(), true);
-        }
-    }
-    Some(found.describe(instance, &plainest))
+    let fails = |case: &Case| if let Finding::Disagreement(found) = judge(instance, case) { Some(found) } else { None };
+    plainest(case, fails).map(|(case, found)| found.describe(instance, &case))
+}
+
+/// The refutation of a rule that ruins a float result, if about `cases` cases show one.
+pub fn ruinous(instances: &[Instance], cases: usize) -> Option<RuleVerdict> {
+    let advice = "add a guard that excludes this, such as `(accurate)`, or mark the rule `:fast`";
+    let found = ruin::refutation(instances, cases)?;
+    Some(RuleVerdict::Refuted { counterexample: format!("{found}\n{advice}") })
 }
 
 /// A runner that reads no setting from the environment that could change a verdict, and writes no file.

@@ -22,6 +22,9 @@ pub enum Arithmetic {
     Wide,
     /// Wide, and each operand is off by a rounding or two of its own type. It shows how much rounding can matter.
     Noisy(Dice),
+    /// At the rule's own width, with each rounded result off by a rounding. Unlike `Noisy`, it leaves the variables
+    /// alone, so a difference of two of them stays accurate.
+    Rough(Dice),
 }
 
 /// The value of each node. `None` is undefined behaviour, of the node or of one that it is computed from.
@@ -43,6 +46,13 @@ impl Run {
             return None;
         }
         run.extend(instance, case, instance.nodes.len(), &mut arithmetic).then_some(run)
+    }
+
+    /// The value of the left side, whether or not the rule applies.
+    pub fn left_side(instance: &Instance, case: &Case, mut arithmetic: Arithmetic) -> Option<Datum> {
+        let mut run = Run { values: Vec::new(), poles: Vec::new(), is_out_of_range: false };
+        run.extend(instance, case, instance.left + 1, &mut arithmetic);
+        run.values.pop()?
     }
 
     /// Runs as much of the left side as the guard can see.
@@ -94,10 +104,12 @@ impl Run {
         arithmetic: &mut Arithmetic,
     ) -> Option<Datum> {
         let is_wide = matches!(arithmetic, Arithmetic::Wide | Arithmetic::Noisy(_));
+        let rounds_terms = matches!(arithmetic, Arithmetic::Rough(_)) && rounds_terms(op, node.shape, args);
         for (arg, scalar) in args.iter_mut() {
             match arithmetic {
                 _ if op == Op::Bitcast => *arg = convert(arg, *scalar),
-                Arithmetic::Noisy(dice) if !op.is_move() => disturb(arg, *scalar, dice),
+                Arithmetic::Noisy(dice) if !op.is_move() => disturb(arg, *scalar, 2, dice),
+                Arithmetic::Rough(dice) if rounds_terms => disturb(arg, *scalar, 1, dice),
                 _ => {}
             }
         }
@@ -109,6 +121,10 @@ impl Run {
             self.mind_the_reals(op, &args, &mut result);
         } else if matches!(arithmetic, Arithmetic::Contrary) {
             choose_otherwise(op, &args, &mut result);
+        } else if let Arithmetic::Rough(dice) = arithmetic
+            && rounds(op)
+        {
+            disturb(&mut result, node.shape.scalar, 1, dice);
         }
         Some(result)
     }
@@ -164,13 +180,34 @@ pub fn convert(value: &Datum, to: Scalar) -> Datum {
     Datum { undefined: value.undefined, ..Datum::new(value.shape.of(to), value.floats().map(|lane| to.encode(lane))) }
 }
 
-fn disturb(value: &mut Datum, scalar: Scalar, dice: &mut Dice) {
+/// Moves each lane by up to `reach` roundings of type `scalar`.
+fn disturb(value: &mut Datum, scalar: Scalar, reach: u32, dice: &mut Dice) {
     if scalar.is_float() {
+        let held = value.shape.scalar;
         for lane in &mut value.lanes {
-            let roundings = f64::from(dice.below(5)) - 2.0;
-            *lane = WIDE.encode(WIDE.decode(*lane) * (1.0 + roundings * scalar.epsilon()));
+            let roundings = f64::from(dice.below(2 * reach + 1)) - f64::from(reach);
+            *lane = held.encode(held.decode(*lane) * (1.0 + roundings * scalar.epsilon()));
         }
     }
+}
+
+fn rounds(op: Op) -> bool {
+    use Op::*;
+    let is_exact = matches!(op, FNeg | FAbs | FSign | Floor | Ceil | FTrunc | Round | RoundEven | Step);
+    !is_exact && !op.keeps_bits() && !matches!(op, FMin | FMax | NMin | NMax | FClamp | NClamp | FSat)
+}
+
+/// Whether the op adds up terms that it has rounded, on these operands. A driver may round the product in `ffma`.
+fn rounds_terms(op: Op, shape: Shape, args: &[(Datum, Scalar)]) -> bool {
+    use Op::*;
+    let at = |scalar: Scalar| {
+        let args: SmallVec<[Datum; 4]> = args.iter().map(|(arg, _)| convert(arg, scalar)).collect();
+        let result = eval(op, 0, shape.of(scalar), &args.iter().collect::<SmallVec<[_; 4]>>());
+        result.map(|result| convert(&result, WIDE))
+    };
+    let sums =
+        matches!(op, Dot | Cross | Reflect | Refract | FaceForward | MatVec | VecMat | MatMul | Mix | FMod | FRem);
+    matches!(op, FFma | Mad | MadZ) || sums && (shape.scalar == WIDE || at(shape.scalar) != at(WIDE))
 }
 
 fn choose_otherwise(op: Op, args: &[&Datum], result: &mut Datum) {

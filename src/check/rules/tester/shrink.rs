@@ -4,6 +4,24 @@ use super::super::case::Case;
 use crate::ir::{Datum, Scalar};
 use proptest::strategy::ValueTree;
 
+pub const MAX_SHRINKS: u32 = 4000;
+
+/// The plainest case that can be reached from `case` and still fails, and its failure. `None` if `case` does not fail.
+pub fn plainest<T>(case: Case, failure: impl Fn(&Case) -> Option<T>) -> Option<(Case, T)> {
+    let mut found = (case.clone(), failure(&case)?);
+    let (mut shrinker, mut failed) = (Shrinker::new(case), true);
+    for _ in 0..MAX_SHRINKS {
+        if !if failed { shrinker.simplify() } else { shrinker.complicate() } {
+            break;
+        }
+        failed = false;
+        if let Some(failure) = failure(&shrinker.current()) {
+            (found, failed) = ((shrinker.current(), failure), true);
+        }
+    }
+    Some(found)
+}
+
 /// A case, and the plainer ones that have not been tried.
 pub struct Shrinker {
     /// The plainest case known to fail, unless `trial` does.

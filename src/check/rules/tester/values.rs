@@ -69,7 +69,7 @@ fn integer_near(scalar: Scalar, kin: u64, dice: &mut Dice) -> u64 {
     }
 }
 
-fn fraction(dice: &mut Dice) -> f64 {
+pub fn fraction(dice: &mut Dice) -> f64 {
     (dice.next() >> 11) as f64 / (1u64 << 53) as f64
 }
 
