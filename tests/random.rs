@@ -1,7 +1,8 @@
 //! Random shaders through the whole pipeline, and through SPIR-V and the text IR and back.
 //!
 //! `EGGSHADE_CASES` sets how many, `EGGSHADE_SEED` which, and `EGGSHADE_STATEMENTS` how long they may be.
-//! For a long hunt:
+//! `EGGSHADE_INPUTS` sets how many inputs each is compared on, and `EGGSHADE_SETUP=Default` keeps the campaign to the
+//! setups with that in their names. For a long hunt:
 //!
 //! ```sh
 //! EGGSHADE_CASES=200000 EGGSHADE_SEED=1 cargo test --profile quick --test random campaign -- --nocapture
@@ -65,7 +66,7 @@ struct Tally {
 
 impl Tally {
     fn compare(&mut self, input: &Module, output: &Module, float: FloatMode, way: &str) -> TestCaseResult {
-        let check = Checker::new().float(float).cases(INPUTS).check(input, output);
+        let check = Checker::new().float(float).cases(setting("EGGSHADE_INPUTS", INPUTS)).check(input, output);
         match check.verdict {
             Verdict::Same => self.same += 1,
             Verdict::Undecided { .. } => self.undecided += 1,

@@ -98,7 +98,8 @@ impl Checker {
         Self::default()
     }
 
-    /// Sets whether floats must be equal, or may differ as far as the first shader's freedoms allow.
+    /// Sets how far floats may differ: not at all with `Strict`, and as far as the first shader's freedoms allow with
+    /// `Fast`. `Default` is like `Fast`, but the second shader may not lose a result that the first computes accurately.
     pub fn float(self, float: FloatMode) -> Self {
         Checker { float, ..self }
     }
@@ -117,6 +118,8 @@ impl Checker {
     /// points have their functions compared.
     pub fn check(&self, first: &Module, second: &Module) -> Check {
         let (roots, others) = (Root::all(first), Root::all(second));
+        // A GPU's expansions may be less accurate than the source, or more, so they cannot be held to the promise.
+        let float = if first.is_expanded && self.float == FloatMode::Default { FloatMode::Fast } else { self.float };
         let mentions = TestedConstants::new([first, second]);
         let mut check =
             Check { verdict: Verdict::Same, cases: 0, blocks: 0, blocks_reached: 0, results: 0, results_compared: 0 };
@@ -130,7 +133,7 @@ impl Checker {
                 let missing = Counterexample { entry_point, difference, inputs: Vec::new(), seed, was_run: false };
                 return Check { verdict: Verdict::Different(missing), ..check };
             };
-            let mut pair = Pair::new([root, other], self.float != FloatMode::Strict);
+            let mut pair = Pair::new([root, other], float);
             let mut findings = search(&mut pair, &mentions, seed, self.cases);
             check.cases = check.cases.saturating_add(findings.cases);
             check.results += findings.equal + findings.open;

@@ -2,6 +2,7 @@
 //! seed, and a style (a distribution) for each source of inputs, such as one member of a buffer. Each value is computed
 //! from those on demand.
 
+use super::special;
 use crate::ir::{Kind, Module, Op, Scalar, Terminator, spv};
 use crate::semantics::interp::{Address, Input, InputGroup, Inputs, Place, Port, mix};
 use crate::support::hash::HashMap;
@@ -96,6 +97,8 @@ pub struct Case {
     own: Vec<(InputGroup, Style)>,
     /// Whether some specialization constants leave their defaults.
     specialized: bool,
+    /// If most floats are special, their seed.
+    special: Option<u64>,
 }
 
 pub fn cases() -> impl Strategy<Value = Case> {
@@ -104,10 +107,21 @@ pub fn cases() -> impl Strategy<Value = Case> {
         prop::collection::vec(prop_oneof![3 => styles(), 1 => tame_styles()], 1..4),
         prop::bool::weighted(0.2),
     )
-        .prop_map(|(seed, palette, specialized)| Case { seed, palette, own: Vec::new(), specialized })
+        .prop_map(|(seed, palette, specialized)| Case {
+            seed,
+            palette,
+            own: Vec::new(),
+            specialized,
+            special: None,
+        })
 }
 
 impl Case {
+    /// This case with special floats. Its integers stay, so it is likely to reach the same code.
+    pub fn with_special_floats(&self, seed: u64) -> Case {
+        Case { special: Some(seed), ..self.clone() }
+    }
+
     pub fn restyle(&mut self, source: InputGroup, style: Style) {
         self.own.retain(|&(other, _)| other != source);
         self.own.push((source, style));
@@ -131,11 +145,13 @@ impl Case {
 pub struct TestedConstants {
     ints: Vec<u64>,
     floats: Vec<f64>,
+    /// The finite floats that any instruction uses.
+    all_floats: Vec<f64>,
 }
 
 impl TestedConstants {
     pub fn new(modules: [&Module; 2]) -> TestedConstants {
-        let mut mentions = TestedConstants { ints: vec![0], floats: vec![0.0] };
+        let mut mentions = TestedConstants { ints: vec![0], floats: vec![0.0], all_floats: vec![0.0] };
         for (module, function) in
             modules.iter().flat_map(|module| module.functions.values().map(move |function| (module, function)))
         {
@@ -148,6 +164,10 @@ impl TestedConstants {
                     _ => mentions.ints.extend(&datum.lanes),
                 }
             }
+            let used = function.insts.values().flat_map(|data| &data.args).filter_map(|&arg| module.decls.datum(arg));
+            for datum in used.filter(|datum| datum.shape.scalar.is_float()) {
+                mentions.all_floats.extend(datum.floats().filter(|lane| lane.is_finite()));
+            }
             for block in function.blocks.values() {
                 if let Terminator::Switch { cases, .. } = &block.terminator {
                     mentions.ints.extend(cases);
@@ -156,8 +176,10 @@ impl TestedConstants {
         }
         mentions.ints.sort_unstable();
         mentions.ints.dedup();
-        mentions.floats.sort_unstable_by(f64::total_cmp);
-        mentions.floats.dedup();
+        for floats in [&mut mentions.floats, &mut mentions.all_floats] {
+            floats.sort_unstable_by(f64::total_cmp);
+            floats.dedup();
+        }
         mentions
     }
 }
@@ -223,6 +245,12 @@ pub struct Drawn<'a> {
 impl Inputs for Drawn<'_> {
     fn value(&self, place: Place, source: InputGroup, address: Address, scalar: Scalar) -> u64 {
         let seed = mix(self.case.seed, mix(address.region().into(), address.offset()));
+        let special = self.case.special.filter(|_| scalar.is_float());
+        if let Some(value) = special
+            .and_then(|special| special::float(special, self.case.random(source), address, &self.mentions.all_floats))
+        {
+            return scalar.encode(value);
+        }
         let style = match (self.case.own_style(source), place) {
             (Some(style), _) => style,
             // Most kernels do nothing in a workgroup far from the first.
@@ -251,20 +279,26 @@ impl Inputs for Drawn<'_> {
     }
 
     fn seed(&self) -> u64 {
-        self.case.seed
+        self.case.special.unwrap_or(self.case.seed)
+    }
+
+    fn has_flat_images(&self) -> bool {
+        self.case.special.is_some()
     }
 }
 
 /// Inputs given one by one. All others are 0, or keep their defaults.
 pub struct Listed {
     seed: u64,
+    has_flat_images: bool,
     values: HashMap<(u16, u64), u64>,
 }
 
 impl Listed {
-    pub fn new(seed: u64, inputs: &[Input]) -> Listed {
+    pub fn new(seed: u64, has_flat_images: bool, inputs: &[Input]) -> Listed {
         Listed {
             seed,
+            has_flat_images,
             values: inputs.iter().map(|input| ((input.address.region(), input.address.offset()), input.bits)).collect(),
         }
     }
@@ -281,5 +315,9 @@ impl Inputs for Listed {
 
     fn seed(&self) -> u64 {
         self.seed
+    }
+
+    fn has_flat_images(&self) -> bool {
+        self.has_flat_images
     }
 }

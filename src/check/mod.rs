@@ -6,6 +6,7 @@ mod random;
 mod rules;
 mod search;
 mod shrink;
+mod special;
 #[cfg(test)]
 mod tests;
 mod trial;

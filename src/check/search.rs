@@ -2,9 +2,12 @@
 //! cases are mutations of earlier ones. The interpreter tracks which inputs each value depends on. A mutation changes
 //! the inputs that led to a fault, to a branch that has only been taken one way, or to a difference that rounding might
 //! explain.
+//!
+//! In the default float mode, the cases that reached something new are then tried again with special floats.
 
 use super::inputs::{self, Case, Drawn, TestedConstants};
 use super::trial::{Difference, Judgement, Pair, Trial};
+use crate::semantics::FloatMode;
 use crate::semantics::interp::{Cause, Fault, Inputs, mix};
 use proptest::prelude::Rng;
 use proptest::strategy::{Strategy, ValueTree};
@@ -53,6 +56,13 @@ pub struct Found {
     pub difference: Difference,
     pub trial: Trial,
     pub seed: u64,
+    pub has_flat_images: bool,
+}
+
+impl Found {
+    fn new(difference: Difference, trial: Trial, inputs: &dyn Inputs) -> Found {
+        Found { difference, trial, seed: inputs.seed(), has_flat_images: inputs.has_flat_images() }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -112,17 +122,37 @@ pub fn search(pair: &mut Pair, mentions: &TestedConstants, seed: u64, cases: u32
         match trial.judgement {
             Judgement::Differ(difference) => {
                 search.learn(&case, &trial, true);
-                search.findings.difference = Some(Found { difference, seed: drawn.seed(), trial });
+                search.findings.difference = Some(Found::new(difference, trial, &drawn));
                 break;
             }
             Judgement::Void(fault) => search.void(case, &trial, fault),
             Judgement::Agree { equal, open } => search.agreed(case, &trial, equal, open),
         }
     }
+    if search.pair.float == FloatMode::Default && search.findings.difference.is_none() && search.findings.cases > 0 {
+        search.findings.difference = search.try_special_floats(mentions, cases.div_ceil(2));
+    }
     search.findings
 }
 
 impl CaseGenerator<'_, '_> {
+    fn try_special_floats(&mut self, mentions: &TestedConstants, cases: u32) -> Option<Found> {
+        let deadline = self.pair.spent + u64::from(cases) * STEPS_PER_CASE;
+        for _ in 0..cases {
+            if self.pair.spent >= deadline {
+                break;
+            }
+            let (index, seed) = (self.below(self.useful.len().max(1)), self.runner.rng().next_u64());
+            let case = self.useful.get(index)?.with_special_floats(seed);
+            let drawn = Drawn { case: &case, mentions };
+            let trial = self.pair.trial(&drawn, self.step_limit);
+            if let Judgement::Differ(difference) = trial.judgement {
+                return Some(Found::new(difference, trial, &drawn));
+            }
+        }
+        None
+    }
+
     fn draw<S: Strategy>(&mut self, strategy: S) -> S::Value {
         strategy.new_tree(&mut self.runner).expect("these strategies reject nothing").current()
     }

@@ -33,7 +33,8 @@ pub fn shrink(pair: &mut Pair, found: Found, budget: u64) -> Counterexample {
 impl Shrinker<'_, '_> {
     /// Keeps `inputs` if the shaders still differ on them.
     fn attempt(&mut self, inputs: Vec<Input>) -> bool {
-        let trial = self.pair.trial(&Listed::new(self.found.seed, &inputs), 2 * self.found.trial.steps + 1000);
+        let listed = Listed::new(self.found.seed, self.found.has_flat_images, &inputs);
+        let trial = self.pair.trial(&listed, 2 * self.found.trial.steps + 1000);
         self.pair.spent += inputs.len() as u64;
         let Judgement::Differ(difference) = trial.judgement else { return false };
         (self.found.difference, self.found.trial, self.inputs) = (difference, trial, inputs);
@@ -90,14 +91,16 @@ impl Shrinker<'_, '_> {
             knows.or(programs.first()).map(|program| program.name(places, address, several)).unwrap_or_default()
         };
         let difference = match self.found.difference {
-            Difference::Value(mismatch) => {
+            kind @ (Difference::Value(mismatch) | Difference::Loss(mismatch)) => {
                 let value = |cell: Cell| match programs.first().filter(|_| !cell.is_undefined()) {
                     Some(program) => program.show_at(places, mismatch.address, mismatch.scalar, cell.bits),
                     None => "undefined".into(),
                 };
                 let [first, second] = mismatch.values.map(value);
                 let remark = if first == second { " with other operands" } else { "" };
-                format!("{} is {first} in the first shader and {second}{remark} in the second", name(mismatch.address))
+                let loss = if matches!(kind, Difference::Loss(_)) { ", which has lost the result" } else { "" };
+                let name = name(mismatch.address);
+                format!("{name} is {first} in the first shader and {second}{remark} in the second{loss}")
             }
             Difference::Fault(cause) => format!("only the second shader has {cause}"),
             Difference::Overrun(region) => {

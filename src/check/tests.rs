@@ -76,11 +76,76 @@ fn floats_may_be_rearranged_only_where_that_is_allowed() {
         ("x * y * z > x * (y * z) ? 1.0 : 2.0", "2.0"),
     ] {
         let [a, b] = [first, second].map(|value| kernel(1, &format!("data.r = {value};")));
-        assert_eq!(Checker::new().check(&a, &b).verdict, Verdict::Same, "{first}");
+        assert_eq!(Checker::new().float(FloatMode::Fast).check(&a, &b).verdict, Verdict::Same, "{first}");
         different(Checker::new().float(FloatMode::Strict).check(&a, &b).verdict);
     }
     different(alone("precise float r = (x + y) + z; data.r = r;", "data.r = x + (y + z);"));
     different(alone("data.r = x * y + z;", "data.r = x * y * 1.0001 + z;"));
+}
+
+#[test]
+fn by_default_the_second_shader_may_not_lose_a_result() {
+    for (first, second) in [
+        ("(x + y) + z", "x + (y + z)"),
+        ("y * x + (1.0 - x) * 1e30", "1e30 + x * (y - 1e30)"),
+        ("min((1.0 - x) * abs(1.0 / y), z)", "min(abs(1.0 / y) - x * abs(1.0 / y), z)"),
+        ("1.0 / (1.0 + exp(-x))", "exp(x) / (exp(x) + 1.0)"),
+        ("cos(atan(y, x + 1e-30))", "(x + 1e-30) * inversesqrt((x + 1e-30) * (x + 1e-30) + y * y)"),
+        ("float(float16_t(x) / float16_t(y) / float16_t(y))", "float(float16_t(x) / (float16_t(y) * float16_t(y)))"),
+    ] {
+        let halves = "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require\n";
+        let locals = "float x = data.x, y = data.y, z = data.z;";
+        let shader = |value| glsl("comp", &format!("{halves}{DATA} void main() {{ {locals} data.r = {value}; }}"));
+        let verdict = Checker::new().check(&shader(first), &shader(second)).verdict;
+        assert!(matches!(verdict, Verdict::Different(_)), "{first}");
+    }
+}
+
+#[test]
+fn a_loss_is_named_and_the_fast_mode_allows_it() {
+    let [a, b] = ["(x - y) * z", "x * z - y * z"].map(|value| kernel(1, &format!("data.r = {value};")));
+    assert!(different(Checker::new().check(&a, &b).verdict).difference.ends_with("which has lost the result"));
+    assert_eq!(Checker::new().float(FloatMode::Fast).check(&a, &b).verdict, Verdict::Same);
+}
+
+#[test]
+fn harmless_rewrites_lose_nothing() {
+    for (first, second) in [
+        ("x * y * z", "x * (y * z)"),
+        ("x * z - y * z", "(x - y) * z"),
+        ("x / y - z", "x * (1.0 / y) - z"),
+        ("1.0 / (x * y - z)", "1.0 / fma(x, y, -z)"),
+        ("(abs(x) + abs(y)) + abs(z)", "abs(x) + (abs(y) + abs(z))"),
+        ("exp(x) * exp(y)", "exp(x + y)"),
+        ("exp(x) - y", "exp2(x * 1.442695041) - y"),
+        ("fract(sin(x * y * z) * 43758.5)", "fract(sin(x * (y * z)) * 43758.5)"),
+        ("x * y * z > x * y * z ? 1.0 : 2.0", "x * y * z > x * (y * z) ? 1.0 : 2.0"),
+    ] {
+        let [a, b] = [first, second].map(|value| kernel(1, &format!("data.r = {value}; data.v[0] = n;")));
+        assert_eq!(Checker::new().cases(256).check(&a, &b).verdict, Verdict::Same, "{first}");
+    }
+}
+
+#[test]
+fn translations_cancel_in_only_one_order() {
+    let head = "layout(binding = 0, std430) buffer Data { mat4 view, model; vec4 p, r; };";
+    let shader = |value| glsl("comp", &format!("{head} void main() {{ r = {value}; }}"));
+    let point = ["view * model * vec4(p.xyz, 1)", "view * (model * vec4(p.xyz, 1))"].map(shader);
+    different(Checker::new().check(&point[0], &point[1]).verdict);
+    let direction = ["view * model * vec4(p.xyz, 0)", "view * (model * vec4(p.xyz, 0))"].map(shader);
+    assert_eq!(Checker::new().check(&direction[0], &direction[1]).verdict, Verdict::Same);
+}
+
+#[test]
+fn a_lost_result_may_not_decide_a_branch() {
+    let body = |value| kernel(1, &format!("x += 1e-30; data.v[0] = n; if ({value} > 0.5) data.v[1] = k;"));
+    different(Checker::new().check(&body("cos(atan(y, x))"), &body("x * inversesqrt(x * x + y * y)")).verdict);
+}
+
+#[test]
+fn a_texel_may_be_zero() {
+    let divided = "vec4 t = texture(image, uv); colour = t / t.a;";
+    different(fragments(&format!("{divided} if (t.a == 0.0) colour = vec4(0);"), divided));
 }
 
 #[test]
@@ -173,7 +238,9 @@ fn a_choice_between_zeros_may_give_either() {
 fn a_regrouped_blend_may_overflow_inside() {
     let first = "float big = 1e30; data.r = big + (big - big) * (1e10 + min(abs(x), 1.0)); data.v[0] = n;";
     let second = "data.r = mix(1e30, 1e30, 1e10 + min(abs(x), 1.0)); data.v[0] = n;";
-    assert!(!matches!(alone(first, second), Verdict::Different(_)));
+    let verdict = checker().float(FloatMode::Fast).check(&kernel(1, first), &kernel(1, second)).verdict;
+    assert!(!matches!(verdict, Verdict::Different(_)));
+    different(alone(first, second));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Runs both shaders on one set of inputs, and compares the results.
 
 use crate::ir::{Scalar, spv};
+use crate::semantics::FloatMode;
 use crate::semantics::interp::{
     Address, Arena, Cause, Cell, Fault, Goal, Input, Inputs, Outcome, Place, Places, Port, Program, Root, Settings,
     Taint, World, mix, run,
@@ -10,6 +11,13 @@ use crate::semantics::interp::{
 const NOISY_RUNS: u64 = 40;
 /// A float may be off by this many times the most that noise moved it.
 const SPREAD_FACTOR: f64 = 4.0;
+/// A result counts as lost if it is off by this many times the most that cautious noise moved it.
+const LOSS_FACTOR: f64 = 16.0;
+/// A result is accurate if cautious noise moves it by at most this share of its size.
+const ACCURATE_SHARE: f64 = 1.0 / 8.0;
+/// A result near zero has no such share. It is lost if noise moves it by at most the first amount, and the second
+/// shader by at least the second.
+const NEAR_ZERO: (f64, f64) = (1.0 / 8192.0, 1.0 / 32.0);
 /// The second shader counts as not terminating after the first number of steps, plus the second number for each step
 /// that the first shader took.
 const PATIENCE: (u64, u64) = (4_000_000, 64);
@@ -26,6 +34,8 @@ pub struct Mismatch {
 #[derive(Clone, Copy, Debug)]
 pub enum Difference {
     Value(Mismatch),
+    /// A driver may cause this mismatch, but the default float mode may not.
+    Loss(Mismatch),
     /// Only the second shader has this fault.
     Fault(Cause),
     /// The second shader accesses more of this region than the first needs there to be.
@@ -65,15 +75,14 @@ pub struct Pair<'a> {
     pub programs: [Option<Program<'a>>; 2],
     pub places: Places,
     arena: Arena,
-    /// Whether floats have the freedoms that the modules give them.
-    freedoms: bool,
+    pub float: FloatMode,
     /// All the steps taken so far.
     pub spent: u64,
 }
 
 impl<'a> Pair<'a> {
-    pub fn new(roots: [Root<'a>; 2], freedoms: bool) -> Pair<'a> {
-        Pair { roots, programs: [None, None], places: Places::default(), arena: Arena::default(), freedoms, spent: 0 }
+    pub fn new(roots: [Root<'a>; 2], float: FloatMode) -> Pair<'a> {
+        Pair { roots, programs: [None, None], places: Places::default(), arena: Arena::default(), float, spent: 0 }
     }
 
     /// `max_steps` limits the first shader.
@@ -100,7 +109,8 @@ impl<'a> Pair<'a> {
             };
         };
         let crew = first.crew.max(second.crew);
-        let settings = Settings { crew, max_steps, freedoms: self.freedoms, reference: true, noise: None };
+        let freedoms = self.float != FloatMode::Strict;
+        let settings = Settings { crew, max_steps, freedoms, reference: true, cautious: false, noise: None };
         let mut comparison = Comparison {
             programs: [first, second],
             world,
@@ -108,9 +118,14 @@ impl<'a> Pair<'a> {
             settings,
             spent: &mut self.spent,
             suspects: 0,
+            far: Vec::new(),
+            fault: None,
         };
         let outcome = comparison.run(0, settings);
-        let judgement = outcome.fault.map_or_else(|| comparison.judge(&outcome), Judgement::Void);
+        let mut judgement = outcome.fault.map_or_else(|| comparison.judge(&outcome), Judgement::Void);
+        if self.float == FloatMode::Default && matches!(judgement, Judgement::Agree { .. }) {
+            judgement = comparison.loss(&outcome).map_or(judgement, Judgement::Differ);
+        }
         Trial {
             judgement,
             goals: outcome.goals,
@@ -130,6 +145,10 @@ struct Comparison<'a> {
     settings: Settings,
     spent: &'a mut u64,
     suspects: u32,
+    /// The results that differ by enough to have been lost.
+    far: Vec<Mismatch>,
+    /// The fault of the second shader, which a lost result may have caused.
+    fault: Option<Cause>,
 }
 
 impl Comparison<'_> {
@@ -145,6 +164,7 @@ impl Comparison<'_> {
         }
         let second = self
             .run(1, Settings { reference: false, max_steps: PATIENCE.0 + PATIENCE.1 * first.steps, ..self.settings });
+        self.fault = second.fault.filter(|_| first.invocations == 1).map(|fault| fault.cause);
         let (mut equal, mut open, mut mismatches) = (0, 0, Vec::new());
         let failure = match second.fault {
             Some(fault @ Fault { cause: Cause::Unsupported(_), .. }) => return Judgement::Void(fault),
@@ -156,6 +176,9 @@ impl Comparison<'_> {
                     let mismatch = Mismatch { address, scalar, values };
                     if self.is_new_override(address) {
                         return Judgement::Differ(Difference::Value(mismatch));
+                    }
+                    if mismatch.is_far() && !first.atomics.is_reordering_of(second.atomics) {
+                        self.far.push(mismatch);
                     }
                     match mismatch.agrees() {
                         Some(true) => equal += 1,
@@ -201,6 +224,24 @@ impl Comparison<'_> {
             }
         }
         Judgement::Differ(mismatches.first().copied().map(Difference::Value).or(failure).expect("something is left"))
+    }
+
+    /// A result that only the second shader has lost, or a fault that only it has. The first shader must be steady in
+    /// cautious runs: one without noise, and then several with.
+    fn loss(&mut self, first: &Outcome) -> Option<Difference> {
+        let mut far = std::mem::take(&mut self.far);
+        for round in 0..=NOISY_RUNS {
+            (self.fault.is_some() || !far.is_empty()).then_some(())?;
+            let (noise, max_steps) = ((round > 0).then(|| mix(round, first.path)), 4 * first.steps + 1000);
+            let run = self.run(0, Settings { cautious: true, noise, max_steps, ..self.settings });
+            // Any value may be behind a fault, so they must all be firm.
+            let explains_fault = self.fault.is_some() && (run.spoilt.is_some() || run.path != first.path);
+            if run.fault.is_some() || run.loose || explains_fault {
+                return None;
+            }
+            far.retain(|far| far.is_lost_despite(run.memory.result(&mut self.world, far.address, far.scalar)));
+        }
+        far.first().copied().map(Difference::Loss).or(self.fault.map(Difference::Fault))
     }
 
     /// Whether this is an output that replaces what the GPU would have used, and that only the second shader has.
@@ -264,6 +305,32 @@ impl Mismatch {
             _ if (first.taint | second.taint).contains(Taint::LOOSE) => None,
             _ => Some(false),
         }
+    }
+
+    /// Whether the first value is well within range, and the second has lost over half of its bits or is not finite.
+    fn is_far(&self) -> bool {
+        let ([first, second], scalar) = (self.values, self.scalar);
+        match self.floats() {
+            _ if first.is_undefined() || first.bits == second.bits && !second.is_undefined() => false,
+            Some([a, b]) => {
+                let is_near = (a - b).abs() <= libm::sqrt(scalar.epsilon()) * a.abs() + 2.0 * scalar.least_normal();
+                scalar.decode(scalar.encode(2.0 * a)).is_finite() && (second.is_undefined() || !is_near)
+            }
+            None => true,
+        }
+    }
+
+    /// Whether the second value still counts as lost, given that the first shader produced `moved` in a cautious run.
+    fn is_lost_despite(&self, moved: Cell) -> bool {
+        let has_moved = moved.bits != self.values[0].bits;
+        let Some([a, b]) = self.floats() else { return !moved.taint.intersects(Taint::SPOILT) && !has_moved };
+        let spread = (a - self.scalar.decode(moved.bits)).abs();
+        let is_accurate = spread <= ACCURATE_SHARE * a.abs();
+        let is_lost = match (a - b).abs() {
+            error if self.values[1].is_undefined() || !error.is_finite() => is_accurate,
+            error => is_accurate && error > LOSS_FACTOR * spread || spread <= NEAR_ZERO.0 && error >= NEAR_ZERO.1,
+        };
+        is_lost && !moved.taint.intersects(Taint::SPOILT)
     }
 
     /// Whether the values are within 1% of each other, so that they count as compared.

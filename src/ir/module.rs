@@ -35,6 +35,8 @@ pub struct Module {
     pub(crate) lacks_narrow_constants: bool,
     /// It passed [`validate`](super::validate) before it was optimized, so its SPIR-V must pass too.
     pub(crate) must_validate: bool,
+    /// Its float ops were replaced by the ones that some GPU has, so it has lost the accuracy of its source.
+    pub(crate) is_expanded: bool,
     /// Each a [`spv::Capability`], or one newer than the grammar.
     pub(crate) capabilities: Vec<u32>,
     pub(crate) extensions: Vec<String>,
@@ -57,6 +59,7 @@ impl Module {
             generator: 0,
             max_id_bound: None,
             must_validate: false,
+            is_expanded: false,
             lacks_narrow_constants: false,
             capabilities: vec![spv::Capability::Shader as u32],
             extensions: Vec::new(),

@@ -50,7 +50,7 @@ pub fn expand(target: &Target, module: &Module) -> Result<Module, Error> {
     let mut expander = Expander::new(target, rules);
     expander.is_reference = true;
     expand_floats(&mut expander, &mut module, &|_, _, _, _| Freedoms::empty())?;
-    Ok(module)
+    Ok(Module { is_expanded: true, ..module })
 }
 
 fn gpu(target: &Target) -> Result<&Description, Error> {

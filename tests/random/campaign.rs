@@ -161,7 +161,10 @@ impl Campaign {
 
 #[test]
 fn outputs_are_valid_and_keep_the_meaning() {
-    let campaign = Campaign { seed: setting("EGGSHADE_SEED", 0), setups: Setup::all() };
+    let (mut setups, wanted) = (Setup::all(), std::env::var("EGGSHADE_SETUP").unwrap_or_default());
+    setups.retain(|setup| setup.name.contains(&wanted));
+    assert!(!setups.is_empty(), "no setup has `{wanted}` in its name");
+    let campaign = Campaign { seed: setting("EGGSHADE_SEED", 0), setups };
     let (first, count) = (setting("EGGSHADE_FIRST", 0), setting("EGGSHADE_CASES", BATCH));
     let (next, threads) = (AtomicU32::new(first), std::thread::available_parallelism().map_or(1, usize::from));
     let (mut tally, mut failed) = (Tally::default(), Vec::new());

@@ -56,8 +56,14 @@ pub fn dispatch(
     }
     let mut world = World::new(&mut places, &given);
     let program = Program::new(Root::all(module)[0], &mut world).map_err(|fault| fault.cause)?;
-    let settings =
-        Settings { crew: Crew::Workgroup, max_steps: 1 << 24, freedoms: false, reference: true, noise: None };
+    let settings = Settings {
+        crew: Crew::Workgroup,
+        max_steps: 1 << 24,
+        freedoms: false,
+        reference: true,
+        cautious: false,
+        noise: None,
+    };
     let mut outcome = run(&program, &mut world, settings, &mut Arena::default());
     if let Some(fault) = outcome.fault {
         return Err(fault.cause);

@@ -127,6 +127,7 @@ impl Machine<'_, '_> {
         operands.extend(slopes);
         operands.extend(self.operands(&step.args[..1]));
         self.spend(16)?;
-        Ok(invent(mix(self.world.seed(), step.fingerprint), &self.program.layouts.scalars(step.out.ty), &operands))
+        let scalars = self.program.layouts.scalars(step.out.ty);
+        Ok(invent(mix(self.world.seed(), step.fingerprint), &scalars, &operands, self.world.contrast()))
     }
 }

@@ -21,6 +21,8 @@ pub struct Settings {
     pub freedoms: bool,
     /// Whether this is the shader that says what is allowed. Only its results are loose wherever a driver has a choice.
     pub reference: bool,
+    /// Whether floats have only the liberties that the default float mode takes, and not all that a driver has.
+    pub cautious: bool,
     /// Seeds small errors in each float operation that has the freedom to make them.
     pub noise: Option<u64>,
 }
@@ -70,6 +72,8 @@ pub(super) struct Machine<'m, 'w> {
     pub program: &'m Program<'m>,
     pub world: &'m mut World<'w>,
     pub settings: Settings,
+    /// The state of the noise at the start of the run.
+    pub noise_seed: u64,
     pub cells: &'m mut [Cell],
     pub invocations: Vec<Invocation>,
     /// The invocation that is running, and where its cells start.
@@ -99,6 +103,7 @@ pub fn run(program: &Program, world: &mut World, settings: Settings, arena: &mut
             program,
             world,
             settings,
+            noise_seed: settings.noise.unwrap_or(0),
             cells: &mut arena.0[..cells],
             invocations: vec![Invocation::default(); count],
             current: 0,

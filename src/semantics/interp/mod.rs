@@ -11,6 +11,7 @@
 
 mod access;
 mod atomics;
+mod cautious;
 mod code;
 mod compile;
 mod constants;
@@ -53,6 +54,10 @@ bitflags! {
         const LOOSE = 1 << 1;
         /// It was rounded by an operation that may be rearranged.
         const INEXACT = 1 << 2;
+        /// In a cautious run: it comes from a division by zero.
+        const POLE = 1 << 3;
+        /// In a cautious run: it owes its extreme size to a tiny constant, such as one that keeps a divisor off zero.
+        const EPSILON = 1 << 4;
         /// What keeps a value from being compared.
         const SPOILT = Self::UNDEFINED.bits() | Self::LOOSE.bits();
     }

@@ -5,13 +5,17 @@
 
 use super::code::{Lanewise, Whole};
 use super::machine::Machine;
-use super::{Cell, Fault, Taint, mix};
+use super::{Cell, Fault, Taint, cautious, mix};
 use crate::ir::{Datum, Freedoms, Kind, Op, Scalar, Signature};
 use crate::semantics::eval::{Undefined, eval};
 use smallvec::SmallVec;
 
 /// Values this many units in the last place apart may compare either way, and their difference may be zero.
 const NEAR: f64 = 16.0;
+
+/// How many times stronger the noise is in a cautious run, at 16 bits and at more. A rewrite that the default float
+/// mode calls accurate may still lose a few bits.
+const CAUTION: [u64; 2] = [2, 8];
 
 /// Whether `op` gives a float that may have been rounded.
 pub fn rounds(op: Op) -> bool {
@@ -67,10 +71,10 @@ impl Machine<'_, '_> {
         // An undefined or loose float may as well be out of an integer's range.
         let needs_firm_operand = self.settings.reference && matches!(step.op, Op::FToU | Op::FToS);
         for lane in 0..u32::from(step.result.rows) {
-            let (mut lanes, mut lost, mut cell) = ([0; 4], [0; 4], Cell::new(0));
-            for ((bits, lost), &(slot, stride)) in lanes.iter_mut().zip(&mut lost).zip(&step.args) {
-                let operand = self.get(slot.plus(lane * stride));
-                (*bits, *lost) = (operand.bits, operand.lost);
+            let (mut lanes, mut cells, mut cell) = ([0; 4], [Cell::new(0); 4], Cell::new(0));
+            for ((bits, operand), &(slot, stride)) in lanes.iter_mut().zip(&mut cells).zip(&step.args) {
+                *operand = self.get(slot.plus(lane * stride));
+                *bits = operand.bits;
                 cell.taint |= operand.taint;
                 cell.sources |= operand.sources;
             }
@@ -80,7 +84,7 @@ impl Machine<'_, '_> {
             } else if cell.is_undefined() {
                 self.with_undefined(step, lane, &mut cell.taint)
             } else if step.from.is_float() {
-                self.float_lane(step, lanes, lost, &mut cell)
+                self.float_lane(step, lanes, &cells, &mut cell)
             } else {
                 one_lane(step, lanes)
             };
@@ -171,7 +175,7 @@ impl Machine<'_, '_> {
         &mut self,
         step: &Lanewise,
         mut lanes: [u64; 4],
-        lost: [u8; 4],
+        cells: &[Cell; 4],
         cell: &mut Cell,
     ) -> Result<u64, Undefined> {
         let taint = &mut cell.taint;
@@ -181,7 +185,10 @@ impl Machine<'_, '_> {
             lanes = lanes.map(|lane| lane ^ from.sign_bit());
         }
         let operands = &mut lanes[..step.args.len()];
-        if self.settings.reference && operands.iter().any(|&lane| !from.decode(lane).is_finite()) {
+        let is_cautious = self.settings.cautious;
+        if is_cautious {
+            *taint |= cells[..operands.len()].iter().map(|&cell| cautious::of_operand(op, from, to, cell)).collect();
+        } else if self.settings.reference && operands.iter().any(|&lane| !from.decode(lane).is_finite()) {
             let has_nan = operands.iter().any(|&lane| from.decode(lane).is_nan());
             let is_free = match op {
                 Op::IsNan | Op::IsInf => false,
@@ -197,13 +204,24 @@ impl Machine<'_, '_> {
         let is_plain =
             matches!(op, Op::FAdd | Op::FSub | Op::FMul) && operands.iter().all(|&lane| is_short(from, lane));
         let is_inexact = rounds(op) && freedoms.intersects(Freedoms::REARRANGE) && !is_plain;
-        let mut doubt = 0.0;
+        let (mut doubt, mut lost) = (0.0, [0; 4]);
         if self.settings.noise.is_some() {
+            lost = cells.map(|cell| cell.lost);
             doubt = largest_term(op, from, operands, lost);
-            let jitter =
-                is_inexact || taint.contains(Taint::INEXACT) && freedoms.contains(Freedoms::REASSOC) && op == Op::Fract;
-            operands.iter_mut().for_each(|lane| *lane = self.disturb(from, *lane, freedoms, jitter));
-            if is_inexact && matches!(op, Op::FAdd | Op::FSub) || taint.contains(Taint::INEXACT) && to == Scalar::BOOL {
+            // Two tests of the same values may go different ways.
+            let moment = if to.is_float() { 0 } else { self.outcome.steps };
+            self.key_noise(op, operands.iter().copied().chain([moment]));
+            let (is_sum, was_rounded) = (matches!(op, Op::FAdd | Op::FSub), taint.contains(Taint::INEXACT));
+            let jitter = is_inexact || was_rounded && freedoms.contains(Freedoms::REASSOC) && op == Op::Fract;
+            for (lane, operand) in operands.iter_mut().zip(cells) {
+                *lane = match (is_cautious, operand.taint.contains(Taint::INEXACT)) {
+                    // Operands that are equal here may have been rounded in different ways.
+                    (true, true) => self.disturb(from, *lane, freedoms, jitter || step.args.len() > 1 && !is_plain),
+                    (true, false) if *lane == 0 && operand.sources != 0 => 0,
+                    _ => self.disturb(from, *lane, freedoms, jitter && !(is_cautious && is_sum)),
+                };
+            }
+            if is_inexact && is_sum && (was_rounded || !is_cautious) || was_rounded && to == Scalar::BOOL {
                 self.snap(op, from, operands, doubt);
             }
         }
@@ -226,6 +244,13 @@ impl Machine<'_, '_> {
             *taint |= self.range_taint(to, shown, freedoms, is_finite, may_underflow);
         }
         taint.set(Taint::INEXACT, is_inexact || taint.contains(Taint::INEXACT));
+        if is_cautious {
+            *taint = cautious::settled(*taint, to, bits);
+            let underflows = may_underflow && is_finite && to.decode(bits).abs() < to.least_normal();
+            if let Some(random) = self.random().filter(|_| underflows) {
+                return Ok(bits & to.sign_bit() | to.encode((random % 2) as f64 * to.least_normal()));
+            }
+        }
         Ok(self.disturb(to, bits, freedoms, is_inexact))
     }
 
@@ -240,6 +265,9 @@ impl Machine<'_, '_> {
         may_underflow: bool,
     ) -> Taint {
         let (value, regroups) = (scalar.decode(lane), freedoms.intersects(Freedoms::REARRANGE));
+        if self.settings.cautious {
+            return cautious::of_result(value, from_finite);
+        }
         let is_loose = match value.abs() {
             size if size < scalar.least_normal() => regroups && may_underflow,
             size if size.is_finite() => false,
@@ -255,6 +283,10 @@ impl Machine<'_, '_> {
         Some(*state)
     }
 
+    fn strength(&self, scalar: Scalar) -> u64 {
+        if self.settings.cautious { CAUTION[usize::from(scalar.bits > 16)] } else { 1 }
+    }
+
     /// With noise: `lane` moved a little if `jitter`, and with either sign if it is a zero whose sign is free.
     pub fn disturb(&mut self, scalar: Scalar, lane: u64, freedoms: Freedoms, jitter: bool) -> u64 {
         let Some(random) = self.random() else { return lane };
@@ -262,7 +294,7 @@ impl Machine<'_, '_> {
         if value == 0.0 && freedoms.contains(Freedoms::NSZ) {
             return random & scalar.sign_bit();
         }
-        let reach = if scalar.bits == 16 { 1 } else { 4 };
+        let reach = if scalar.bits == 16 { 1 } else { 4 } * self.strength(scalar);
         let units = (random % (2 * reach + 1)) as f64 - reach as f64;
         if jitter && value.is_finite() { scalar.encode(value * (1.0 + units * scalar.epsilon())) } else { lane }
     }
@@ -273,7 +305,8 @@ impl Machine<'_, '_> {
         let &mut [a, ref mut b] = operands else { return };
         let twin = if op == Op::FAdd { a ^ scalar.sign_bit() } else { a };
         let gap = (scalar.decode(twin) - scalar.decode(*b)).abs();
-        if gap <= NEAR * scalar.epsilon() * doubt && self.random().is_some_and(|random| random % 3 == 0) {
+        let near = NEAR * self.strength(scalar) as f64;
+        if gap <= near * scalar.epsilon() * doubt && self.random().is_some_and(|random| random % 3 == 0) {
             *b = twin;
         }
     }
@@ -293,11 +326,12 @@ impl Machine<'_, '_> {
                 if is_inexact && self.settings.noise.is_some() {
                     largest = doubt_of(shape.scalar.decode(cell.bits), cell.lost).max(largest);
                 }
-                datum.lanes.push(if computes {
-                    self.disturb(shape.scalar, cell.bits, freedoms, is_inexact)
-                } else {
-                    cell.bits
-                });
+                if computes && self.settings.cautious {
+                    // These ops have no rule for the infinity from a pole.
+                    let operand = Cell { taint: cell.taint - Taint::POLE, ..cell };
+                    origin.taint |= cautious::of_operand(step.op, shape.scalar, step.result.scalar, operand);
+                }
+                datum.lanes.push(cell.bits);
             }
             if shape.scalar.is_float() {
                 is_finite &= datum.floats().all(f64::is_finite);
@@ -308,6 +342,13 @@ impl Machine<'_, '_> {
             self.outcome.steps += shape.lanes() as u64;
             doubt *= largest;
             data.push(datum);
+        }
+        if computes && self.settings.noise.is_some() {
+            self.key_noise(step.op, data.iter().flat_map(|datum| datum.lanes.iter().copied()));
+            let jitter = is_inexact && !self.adds_translations(step.op, &data);
+            for Datum { shape, lanes, .. } in &mut data {
+                lanes.iter_mut().for_each(|lane| *lane = self.disturb(shape.scalar, *lane, freedoms, jitter));
+            }
         }
         let Ok(result) = eval(step.op, 0, step.result, &data.iter().collect::<SmallVec<[_; 3]>>()) else {
             self.outcome.loose |= origin.taint.contains(Taint::LOOSE);
@@ -330,7 +371,9 @@ impl Machine<'_, '_> {
             }
             let sums_products = matches!(step.op, Op::Dot | Op::Cross | Op::MatVec | Op::VecMat | Op::MatMul);
             let lost = if sums_products && doubt > 0.0 { lost_bits(doubt, step.result.scalar.decode(bits)) } else { 0 };
-            self.set(step.out.plus(lane as u32), Cell { lost, ..cell.after(origin) });
+            let cell = cell.after(origin);
+            let taint = if computes { cell.taint - Taint::EPSILON } else { cell.taint };
+            self.set(step.out.plus(lane as u32), Cell { lost, taint, ..cell });
         }
         Ok(())
     }

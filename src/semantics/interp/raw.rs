@@ -179,16 +179,17 @@ impl Machine<'_, '_> {
             seed = mix(seed, self.invocations[self.current].effects);
             operands.clear();
             for (index, (pointer, space, ty)) in (1..).zip(targets) {
-                let cells = invent(mix(seed, index), &layouts.scalars(ty), &[]);
+                let cells = invent(mix(seed, index), &layouts.scalars(ty), &[], 1.0);
                 self.write(self.get(pointer.slot), space, ty, &cells, Order::Atomic)?;
             }
         }
-        Ok(invent(seed, &layouts.scalars(step.out.ty), &operands))
+        Ok(invent(seed, &layouts.scalars(step.out.ty), &operands, 1.0))
     }
 }
 
 /// Scalars of these types that depend on `seed` and on every operand. Most integers are small, to serve as indices.
-pub fn invent(seed: u64, scalars: &[Scalar], operands: &[(Scalar, Cell)]) -> Cells {
+/// With a `contrast` above 1, some floats are exactly 0 or 1.
+pub fn invent(seed: u64, scalars: &[Scalar], operands: &[(Scalar, Cell)], contrast: f64) -> Cells {
     let origin = Cell::from_all(0, operands.iter().map(|(_, cell)| cell));
     let has_nan = operands.iter().any(|&(scalar, cell)| scalar.is_float() && !scalar.decode(cell.bits).is_finite());
     let origin = Cell { taint: origin.taint | if has_nan { Taint::LOOSE } else { Taint::empty() }, ..origin };
@@ -196,7 +197,8 @@ pub fn invent(seed: u64, scalars: &[Scalar], operands: &[(Scalar, Cell)]) -> Cel
         let value = smooth(mix(seed, index), operands);
         let small = (value * 16.0) as u64;
         let integer = if seed.is_multiple_of(4) { mix(seed, small) } else { small };
-        let bits = if scalar.is_float() { scalar.encode(value) } else { integer & scalar.mask() };
+        let float = (value * contrast + (1.0 - contrast) / 2.0).clamp(0.0, 1.0);
+        let bits = if scalar.is_float() { scalar.encode(float) } else { integer & scalar.mask() };
         Cell::new(bits).after(origin)
     };
     (0..).zip(scalars).map(lane).collect()

@@ -161,6 +161,11 @@ pub trait Inputs {
 
     /// Decides what images hold and what unmodelled instructions return.
     fn seed(&self) -> u64;
+
+    /// Whether images have regions in which a channel is exactly 0 or 1.
+    fn has_flat_images(&self) -> bool {
+        false
+    }
 }
 
 /// An input that was read.
@@ -199,6 +204,11 @@ impl<'a> World<'a> {
 
     pub(super) fn seed(&self) -> u64 {
         self.inputs.seed()
+    }
+
+    /// How far samples are stretched about a half, before they are clamped to between 0 and 1.
+    pub(super) fn contrast(&self) -> f64 {
+        if self.inputs.has_flat_images() { 1.5 } else { 1.0 }
     }
 
     /// The input at `address`. `field` tells its role, and is asked only if the input is new.
