@@ -36,11 +36,11 @@ pub const PREPARE: &[Step] = &[
     Repeat(3, &[Run(&unroll::PASS), Steps(SIMPLIFY)]),
     Run(&speculate::PASS),
     Steps(SIMPLIFY),
-    RunWith(&peephole::FLOAT_PASS, SIMPLIFY),
+    RunWith(&peephole::FLOAT_PASS, AFTER_FLOAT_PEEPHOLE),
 ];
 
 /// Follows the last round of the e-graph, if that made a one-way rewrite.
-pub const FLOAT_PEEPHOLE: &[Step] = &[RunWith(&peephole::FLOAT_PASS, SIMPLIFY)];
+pub const FLOAT_PEEPHOLE: &[Step] = &[RunWith(&peephole::FLOAT_PASS, AFTER_FLOAT_PEEPHOLE)];
 
 /// The start of [`PREPARE`]: the work that every driver does too.
 pub const AS_A_DRIVER: &[Step] = PREPARE.split_at(4).0;
@@ -63,6 +63,10 @@ const CANONICALIZE: &[Step] = &[Repeat(
         Run(&simplify::PASS),
     ],
 )];
+
+/// Folds what a float rewrite has made constant, and removes what it has left unused.
+const AFTER_FLOAT_PEEPHOLE: &[Step] =
+    &[Run(&sccp::PASS), Run(&peephole::PASS), Run(&dce::PASS), Run(&dissolve::PASS), Run(&simplify::PASS)];
 
 /// The passes that also run after each round of the e-graph.
 pub const SIMPLIFY: &[Step] = &[Repeat(

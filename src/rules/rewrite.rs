@@ -38,6 +38,29 @@ pub enum Step {
     Op(Op, u32, SmallVec<[u8; 4]>),
 }
 
+/// The ops and constants one and two levels below `root`, to compare with a rule's outline. It looks at no types, so
+/// a `bitcast` counts both as itself and as its operand.
+pub fn outline(function: &Function, root: &InstData) -> (OpSet, OpSet) {
+    fn add(function: &Function, mut value: Value, ops: &mut OpSet, mut visit: impl FnMut(&InstData)) {
+        while let Some(data) = value.inst().map(|inst| &function.insts[inst]) {
+            *ops |= OpSet::of(data.op);
+            visit(data);
+            if data.op != Op::Bitcast {
+                return;
+            }
+            value = data.args[0];
+        }
+        *ops |= OpSet::CONSTANT;
+    }
+    let (mut operands, mut below) = (OpSet::default(), OpSet::default());
+    for &operand in root.args.iter().take(4) {
+        add(function, operand, &mut operands, |data| {
+            data.args.iter().take(4).for_each(|&inner| add(function, inner, &mut below, |_| ()));
+        });
+    }
+    (operands, below)
+}
+
 /// One instruction, with the function that computes its operands.
 pub struct Site<'a> {
     decls: &'a Decls,
@@ -65,19 +88,6 @@ impl<'a> Site<'a> {
     /// Sets whether the float mode is `fast`. By default it is not.
     pub fn fast(self, is_fast: bool) -> Site<'a> {
         Site { is_fast, ..self }
-    }
-
-    /// The ops and constants one and two levels below the root, to compare with a rule's outline.
-    pub fn outline(&self) -> (OpSet, OpSet) {
-        let op = |value| self.definition(value).map_or(OpSet::CONSTANT, |data| OpSet::of(data.op));
-        let (mut operands, mut below) = (OpSet::default(), OpSet::default());
-        for operand in self.operands(ROOT) {
-            operands |= op(operand);
-            if self.definition(operand).is_some_and(|data| data.op.is_numeric()) {
-                self.operands(operand).take(4).for_each(|inner| below |= op(inner));
-            }
-        }
-        (operands, below)
     }
 
     /// The right side for the first match of a rule whose guard holds. The rule's root op must be the instruction's.

@@ -17,14 +17,13 @@ use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Context, ModuleContext};
 use crate::rules::matcher::{Handle, Matcher};
-use crate::rules::rewrite::{Rewrite, Site, Step};
+use crate::rules::rewrite::{self, Rewrite, Site, Step};
 use crate::rules::syntax::Term;
 use crate::rules::{Rule, RuleId};
 use crate::semantics::eval::fold_inst;
 use std::cell::RefCell;
 
-pub static PASS: Pass =
-    Pass::function("peephole", |cx| run(cx, None)).also_after(&[Changes::SELECTS, Changes::SHARED, Changes::BLOCKS]);
+pub static PASS: Pass = Pass::function("peephole", |cx| run(cx, None)).also_after(&[Changes::SELECTS, Changes::SHARED]);
 pub static FLOAT_PASS: Pass = Pass::module("float-peephole", run_with_floats);
 
 /// Rewrites may add this many instructions to a function, plus one for each that it has. Only a user's rules that
@@ -131,6 +130,19 @@ impl<'a> Peephole<'a> {
     ) -> Option<(RuleId, Rewrite)> {
         let (settings, root) = (self.settings, &function.insts[inst]);
         let rules = Some(settings.rules.starting_with(root.op)).filter(|rules| !rules.is_empty())?;
+        // Most instructions match no rule, so the cheapest tests come first.
+        let has_float_result = || decls.shape(root.ty).is_some_and(|shape| shape.scalar.is_float());
+        if self.restricted.is_none() && !root.op.keeps_bits() && has_float_result() {
+            return None;
+        }
+        let (operands, below) = rewrite::outline(function, root);
+        let fitting =
+            rules.iter().filter(|(_, outline)| operands.covers(outline.operands) && below.covers(outline.below));
+        let mut candidates = fitting
+            .map(|&(id, _)| (id, settings.rules.compiled(id)))
+            .filter(|(_, (rule, program))| !program.only_offers && is_wanted(rule))
+            .peekable();
+        candidates.peek()?;
         let granted = self.freedoms(decls, function, inst)?;
         let with_hints = |value: Value, shape| {
             let is_old = |inst: Inst| (inst.as_u32() as usize) < self.first_new;
@@ -140,14 +152,9 @@ impl<'a> Peephole<'a> {
         };
         let site = Site::new(decls, function, root, &with_hints).filter(|_| self.log.borrow().allowance > 0)?;
         let site = site.fast(settings.is_fast);
-        let (operands, below) = site.outline();
         let mut matcher = std::mem::take(&mut self.matcher);
-        let mut candidates =
-            rules.iter().filter(|(_, outline)| operands.covers(outline.operands) && below.covers(outline.below));
-        let found = candidates.find_map(|&(id, _)| {
-            let compiled @ (rule, program) = settings.rules.compiled(id);
-            let is_candidate = !program.only_offers && granted.contains(rule.needs) && is_wanted(rule);
-            (is_candidate && settings.allows(rule) && settings.suits(rule)).then_some(())?;
+        let found = candidates.find_map(|(id, compiled @ (rule, _))| {
+            (granted.contains(rule.needs) && settings.allows(rule) && settings.suits(rule)).then_some(())?;
             let mut rewrite = site.rewrite(&mut matcher, compiled)?;
             rewrite.matched.push(inst);
             self.is_valid(decls, function, rule, &rewrite).then_some((id, rewrite))
