@@ -11,4 +11,4 @@ pub mod ranges;
 pub mod structure;
 pub mod trips;
 pub mod types;
-pub mod variation;
+pub mod uniformity;

@@ -8,7 +8,7 @@ use crate::analysis::control_flow::FunctionView;
 use crate::analysis::float_safety::FloatSafety;
 use crate::analysis::float_safety::hints::Hints;
 use crate::analysis::ranges::InitialRanges;
-use crate::analysis::variation::{self, Variation};
+use crate::analysis::uniformity::{self, Variation};
 use crate::ir::{Block, Effect, Global, Inst, InstData, Op, Shape, Value, ValueKind};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
@@ -145,7 +145,7 @@ impl Importer<'_> {
             return analysis::add_constant(&mut self.egraph, datum);
         }
         let rank = args.iter().map(|&arg| self.egraph[arg].data.rank).fold(0, u64::max).saturating_add(RANK_STEP);
-        let (before, depth) = (self.egraph.nodes().len(), variation::depth(self.info.loops, point.block));
+        let (before, depth) = (self.egraph.nodes().len(), uniformity::depth(self.info.loops, point.block));
         let id = self.egraph.add(node);
         self.skeleton.has_duplicates |= usize::from(id) < before;
         let class = &mut self.egraph[id].data;
@@ -183,7 +183,7 @@ impl Importer<'_> {
         let shape = self.shape(value).expect("its user is in the graph");
         let id = self.egraph.add(Node::atom(Head::Leaf, shape, self.skeleton.leaves.len() as u32));
         self.skeleton.leaves.push((value, point));
-        self.egraph[id].data.variation = self.variation.of(self.info.decls, value).max(variation::UNIFORM);
+        self.egraph[id].data.variation = self.variation.of(self.info.decls, value).max(uniformity::UNIFORM);
         let FunctionInfo { decls, function, cfg, .. } = *self.info;
         let view = FunctionView { decls, function, cfg, modes: self.settings.modes };
         if let Some(facts) = value.inst().and_then(|inst| self.ranges.of(&view, inst)) {

@@ -3,7 +3,7 @@
 //! `v * (rsqrt(x) * 0.5)` has fewer instructions than `(v * 0.5) * rsqrt(x)`, but all of them wait for the root.
 
 use super::choices::{self, Choice, Choices};
-use crate::analysis::variation::UNIFORM;
+use crate::analysis::uniformity::UNIFORM;
 use crate::egraph::node::Node;
 use crate::egraph::view::View;
 use crate::ir::Op;

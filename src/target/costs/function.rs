@@ -1,7 +1,7 @@
 //! The cost of a function's instructions, weighted by how often each runs.
 
 use super::{Costs, LACKING};
-use crate::analysis::variation::{self, UNIFORM, Variation};
+use crate::analysis::uniformity::{self, UNIFORM, Variation};
 use crate::ir::{Cfg, Decls, Function, Loops, Op};
 use crate::target::UNIT;
 
@@ -14,7 +14,7 @@ impl Costs {
         if variation <= UNIFORM && price < LACKING {
             return price * u64::from(self.uniform_share) / u64::from(UNIT);
         }
-        price * LOOP_WEIGHT.pow(variation::loops_kept(variation, depth).into())
+        price * LOOP_WEIGHT.pow(uniformity::loops_kept(variation, depth).into())
     }
 
     /// The cost of running a function once, leaving out its callees. It compares two forms of one function.
@@ -23,7 +23,7 @@ impl Costs {
         let unfused = self.unfused_uses(function, cfg);
         let mut total = 0;
         for &block in cfg.order() {
-            let (data, depth) = (&function.blocks[block], variation::depth(loops, block));
+            let (data, depth) = (&function.blocks[block], uniformity::depth(loops, block));
             total += self.weigh(u64::from(UNIT) * (data.terminator.edges().len().max(1) as u64 - 1), u8::MAX, depth);
             for &inst in &data.insts {
                 let data = &function.insts[inst];

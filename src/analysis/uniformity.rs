@@ -1,5 +1,7 @@
-//! How often a value varies: 0 for a constant, 1 if it is the same in every invocation, and otherwise 2 plus the number
-//! of loops in which it changes. It steers costs and regrouping; nothing's correctness rests on it.
+//! Uniformity analysis: how often each value varies.
+//!
+//! A value's *variation* is 0 for a constant, 1 if it is the same in every invocation, and otherwise 2 plus the number of
+//! loops in which it changes. Costs and regrouping rules use it. It is an estimate, so correctness must not depend on it.
 
 use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
 use crate::ir::{Cfg, Decls, Effect, Function, Global, GlobalKind, Inst, InstData, Loops, Op, Value, ValueKind};
