@@ -29,7 +29,7 @@ impl From<Float> for FloatMode {
 
 #[derive(Args)]
 pub struct Settings {
-    /// 0 only reads and writes, 1 runs the passes, 2 (or -O alone) adds the rules
+    /// 0 only reads and writes, 1 runs the passes, 2 (or -O alone) adds the e-graph
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=2), overrides_with = "level")]
     level: u8,
     /// The GPU to optimize for: a name that `eggshade targets` lists, or a target file

@@ -26,7 +26,7 @@ impl Pipeline {
         optimize: impl FnOnce(&mut Module, &mut PassManager),
     ) -> Estimates {
         let is_disabled =
-            |name: &String| schedule::passes_of(schedule::AS_A_DRIVER).iter().any(|pass| pass.is_called(name));
+            |name: &String| schedule::passes_of(schedule::as_a_driver()).iter().any(|pass| pass.is_called(name));
         if self.level == Level::O0 || self.disabled.iter().any(is_disabled) {
             let before = estimate_copy(module, manager.settings);
             optimize(module, manager);
@@ -42,6 +42,6 @@ impl Pipeline {
 
 fn estimate_copy(module: &Module, settings: passes::Settings) -> f64 {
     let (mut copy, mut manager) = (module.clone(), PassManager::new(module, settings, &[]));
-    manager.run(&mut copy, schedule::AS_A_DRIVER);
+    manager.run(&mut copy, schedule::as_a_driver());
     manager.estimate(&copy)
 }

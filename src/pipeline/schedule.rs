@@ -42,8 +42,10 @@ pub const PREPARE: &[Step] = &[
 /// Follows the last round of the e-graph, if that made a one-way rewrite.
 pub const FLOAT_PEEPHOLE: &[Step] = &[RunWith(&peephole::FLOAT_PASS, AFTER_FLOAT_PEEPHOLE)];
 
-/// The start of [`PREPARE`]: the work that every driver does too.
-pub const AS_A_DRIVER: &[Step] = PREPARE.split_at(4).0;
+/// [`PREPARE`] as far as its estimate: the work that every driver does too.
+pub fn as_a_driver() -> &'static [Step] {
+    PREPARE.split_inclusive(|step| matches!(step, Estimate(_))).next().unwrap_or(PREPARE)
+}
 
 /// The part of [`SIMPLIFY`] that every driver has.
 const CANONICALIZE: &[Step] = &[Repeat(
