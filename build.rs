@@ -30,6 +30,7 @@ mod rules {
     mod outline;
     mod parse;
     mod plan;
+    mod requirement;
     mod sexp;
     mod syntax;
     mod typing;

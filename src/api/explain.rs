@@ -111,9 +111,6 @@ fn describe(rule: &Rule, outcome: Outcome) -> String {
             "missing freedom: it needs {}, which --float strict, the module, or a user that is precise, invariant, tests for NaN or depends on its last bits denies",
             rule.needs.names().collect::<Vec<_>>().join(", ")
         ),
-        Outcome::WrongTarget => {
-            let feature = |(name, has): &(String, bool)| format!("{} `{name}`", if *has { "with" } else { "without" });
-            format!("target: it is for a GPU {}", rule.target.iter().map(feature).collect::<Vec<_>>().join(" and "))
-        }
+        Outcome::WrongTarget => format!("target: it is for a GPU {}", rule.target),
     }
 }

@@ -51,6 +51,12 @@ impl Optimizer {
         Ok(Optimizer { options, pipeline })
     }
 
+    /// Likely mistakes in the rule files of the options, each with its place and what to do about it.
+    pub fn warnings(&self) -> Vec<String> {
+        let known = || self.pipeline.target.data().known_features();
+        self.pipeline.rules.own_files().flat_map(|file| file.unknown_features(known)).collect()
+    }
+
     /// Optimizes a SPIR-V module. One that uses something [unsupported](Error::Unsupported) comes back
     /// [unchanged](Status::Unchanged).
     pub fn optimize_spirv(&self, words: &[u32]) -> Result<Optimized, Error> {

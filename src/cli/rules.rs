@@ -1,8 +1,8 @@
 //! `eggshade rules`: tools for those who write rules.
 
-use super::{Exit, Stop, files, print};
+use super::{Exit, Stop, files, print, tell};
 use clap::{Args, Subcommand};
-use eggshade::{Error, Prover, Rule, RuleVerdict};
+use eggshade::{Error, Optimizer, Options, Prover, Rule, RuleVerdict};
 use rayon::prelude::*;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -78,6 +78,8 @@ impl Selection {
         for path in &self.files {
             let text = files::read_text(path).map_err(Stop::failure)?;
             rules.extend(Rule::parse(&files::name(path), &text).map_err(Stop::failure)?);
+            let optimizer = Optimizer::new(Options::default().rules(files::name(path), text)).map_err(Stop::failure)?;
+            optimizer.warnings().iter().for_each(|warning| tell(format_args!("warning: {warning}")));
         }
         if let Some(part) = self.name.iter().find(|&part| !rules.iter().any(|rule| rule.name().contains(part))) {
             return Err(Stop::usage(format_args!("no rule has `{part}` in its name")));

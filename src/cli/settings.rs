@@ -1,6 +1,6 @@
 //! The flags that set up an optimizer.
 
-use super::{Stop, files, targets};
+use super::{Stop, files, targets, tell};
 use clap::{Args, ValueEnum};
 use eggshade::{Error, FloatMode, Level, Optimizer, Options};
 use std::ffi::OsString;
@@ -75,10 +75,12 @@ impl Settings {
 
     /// The optimizer, with a subcommand's own additions to the options.
     pub fn optimizer_with(&self, add: impl FnOnce(Options) -> Options) -> Result<Optimizer, Stop> {
-        Optimizer::new(add(self.options()?)).map_err(|error| match error {
+        let optimizer = Optimizer::new(add(self.options()?)).map_err(|error| match error {
             Error::Option { .. } => Stop::usage(error),
             _ => Stop::failure(error),
-        })
+        })?;
+        optimizer.warnings().iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+        Ok(optimizer)
     }
 }
 

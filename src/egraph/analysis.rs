@@ -28,6 +28,10 @@ pub struct ClassData {
     pub variation: u8,
     /// The loop depth of the outermost place that computes it.
     pub depth: u8,
+    /// How often the input function uses it. This is counted only if a rule asks.
+    pub uses: u8,
+    /// It is computed or loaded with `RelaxedPrecision`.
+    pub is_relaxed: bool,
     /// Some member has only operands of lower rank. So every class has a finite term, made of classes of lower rank.
     pub rank: u64,
     /// Some member is in [`Analysis::subsumed`].
@@ -159,6 +163,8 @@ impl egg::Analysis<Node> for Analysis {
             facts: Facts::unknown(node.shape.scalar),
             variation: 0,
             depth: 0,
+            uses: 0,
+            is_relaxed: node.mode.relaxed,
             rank: 0,
             has_subsumed: false,
             is_replaced: false,
@@ -225,6 +231,8 @@ impl egg::Analysis<Node> for Analysis {
         let has_learnt = if a.born <= b.born { merged.0 } else { merged.1 };
         a.changed = if were_known || has_learnt { self.round } else { a.changed.max(b.changed) };
         (a.rank, a.depth, a.born) = (a.rank.min(b.rank), a.depth.min(b.depth), a.born.min(b.born));
+        a.uses = a.uses.saturating_add(b.uses);
+        a.is_relaxed &= b.is_relaxed;
         a.is_atom |= b.is_atom;
         a.has_subsumed |= b.has_subsumed;
         a.is_replaced |= b.is_replaced;

@@ -185,6 +185,7 @@ impl Importer<'_> {
         self.skeleton.leaves.push((value, point));
         self.egraph[id].data.variation = self.variation.of(self.info.decls, value).max(uniformity::UNIFORM);
         let FunctionInfo { decls, function, cfg, .. } = *self.info;
+        self.egraph[id].data.is_relaxed = value.inst().is_some_and(|inst| function.insts[inst].flags.relaxed);
         let view = FunctionView { decls, function, cfg, modes: self.settings.modes };
         if let Some(facts) = value.inst().and_then(|inst| self.ranges.of(&view, inst)) {
             self.egraph[id].data.facts = facts;

@@ -11,6 +11,7 @@ mod import;
 mod node;
 mod restrict;
 mod saturate;
+mod uses;
 mod view;
 
 pub use explain::{Outcome, PassTrace, Trace};
@@ -21,7 +22,7 @@ use crate::analysis::control_flow::ControlFlow;
 use crate::analysis::ranges::InitialRanges;
 use crate::ir::{Cfg, Decls, Flags, Freedoms, Function, Loops, Modes, Op, Scalar, Shape, Value};
 use crate::rules::syntax::Claim;
-use crate::rules::{Rule, RuleId, RuleSet};
+use crate::rules::{Rule, RuleId, RuleSet, Wants};
 use crate::semantics::FloatMode;
 use crate::support::hash::HashMap;
 use crate::target::Costs;
@@ -69,7 +70,7 @@ impl Settings<'_> {
 
     /// Whether the target has the features that this rule asks for.
     pub fn suits(&self, rule: &Rule) -> bool {
-        rule.target.iter().all(|(feature, has)| self.costs.has(feature) == *has)
+        rule.target.holds(&|feature| self.costs.has(feature))
     }
 
     /// The freedoms of [`Self::mode`].
@@ -195,6 +196,9 @@ fn rewrite(
 ) -> Result<Option<Function>, &'static str> {
     let (mut egraph, skeleton) =
         import::import(&FunctionInfo { decls, function, cfg, loops, restricted }, ranges, settings);
+    if settings.rules.wants.includes(Wants::USES) {
+        uses::count(&mut egraph, &skeleton, function, cfg);
+    }
     let applied = saturate::saturate(&mut egraph, skeleton.size, settings, log);
     if egraph.analysis.has_contradiction {
         return Err("two rules contradict each other; check your rule files with `eggshade rules prove`");

@@ -2,7 +2,7 @@
 
 use super::compile::{Entry, Tables};
 use super::file::RuleFile;
-use super::outline::{OpSet, Outline};
+use super::outline::{OpSet, Outline, Wants};
 use crate::ir::Op::*;
 use std::sync::{Arc, LazyLock};
 

@@ -3,10 +3,10 @@
 //! `build.rs` runs it on the built-in rules, and the library runs it on a user's. Each form goes through the lexer, is
 //! expanded if it is a `:for` family, and is then parsed, type-checked and encoded.
 
-use super::diagnostic::Diagnostic;
+use super::diagnostic::{Diagnostic, Span};
 use super::family::Family;
 use super::lexer::{Lexer, Token};
-use super::outline::Outline;
+use super::outline::{Outline, Wants};
 use super::sexp::Sexp;
 use super::syntax::Rule;
 use super::{encoding, parse, typing};
@@ -15,6 +15,11 @@ use std::ops::Range;
 
 /// The newest version of the file format that can be read.
 const VERSION: u32 = 1;
+
+/// `<=>` makes a second rule, whose name has this at its end.
+pub const REVERSE: &str = "-reverse";
+
+const ONE_WAY_OPTIONS: [&str; 3] = [":simplifies", ":refines", ":lowers"];
 
 /// The compiled rules of one file. Entries refer to the other two tables by offset, and hold no pointers.
 #[derive(Debug, Default)]
@@ -30,6 +35,7 @@ pub struct Tables {
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub outline: Outline,
+    pub wants: Wants,
     /// The line of the file on which the rule starts, counting from 1.
     pub line: u32,
     /// The bytes of the file that hold the rule's name.
@@ -54,25 +60,45 @@ impl Tables {
         encoding::decode(&self.code[entry.code..])
     }
 
-    /// Compiles one member of a family that starts on `line`.
-    fn add(&mut self, family: &Family, member: usize, line: u32) -> Result<(), Diagnostic> {
+    /// Compiles one member of a family that starts on `line`. With `<=>` it is two rules.
+    fn add_member(&mut self, family: &Family, member: usize, line: u32) -> Result<(), Diagnostic> {
         let (name, name_span) = (family.name(member), family.name_span());
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
         if name.is_empty() || !name.chars().all(is_allowed) {
             let help = "a name has letters, digits, `-`, `_` and `.`, as in `add-zero`";
             return Err(Diagnostic::new(name_span, "expected the rule's name").help(help));
         }
-        let sexp = Sexp::parse(family.tokens(member))?;
+        let mut tokens = family.tokens(member);
+        let arrow = end_of_term(&tokens, 3);
+        if tokens.get(arrow).is_none_or(|token| token.0 != "<=>") {
+            return self.add(name, &tokens, line);
+        }
+        if let Some((option, span)) = tokens.iter().find(|token| ONE_WAY_OPTIONS.contains(&token.0)) {
+            let error = Diagnostic::new(span.clone(), format!("a rule with `{option}` works in one direction"));
+            return Err(error.help("write `=>`, or leave the option out"));
+        }
+        tokens[arrow].0 = "=>";
+        self.add(name.clone(), &tokens, line)?;
+        let end = end_of_term(&tokens, arrow + 1);
+        let parts = [0..3, arrow + 1..end, arrow..arrow + 1, 3..arrow, end..tokens.len()];
+        self.add(name + REVERSE, &parts.map(|part| &tokens[part]).concat(), line).map_err(|error| {
+            error.help("with `<=>`, each side must also be able to take the other's place; write two rules with `=>`")
+        })
+    }
+
+    fn add(&mut self, name: String, tokens: &[(&str, Span)], line: u32) -> Result<(), Diagnostic> {
+        let sexp = Sexp::parse(tokens.iter().cloned())?;
         let rule = parse::rule(&sexp, name)?;
         typing::check(&rule, &sexp)?;
 
-        let (outline, name_span) = (Outline::of(&rule), name_span.start as u32..name_span.end as u32);
+        let (outline, wants) = (Outline::of(&rule), Wants::of(&rule));
+        let name_span = tokens[2].1.start as u32..tokens[2].1.end as u32;
         let (source, code) = (self.sources.len(), self.code.len());
-        self.entries.to_mut().push(Entry { outline, line, name_span, source, code });
+        self.entries.to_mut().push(Entry { outline, wants, line, name_span, source, code });
         encoding::encode(&rule, self.code.to_mut());
         let sources = self.sources.to_mut();
         sources.extend(["(rule ", &rule.name]);
-        for (text, _) in family.tokens(member).skip(3) {
+        for &(text, _) in &tokens[3..] {
             let gap = if text == ")" || sources.ends_with('(') { "" } else { " " };
             sources.extend([gap, text]);
         }
@@ -81,17 +107,34 @@ impl Tables {
     }
 }
 
+/// The index of the token after the atom or list that starts at `start`.
+fn end_of_term(tokens: &[(&str, Span)], start: usize) -> usize {
+    let mut depth = 0;
+    let is_last = |&(text, _): &(&str, Span)| {
+        depth += i32::from(text == "(") - i32::from(text == ")");
+        depth <= 0
+    };
+    tokens.iter().skip(start).position(is_last).map_or(tokens.len(), |last| start + last + 1)
+}
+
 /// Compiles a rule file. It stops at the first mistake.
 pub fn compile(text: &str) -> Result<Tables, Diagnostic> {
-    let (mut lexer, mut tables) = (Lexer::new(text), Tables::default());
-    let (mut line, mut line_counted_to) = (1, 0);
+    // A placeholder may start with `[` in a file that has no vector literals.
+    compile_forms(text, Lexer::new(text)).or_else(|error| match text.contains('[') {
+        true => compile_forms(text, Lexer::new(text).without_vectors()).map_err(|_| error),
+        false => Err(error),
+    })
+}
+
+fn compile_forms(text: &str, mut lexer: Lexer) -> Result<Tables, Diagnostic> {
+    let (mut tables, mut line, mut line_counted_to) = (Tables::default(), 1, 0);
     while let Some(tokens) = lexer.next_form()? {
         match tokens[1].text {
             "rule" => {
                 line += text[line_counted_to..tokens[0].start].matches('\n').count() as u32;
                 line_counted_to = tokens[0].start;
                 let family = Family::new(&tokens)?;
-                (0..family.members()).try_for_each(|member| tables.add(&family, member, line))?;
+                (0..family.members()).try_for_each(|member| tables.add_member(&family, member, line))?;
             }
             "version" => check_version(&tokens, tables.entries.is_empty())?,
             other => {

@@ -5,7 +5,7 @@
 //! zero, its rule does not apply. A guard holds if it is true in every lane.
 
 use super::expr::{Expr, Function, Number, Query, Safety};
-use super::syntax::{Slot, Term};
+use super::syntax::{Index, Slot, Term};
 use crate::analysis::facts::Facts;
 use crate::analysis::float_safety::hints::{self, Hints};
 use crate::ir::{Datum, Kind, Scalar, Shape};
@@ -23,6 +23,8 @@ pub trait Bindings {
     fn lane(&self, slot: Slot) -> u32;
     fn facts(&self, slot: Slot) -> Facts;
     fn variation(&self, slot: Slot) -> u8;
+    fn is_used_once(&self, slot: Slot) -> bool;
+    fn is_relaxed(&self, slot: Slot) -> bool;
     fn same(&self, a: Slot, b: Slot) -> bool;
     fn exists(&self, term: &Term) -> bool;
     fn is_safe(&self, guard: Safety) -> bool;
@@ -91,7 +93,9 @@ impl Expr {
             (Function::Sub, &[a, b]) => a - result == b && result + b == a,
             (Function::Mul, &[a, b]) => libm::fma(a, b, -result) == 0.0,
             (Function::Div, &[a, b]) => libm::fma(result, b, -a) == 0.0,
-            (Function::Sub | Function::Abs | Function::Min | Function::Max, _) => true,
+            (Function::Sub | Function::Abs | Function::Min | Function::Max | Function::Floor | Function::Ceil, _) => {
+                true
+            }
             _ => false,
         };
         is_exact.then_some(result)
@@ -115,6 +119,14 @@ impl Expr {
             Expr::Literal(number) => number,
             Expr::Constant(slot) => Number::of_lane(bindings.shape(slot).scalar, bits(slot)?),
             Expr::Lane(slot) => Number::Int(bindings.lane(slot).into()),
+            Expr::Part(slot, index) => {
+                let datum = bindings.constant(slot).filter(|datum| datum.shape.is_vector())?;
+                let lane = match index {
+                    Index::Fixed(lane) => lane,
+                    Index::Bound(slot) => bindings.lane(slot),
+                };
+                Number::of_lane(datum.shape.scalar, *datum.lanes.get(lane as usize)?)
+            }
             Expr::Query(Query::Signed, slot) => Number::Int(bindings.shape(slot).scalar.signed(bits(slot)?).into()),
             Expr::Query(query, slot) => ask(query, slot, bindings),
             Expr::Same(a, b) => Number::Bool(bindings.same(a, b)),
@@ -150,6 +162,8 @@ fn ask(query: Query, slot: Slot, bindings: &impl Bindings) -> Number {
         Query::Variation => Int(bindings.variation(slot).into()),
         Query::IsUniform => Bool(bindings.variation(slot) <= 1),
         Query::IsConstant => Bool(bindings.variation(slot) == 0),
+        Query::IsUsedOnce => Bool(bindings.is_used_once(slot)),
+        Query::IsRelaxed => Bool(bindings.is_relaxed(slot)),
         Query::Signed => unreachable!("it is read lane by lane"),
     }
 }
@@ -185,6 +199,11 @@ fn unary(function: Function, number: Number) -> Option<Number> {
         (Function::ILog2, Int(int)) => Int(int.checked_ilog2()?.into()),
         (Function::ILog2, Real(real)) if real > 0.0 && real.is_finite() => Int(libm::ilogb(real).into()),
         (Function::Ctz, Int(int)) if int != 0 => Int(int.trailing_zeros().into()),
+        (Function::Popcount, Int(int)) if int >= 0 => Int(int.count_ones().into()),
+        (Function::Floor | Function::Ceil, Int(int)) => Int(int),
+        (Function::Floor, Real(real)) => Real(libm::floor(real)),
+        (Function::Ceil, Real(real)) => Real(libm::ceil(real)),
+        (Function::Sqrt, _) => Real(libm::sqrt(number.real().filter(|&real| real >= 0.0)?)),
         _ => return None,
     })
 }

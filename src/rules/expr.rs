@@ -1,6 +1,6 @@
 //! The syntax of guards and computed constants. [`eval`](super::eval) evaluates them.
 
-use super::syntax::{Slot, Term};
+use super::syntax::{Index, Slot, Term};
 use crate::ir::{Kind, Scalar};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,8 @@ pub enum Expr {
     Constant(Slot),
     /// `$i`.
     Lane(Slot),
+    /// `(extract #c 1)`: one lane of a constant vector.
+    Part(Slot, Index),
     Query(Query, Slot),
     Call(Function, Vec<Expr>),
     /// `(same ?x ?y)`: the two are known to be one value. A hint.
@@ -35,7 +37,7 @@ pub enum Safety {
     Fast,
     /// `(accurate)`: the right side, computed from the variables' values, is within a few bits of its real value.
     Accurate,
-    /// `(finite ?x)`: no lane is infinite.
+    /// `(finite ?x)` in an inexact rule: no lane is infinite.
     Finite(Slot),
     /// `(direction ?v)`: the vector is not a point, so the translations in matrices do not apply to it.
     Direction(Slot),
@@ -118,6 +120,10 @@ named! {
         IsUniform "uniform";
         /// A hint: the variation is 0.
         IsConstant "constant";
+        /// A hint: the function uses the value in only one place.
+        IsUsedOnce "used-once";
+        /// The value has `RelaxedPrecision`. A rule may assume that such a float fits in 16 bits.
+        IsRelaxed "relaxed";
     }
 }
 
@@ -158,6 +164,12 @@ named! {
         ILog2 "ilog2";
         /// The trailing zeros of an integer other than 0.
         Ctz "ctz";
+        /// The set bits of an integer that is not negative.
+        Popcount "popcount";
+        Floor "floor";
+        Ceil "ceil";
+        /// A real, also for an integer.
+        Sqrt "sqrt";
     }
 }
 

@@ -2,15 +2,21 @@
 
 use super::compile::{Tables, compile};
 use super::diagnostic::Diagnostic;
+use super::family::Family;
+use super::lexer::Lexer;
 use super::program::Program;
 use super::syntax::Rule;
 use crate::support::error::Error;
+use crate::support::hash::HashSet;
 use crate::support::text::without_bom;
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::sync::{Arc, OnceLock};
 
 /// The size limit of a rule file.
 const MAX_BYTES: usize = 4 << 20;
+/// A file gets at most this many warnings.
+const MAX_WARNINGS: usize = 100;
 
 #[derive(Debug)]
 pub struct RuleFile {
@@ -52,6 +58,26 @@ impl RuleFile {
             let program = Program::new(&rule);
             Box::new((rule, program))
         })
+    }
+
+    /// A warning for each `(has NAME)` in a user's file whose name is not `known`, or for the first few of them.
+    pub fn unknown_features(&self, known: impl Fn() -> Vec<String>) -> Vec<String> {
+        let (mut lexer, known) = (Lexer::new(self.text.as_deref().unwrap_or_default()), LazyCell::new(known));
+        let (mut seen, mut warnings) = (HashSet::default(), Vec::new());
+        while let Ok(Some(tokens)) = lexer.next_form() {
+            let Ok(family) = Family::new(&tokens) else { continue };
+            for name in (0..family.members()).flat_map(|member| family.features(member)) {
+                if warnings.len() < MAX_WARNINGS && seen.insert(name.start) && !known.iter().any(|it| it == name.text) {
+                    let warning =
+                        Diagnostic::new(name.span(), format!("no known target has the feature `{}`", name.text));
+                    let help = "correct the name, or add it to the `features` of your target file";
+                    warnings.push(
+                        self.error(warning.suggest(name.text, known.iter().map(String::as_str), help)).to_string(),
+                    );
+                }
+            }
+        }
+        warnings
     }
 
     /// The error for a mistake in this file, which must be a user's.

@@ -1,4 +1,6 @@
 //! Splits the text of a rule file into the tokens of each top-level form.
+//!
+//! A vector literal is short for a `construct`, so `[1, 2]` gives the tokens of `(construct 1 2)`.
 
 use super::diagnostic::{Diagnostic, Span};
 
@@ -11,11 +13,12 @@ const MAX_TOKENS: usize = 2048;
 pub struct Token<'a> {
     pub text: &'a str,
     pub start: usize,
+    end: usize,
 }
 
 impl Token<'_> {
     pub fn span(&self) -> Span {
-        self.start..self.start + self.text.len()
+        self.start..self.end
     }
 }
 
@@ -23,53 +26,75 @@ impl Token<'_> {
 pub struct Lexer<'a> {
     text: &'a str,
     at: usize,
+    has_vectors: bool,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Lexer<'a> {
-        Lexer { text, at: 0 }
+        Lexer { text, at: 0, has_vectors: true }
     }
 
-    fn token(&mut self) -> Option<Token<'a>> {
+    /// Makes `[` an ordinary letter.
+    pub fn without_vectors(self) -> Lexer<'a> {
+        Lexer { has_vectors: false, ..self }
+    }
+
+    /// Inside a vector literal, `]` is a token and a comma is a space.
+    fn token(&mut self, in_vector: bool) -> Option<Token<'a>> {
         let bytes = self.text.as_bytes();
+        let is_space = |byte: u8| byte <= b' ' || in_vector && byte == b',';
         let start = loop {
             match *bytes.get(self.at)? {
                 b';' => self.at += self.text[self.at..].find(['\n', '\r']).unwrap_or(bytes.len() - self.at),
-                byte if byte <= b' ' => self.at += 1,
+                byte if is_space(byte) => self.at += 1,
                 _ => break self.at,
             }
         };
-        let ends = |byte: &u8| *byte <= b' ' || matches!(byte, b'(' | b')' | b';');
-        self.at += bytes[start..].iter().position(ends).unwrap_or(bytes.len() - start).max(1);
-        Some(Token { text: &self.text[start..self.at], start })
+        let ends = |&byte: &u8| is_space(byte) || matches!(byte, b'(' | b')' | b';') || in_vector && byte == b']';
+        self.at += match bytes[start] {
+            b'[' if self.has_vectors => 1,
+            _ => bytes[start..].iter().position(ends).unwrap_or(bytes.len() - start).max(1),
+        };
+        Some(Token { text: &self.text[start..self.at], start, end: self.at })
     }
 
     /// The tokens of the next form, whose parentheses balance. `None` at the end of the text.
     pub fn next_form(&mut self) -> Result<Option<Vec<Token<'a>>>, Diagnostic> {
-        let (mut tokens, mut depth) = (Vec::<Token>::new(), 0);
-        while let Some(token) = self.token() {
-            match token.text {
-                "(" if depth == MAX_NESTING => {
-                    return Err(Diagnostic::new(token.span(), format!("a rule may nest only {MAX_NESTING} deep")));
-                }
-                "(" => depth += 1,
-                ")" if depth == 0 => {
-                    return Err(Diagnostic::new(token.span(), "this `)` closes nothing").help("remove it"));
-                }
-                ")" => depth -= 1,
-                text if depth == 0 => {
+        let (mut tokens, mut open) = (Vec::<Token>::new(), Vec::<Token>::new());
+        while let Some(mut token) = self.token(open.iter().any(|token| token.text == "[")) {
+            let innermost = open.last().copied();
+            match (token.text, innermost.map(|token| token.text)) {
+                (")", None) => return Err(Diagnostic::new(token.span(), "this `)` closes nothing").help("remove it")),
+                (text, None) if text != "(" => {
                     let error = Diagnostic::new(token.span(), format!("expected `(rule …)`, found `{text}`"));
                     return Err(error.help("a comment starts with `;`"));
                 }
+                ("(" | "[", _) if open.len() == MAX_NESTING => {
+                    return Err(Diagnostic::new(token.span(), format!("a rule may nest only {MAX_NESTING} deep")));
+                }
+                ("(", _) => open.push(token),
+                ("[", _) if self.has_vectors => {
+                    open.push(token);
+                    tokens.push(Token { text: "(", ..token });
+                    token.text = "construct";
+                }
+                (")", Some("(")) | ("]", Some("[")) => {
+                    open.pop();
+                    token.text = ")";
+                }
+                (")", _) => {
+                    let error = Diagnostic::new(innermost.unwrap_or(token).span(), "this `[` is never closed");
+                    return Err(error.help("add a `]` after the vector's lanes"));
+                }
                 // The next rule has begun, so the one before it lacks a `)`.
-                "rule" if depth > 1 && tokens[tokens.len() - 1].text == "(" => break,
+                ("rule", _) if open.len() > 1 && tokens[tokens.len() - 1].text == "(" => break,
                 _ => {}
             }
-            if tokens.len() == MAX_TOKENS {
+            if tokens.len() >= MAX_TOKENS {
                 return Err(Diagnostic::new(tokens[0].span(), format!("a rule may have only {MAX_TOKENS} tokens")));
             }
             tokens.push(token);
-            if depth == 0 {
+            if open.is_empty() {
                 return Ok(Some(tokens));
             }
         }

@@ -25,6 +25,7 @@ mod outline;
 mod parse;
 pub mod plan;
 pub mod program;
+pub mod requirement;
 pub mod rewrite;
 pub mod safety;
 mod set;
@@ -36,6 +37,6 @@ pub mod typing;
 
 pub use diagnostic::nearest;
 pub use file::RuleFile;
-pub use outline::OpSet;
+pub use outline::{OpSet, Wants};
 pub use set::{RuleId, RuleSet};
 pub use syntax::Rule;

@@ -1,5 +1,6 @@
 //! A summary of a rule's left side, with which the matcher rejects most rules without decoding them.
 
+use super::expr::{Expr, Query};
 use super::syntax::{Pattern, Rule};
 use crate::ir::Op;
 
@@ -22,6 +23,37 @@ impl OpSet {
 
 impl std::ops::BitOrAssign for OpSet {
     fn bitor_assign(&mut self, other: OpSet) {
+        self.0 |= other.0;
+    }
+}
+
+/// What rules need the e-graph to show them, beyond the arithmetic. Each takes extra work, so it is done on demand.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wants(pub(super) u8);
+
+impl Wants {
+    /// How often each value is used.
+    pub const USES: Wants = Wants(1);
+
+    pub fn of(rule: &Rule) -> Wants {
+        let mut wants = Wants::default();
+        if let Some(guard) = &rule.guard {
+            guard.walk(&mut |expr| {
+                if let Expr::Query(Query::IsUsedOnce, _) = expr {
+                    wants |= Wants::USES;
+                }
+            });
+        }
+        wants
+    }
+
+    pub fn includes(self, other: Wants) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl std::ops::BitOrAssign for Wants {
+    fn bitor_assign(&mut self, other: Wants) {
         self.0 |= other.0;
     }
 }

@@ -2,6 +2,7 @@
 
 use super::diagnostic::Diagnostic;
 use super::expr::{Expr, Function, Number, Query, Safety};
+use super::requirement::Requirement;
 use super::sexp::Sexp;
 use super::syntax::{Claim, Index, MAX_SLOTS, Pattern, Rule, Slot, Sort, Term, TypeSpec};
 use super::typing;
@@ -12,13 +13,25 @@ const USAGE: &str = "a rule is `(rule NAME LEFT => RIGHT)`, and its options foll
 const OPTIONS: [&str; 8] = [":if", ":needs", ":fast", ":target", ":simplifies", ":refines", ":lowers", ":for"];
 const FREEDOMS: [&str; 7] = ["nnan", "ninf", "nsz", "recip", "contract", "reassoc", "approx"];
 
+/// The greater-than comparisons, and the op that each is with its operands swapped.
+pub const MIRRORED: [(&str, Op); 8] = [
+    ("ugt", Op::ULt),
+    ("uge", Op::ULe),
+    ("sgt", Op::SLt),
+    ("sge", Op::SLe),
+    ("fgt", Op::FLt),
+    ("fge", Op::FLe),
+    ("fugt", Op::FULt),
+    ("fuge", Op::FULe),
+];
+
 /// Parses a `(rule …)` whose `:for` has been expanded, and gives it this name.
 pub fn rule(sexp: &Sexp, name: String) -> Result<Rule, Diagnostic> {
     let Some(("rule", [_, left, arrow, right, options @ ..])) = sexp.call() else {
         return Err(sexp.error("this rule is not complete").help(USAGE));
     };
     if arrow.atom() != Some("=>") {
-        return Err(arrow.error("expected `=>`").help(USAGE));
+        return Err(arrow.error("expected `=>` or `<=>`").help(USAGE));
     }
     let mut parser = Parser { variables: Vec::new(), named: Vec::new() };
     let pattern = parser.pattern(left)?;
@@ -32,7 +45,7 @@ pub fn rule(sexp: &Sexp, name: String) -> Result<Rule, Diagnostic> {
         variables: Vec::new(),
         guard: None,
         needs: Freedoms::empty(),
-        target: Vec::new(),
+        target: Requirement::All(Vec::new()),
         claim: Claim::Equals,
         simplifies: false,
         is_fast: false,
@@ -61,7 +74,7 @@ struct Parser {
 
 impl Parser {
     fn options(&self, options: &[Sexp], rule: &mut Rule) -> Result<(), Diagnostic> {
-        let mut sexps = options.iter();
+        let (mut sexps, mut requirements) = (options.iter(), Vec::new());
         while let Some(option) = sexps.next() {
             let name = option.atom().unwrap_or_default();
             let mut value = || sexps.next().ok_or_else(|| option.error(format!("`{name}` needs a value after it")));
@@ -71,7 +84,7 @@ impl Parser {
                 }
                 ":if" => rule.guard = Some(self.expr(value()?)?),
                 ":needs" => rule.needs |= freedoms(value()?)?,
-                ":target" => features(value()?, true, &mut rule.target)?,
+                ":target" => requirements.push(Requirement::parse(value()?, true)?),
                 ":fast" => rule.is_fast = true,
                 ":simplifies" => rule.simplifies = true,
                 ":refines" => rule.claim = Claim::Refines,
@@ -82,12 +95,17 @@ impl Parser {
                 }
             }
         }
+        rule.target = Requirement::All(requirements);
+        if !rule.needs.intersects(Freedoms::REARRANGE) {
+            rule.guard.iter_mut().for_each(demand_proof_of_finite);
+        }
         Ok(())
     }
 
+    /// A `_` becomes a new variable of the first of `sorts`.
     fn bind(&mut self, sexp: &Sexp, sorts: &[Sort]) -> Result<Slot, Diagnostic> {
-        let (name, sort) = variable(sexp, sorts)?;
-        if let Some(slot) = self.variables.iter().position(|(known, _)| known == name) {
+        let (name, sort) = if sexp.atom() == Some("_") { ("_", sorts[0]) } else { variable(sexp, sorts)? };
+        if let Some(slot) = self.variables.iter().position(|(known, _)| known == name && name != "_") {
             return Ok(slot);
         }
         if self.variables.len() == MAX_SLOTS {
@@ -98,6 +116,11 @@ impl Parser {
     }
 
     fn bound(&self, sexp: &Sexp, sorts: &[Sort]) -> Result<Slot, Diagnostic> {
+        if sexp.atom() == Some("_") {
+            return Err(sexp
+                .error("`_` binds nothing, so only the left side can use it")
+                .help("give the value a name"));
+        }
         let (name, _) = variable(sexp, sorts)?;
         let names = || self.variables.iter().map(|(known, _)| known.as_str());
         names().position(|known| known == name).ok_or_else(|| {
@@ -124,7 +147,7 @@ impl Parser {
             }
             _ => {
                 let (op, args, index) = operands(sexp, head, args, &[])?;
-                let args = args.iter().map(|arg| self.pattern(arg)).collect::<Result<_, _>>()?;
+                let args = args.into_iter().map(|arg| self.pattern(arg)).collect::<Result<_, _>>()?;
                 Ok(Pattern::Op(op, part(index, |sexp| self.bind(sexp, &[Sort::Lane]))?, args))
             }
         }
@@ -158,7 +181,7 @@ impl Parser {
             }
             Some((head, args)) if Op::named(head).is_some() || !is_function(head) => {
                 let (op, args, index) = operands(sexp, head, args, Function::NAMES)?;
-                let args = args.iter().map(|arg| self.term(arg)).collect::<Result<_, _>>()?;
+                let args = args.into_iter().map(|arg| self.term(arg)).collect::<Result<_, _>>()?;
                 Ok(Term::Op(op, part(index, |sexp| self.bound(sexp, &[Sort::Lane]))?, args))
             }
             _ => Ok(Term::Constant(self.expr(sexp)?)),
@@ -197,15 +220,42 @@ impl Parser {
             ("finite", _) => safety(Safety::Finite),
             ("direction", _) => safety(Safety::Direction),
             ("projection", _) => safety(Safety::Projection),
+            ("extract", _) => {
+                count(sexp, args, 2..=2)?;
+                let index = part(Some(&args[1]), |sexp| self.bound(sexp, &[Sort::Lane]))?;
+                Ok(Expr::Part(self.bound(&args[0], &[Sort::Constant])?, index))
+            }
+            ("construct", _) => Err(sexp
+                .error("a guard or computed constant has no vectors")
+                .help("use one lane at a time, as in `(extract #c 0)`")),
             ("same", _) => count(sexp, args, 2..=2).and_then(|()| Ok(Expr::Same(value(&args[0])?, value(&args[1])?))),
             ("exists", _) => count(sexp, args, 1..=1).and_then(|()| Ok(Expr::Exists(Box::new(self.term(&args[0])?)))),
             _ => {
-                let known =
-                    Function::NAMES.iter().chain(Query::NAMES).chain(&Safety::NAMES).copied().chain(["same", "exists"]);
+                let known = Function::NAMES
+                    .iter()
+                    .chain(Query::NAMES)
+                    .chain(&Safety::NAMES)
+                    .copied()
+                    .chain(["same", "exists", "extract"]);
                 let error = Diagnostic::new(sexp.head_span(), format!("unknown guard or function `{head}`"));
                 Err(error.suggest(head, known, "docs/rules.md lists the guards and functions"))
             }
         }
+    }
+}
+
+/// An exact rule must hold on every input, and not only on ordinary ones. So there `(finite ?x)` is a fact, which the
+/// bounds of `?x` must show.
+fn demand_proof_of_finite(guard: &mut Expr) {
+    match *guard {
+        Expr::Safety(Safety::Finite(slot)) => {
+            let (ask, real) = (|query| Expr::Query(query, slot), |real| Expr::Literal(Number::Real(real)));
+            let above = Expr::Call(Function::Gt, vec![ask(Query::Lo), real(f64::NEG_INFINITY)]);
+            let below = Expr::Call(Function::Lt, vec![ask(Query::Hi), real(f64::INFINITY)]);
+            *guard = Expr::Call(Function::And, vec![ask(Query::IsNumber), above, below]);
+        }
+        Expr::Call(_, ref mut args) => args.iter_mut().for_each(demand_proof_of_finite),
+        _ => {}
     }
 }
 
@@ -251,8 +301,11 @@ fn literal(sexp: &Sexp) -> Option<Number> {
 }
 
 fn shape(sexp: &Sexp) -> Result<crate::ir::Shape, Diagnostic> {
-    let found = typing::shapes().find(|shape| sexp.atom() == Some(&shape.to_string()));
-    found.ok_or_else(|| sexp.error("expected a type").help("write `bool`, `i8` to `i64`, `f16` to `f64`, or `f32x3`"))
+    // Integer types have no sign in rules, so `u32` and `i32` are the same type.
+    let name = sexp.atom().unwrap_or_default();
+    let name = name.strip_prefix('u').map_or(name.to_owned(), |rest| format!("i{rest}"));
+    let help = "write `bool`, `i8` to `i64`, `u8` to `u64`, `f16` to `f64`, or a vector such as `f32x3`";
+    typing::shapes().find(|shape| name == shape.to_string()).ok_or_else(|| sexp.error("expected a type").help(help))
 }
 
 fn count(sexp: &Sexp, args: &[Sexp], arity: RangeInclusive<usize>) -> Result<(), Diagnostic> {
@@ -275,18 +328,22 @@ fn operands<'a, 't>(
     name: &str,
     args: &'a [Sexp<'t>],
     others: &[&str],
-) -> Result<(Op, &'a [Sexp<'t>], Option<&'a Sexp<'t>>), Diagnostic> {
+) -> Result<(Op, Vec<&'a Sexp<'t>>, Option<&'a Sexp<'t>>), Diagnostic> {
+    if let Some(&(_, op)) = MIRRORED.iter().find(|&&(mirrored, _)| mirrored == name) {
+        return count(sexp, args, 2..=2).map(|()| (op, args.iter().rev().collect(), None));
+    }
     let op = Op::named(name).filter(|op| op.is_numeric()).ok_or_else(|| {
-        let known = Op::ALL.iter().filter(|op| op.is_numeric()).map(|op| op.name()).chain(others.iter().copied());
+        let known = Op::ALL.iter().filter(|op| op.is_numeric()).map(|op| op.name());
+        let known = known.chain(MIRRORED.map(|(name, _)| name)).chain(others.iter().copied());
         let error = Diagnostic::new(sexp.head_span(), format!("unknown op `{name}`"));
         error.suggest(name, known, "rules take the ops on numbers, named as in the text IR")
     })?;
     if op == Op::Extract {
         count(sexp, args, 2..=2)?;
-        return Ok((op, &args[..1], Some(&args[1])));
+        return Ok((op, vec![&args[0]], Some(&args[1])));
     }
     count(sexp, args, op.signature().arity().map_or(2..=4, |arity| arity..=arity))?;
-    Ok((op, args, None))
+    Ok((op, args.iter().collect(), None))
 }
 
 fn part(index: Option<&Sexp>, slot: impl FnOnce(&Sexp) -> Result<Slot, Diagnostic>) -> Result<Index, Diagnostic> {
@@ -307,19 +364,4 @@ fn freedoms(sexp: &Sexp) -> Result<Freedoms, Diagnostic> {
             .ok_or_else(|| sexp.error(format!("unknown freedom `{name}`")).suggest(name, FREEDOMS, &all()))
     };
     names.iter().map(freedom).collect()
-}
-
-fn features(sexp: &Sexp, wanted: bool, into: &mut Vec<(String, bool)>) -> Result<(), Diagnostic> {
-    match sexp.call() {
-        Some(("has", [name])) if name.atom().is_some() => {
-            into.extend(name.atom().map(|name| (name.to_owned(), wanted)))
-        }
-        Some(("not", [inner])) => features(inner, !wanted, into)?,
-        Some(("and", all)) if wanted => all.iter().try_for_each(|each| features(each, true, into))?,
-        _ => {
-            let help = "write `(has NAME)`, `(not (has NAME))`, or several of those in `(and …)`";
-            return Err(sexp.error("expected a feature of the target").help(help));
-        }
-    }
-    Ok(())
 }

@@ -48,12 +48,14 @@ impl<'a> Planner<'a, '_> {
         self.own(term).or_else(|| match term {
             Term::Constant(expr) => {
                 let mut first = None;
-                expr.walk(&mut |part| {
-                    if let &Expr::Constant(slot) | &Expr::Query(Query::Signed, slot) = part {
-                        first.get_or_insert(slot);
+                expr.walk(&mut |part| match *part {
+                    Expr::Constant(slot) | Expr::Query(Query::Signed, slot) => {
+                        first = first.or(Some((self.shapes)(slot)))
                     }
+                    Expr::Part(slot, _) => first = first.or(Some((self.shapes)(slot).scalar.into())),
+                    _ => {}
                 });
-                first.map(self.shapes)
+                first
             }
             Term::Typed(TypeSpec::Named(named), inner) => Some(self.hint(inner).unwrap_or(*named).of(named.scalar)),
             Term::Op(op, _, args) => self.result(*op, args, &|arg| self.hint(arg)),

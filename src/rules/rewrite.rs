@@ -218,7 +218,7 @@ impl<'s, 'a> MatchBindings<'s, 'a> {
     }
 }
 
-/// The hints answer as if nothing were shared and every value that is not a constant varied.
+/// The hints answer as if no term existed yet, every value had other users, and all but constants varied.
 impl Bindings for MatchBindings<'_, '_> {
     fn shape(&self, slot: Slot) -> Shape {
         self.site.shape(self.slots[slot])
@@ -242,6 +242,14 @@ impl Bindings for MatchBindings<'_, '_> {
 
     fn variation(&self, slot: Slot) -> u8 {
         if self.constant(slot).is_some() { 0 } else { 2 }
+    }
+
+    fn is_used_once(&self, _: Slot) -> bool {
+        false
+    }
+
+    fn is_relaxed(&self, slot: Slot) -> bool {
+        self.site.definition(self.slots[slot]).is_some_and(|data| data.flags.relaxed)
     }
 
     fn same(&self, a: Slot, b: Slot) -> bool {

@@ -1,10 +1,10 @@
 //! The rules that one optimizer uses.
 
 use super::built_in;
-use super::compile::Entry;
+use super::compile::{Entry, REVERSE};
 use super::diagnostic::Diagnostic;
 use super::file::RuleFile;
-use super::outline::Outline;
+use super::outline::{Outline, Wants};
 use super::program::Program;
 use super::syntax::Rule;
 use crate::ir::Op;
@@ -29,6 +29,7 @@ pub struct RuleSet {
     /// For each rule, the index of its file and its index in that file.
     locations: Vec<(u32, u32)>,
     by_root: Vec<Vec<(RuleId, Outline)>>,
+    pub wants: Wants,
 }
 
 impl RuleSet {
@@ -38,17 +39,24 @@ impl RuleSet {
         files.iter().flat_map(|file| &*file.tables.entries).for_each(|entry| counts[entry.outline.root as usize] += 1);
         let mut locations = Vec::with_capacity(counts.iter().sum());
         let mut by_root: Vec<_> = counts.into_iter().map(Vec::with_capacity).collect();
+        let mut wants = Wants::default();
         for (file_index, file) in (0..).zip(&files) {
             for (index, entry) in (0..).zip(&*file.tables.entries) {
                 by_root[entry.outline.root as usize].push((RuleId(locations.len() as u32), entry.outline));
                 locations.push((file_index, index));
+                wants |= entry.wants;
             }
         }
-        RuleSet { files, locations, by_root }
+        RuleSet { files, locations, by_root, wants }
     }
 
     pub fn ids(&self) -> impl ExactSizeIterator<Item = RuleId> + use<> {
         (0..self.locations.len() as u32).map(RuleId)
+    }
+
+    /// The files that are not built in.
+    pub fn own_files(&self) -> impl Iterator<Item = &RuleFile> {
+        self.files.iter().map(|file| &**file).filter(|file| !file.is_built_in())
     }
 
     pub fn file(&self, id: RuleId) -> &RuleFile {
@@ -93,9 +101,16 @@ impl RuleSet {
     pub fn disable(&mut self, name: &str) -> bool {
         let mut names = built_in::retired().find(|&(old, _)| old == name).map_or(Vec::new(), |(_, new)| new);
         names.push(name);
-        let named: HashSet<RuleId> = self.ids().filter(|&id| names.contains(&self.name(id))).collect();
+        let named: HashSet<RuleId> =
+            self.ids().filter(|&id| names.contains(&self.name(id)) || self.reverses(id, name)).collect();
         self.remove(&named);
         !named.is_empty() || built_in::is_known(name)
+    }
+
+    /// Whether this is the second rule that `<=>` made from the one called `name`.
+    fn reverses(&self, id: RuleId, name: &str) -> bool {
+        let is_twin = |before: u32| self.entry(RuleId(before)).name_span == self.entry(id).name_span;
+        self.name(id).strip_suffix(REVERSE) == Some(name) && id.0.checked_sub(1).is_some_and(is_twin)
     }
 
     fn remove(&mut self, ids: &HashSet<RuleId>) {

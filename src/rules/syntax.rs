@@ -1,6 +1,7 @@
 //! The syntax tree of a rule.
 
 use super::expr::{Expr, Number};
+use super::requirement::Requirement;
 use crate::ir::{Freedoms, Op, Shape};
 use serde::{Deserialize, Serialize};
 
@@ -75,14 +76,13 @@ pub enum Claim {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
     pub name: String,
-    /// The name of each variable, with its `?`, `#` or `$`.
+    /// The name of each variable, with its `?`, `#` or `$`. Each `_` is a variable of its own.
     pub variables: Vec<(String, Sort)>,
     pub left: Pattern,
     pub right: Term,
     pub guard: Option<Expr>,
     pub needs: Freedoms,
-    /// Each feature, and whether the target must have it or lack it.
-    pub target: Vec<(String, bool)>,
+    pub target: Requirement,
     pub claim: Claim,
     /// The right side is never more expensive, so it replaces the left instead of being an alternative to it.
     pub simplifies: bool,

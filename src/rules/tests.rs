@@ -63,12 +63,18 @@ fn mistakes_are_shown_with_their_place_and_a_suggestion() {
         ("(rule a (fadd ?x ?y) => (iadd ?x ?y))", "cannot have the type", "`1.0`"),
         ("(rule a (iadd ?x #c) => ?x :if (+ #c 1))", "not true or false", "compare"),
         ("(rule a (iadd ?x) => ?x)", "takes 2 operands, not 1", "give it"),
-        ("(rule a (iadd ?x 0) -> ?x)", "expected `=>`", "LEFT => RIGHT"),
+        ("(rule a (iadd ?x 0) -> ?x)", "expected `=>` or `<=>`", "LEFT => RIGHT"),
         ("(rule a ?x => ?x)", "must be an op", "for instance"),
         ("(rule a (OP ?x ?x) => ?x :for (OP and or))", "already a rule called `a`", "my.rules:2"),
         ("(rule a (iadd ?x 0 :for (A b)) => ?x)", "placeholder", "comes last"),
         ("(version 2)", "format 2", "newer"),
         ("(rule a (iadd ?x \"0\") => ?x)", "unexpected character", "without quotes"),
+        ("(rule a (iadd ?x _) => _)", "`_` binds nothing", "a name"),
+        ("(rule a (iadd ?x [1 2) => ?x)", "`[` is never closed", "add a `]`"),
+        ("(rule a (iadd ?x 0) <=> ?x)", "must be an op", "two rules"),
+        ("(rule a (ineg ?x) <=> (isub 0 ?x) :refines)", "one direction", "write `=>`"),
+        ("(rule a (iadd ?x #c) => ?x :if (= #c [0 0]))", "no vectors", "(extract #c 0)"),
+        ("(rule a (iadd ?x 0) => ?x :target (or))", "expected a feature", "`or`"),
         ("(rule)", "name", "add-zero"),
         ("()", "expected `rule`", "(rule …)"),
     ] {
@@ -96,6 +102,74 @@ fn a_family_has_one_rule_for_each_value() {
         rules.starting_with(Op::SMin)[0].1,
         Outline { root: Op::SMin, operands, below: OpSet::CONSTANT, depth: 2 }
     );
+}
+
+fn sources(text: &str) -> Vec<String> {
+    let rules = compiled(text);
+    rules.ids().map(|id| rules.source(id).to_owned()).collect()
+}
+
+#[test]
+fn several_fors_give_every_combination() {
+    let text = "(rule A-B (A (B ?x) (B ?y)) => (C ?x ?y) :for (A ieq ine) (C ieq ine) :for (B ineg not bitrev))";
+    let rules = compiled(text);
+    let names: Vec<&str> = rules.ids().map(|id| rules.name(id)).collect();
+    assert_eq!(names, ["ieq-ineg", "ieq-not", "ieq-bitrev", "ine-ineg", "ine-not", "ine-bitrev"]);
+    assert_eq!(sources(text)[4], "(rule ine-not (ine (not ?x) (not ?y)) => (ine ?x ?y))");
+    let huge = format!("(rule a (iadd ?x 0) => ?x {})", ":for (A 1 2 3 4) ".repeat(40));
+    assert!(error_of(&huge).contains("only 2048 rules"));
+}
+
+#[test]
+fn a_two_way_rule_is_two_rules_with_one_switch() {
+    let text = "(rule minus (ineg ?x) <=> (isub 0 ?x) :if (= (bits ?x) 32))";
+    let forward = "(rule minus (ineg ?x) => (isub 0 ?x) :if (= (bits ?x) 32))";
+    assert_eq!(sources(text), [forward, "(rule minus-reverse (isub 0 ?x) => (ineg ?x) :if (= (bits ?x) 32))"]);
+    let mut rules = compiled(text);
+    assert!(rules.disable("minus"));
+    assert!(rules.starting_with(Op::INeg).is_empty() && rules.starting_with(Op::ISub).is_empty());
+}
+
+#[test]
+fn other_spellings_mean_the_same() {
+    for (short, long) in [
+        ("(iadd ?x [1, 2]) => [3 0]", "(iadd ?x (construct 1 2)) => (construct 3 0)"),
+        ("(iadd (as u16x2 ?x) ?y) => (as u16 ?x)", "(iadd (as i16x2 ?x) ?y) => (as i16 ?x)"),
+        ("(and (ugt ?x ?y) (uge ?x 1)) => (sgt ?x 2)", "(and (ult ?y ?x) (ule 1 ?x)) => (slt 2 ?x)"),
+        ("(and (fgt ?x ?y) (fuge ?x 1.0)) => (fge ?x 2.0)", "(and (flt ?y ?x) (fule 1.0 ?x)) => (fle 2.0 ?x)"),
+    ] {
+        let [short, long] = [short, long].map(|sides| {
+            let rules = compiled(&format!("(rule a {sides})"));
+            rules.ids().map(|id| rules.rule(id).clone()).collect::<Vec<_>>()
+        });
+        assert_eq!(short, long);
+    }
+}
+
+#[test]
+fn brackets_in_names_and_placeholders_stay_letters() {
+    assert_eq!(sources("(rule a (iadd ?x[0] 0) => ?x[0])"), ["(rule a (iadd ?x[0] 0) => ?x[0])"]);
+    assert_eq!(sources("(rule a ([OP] ?x 0) => ?x :for ([OP] iadd))"), ["(rule a (iadd ?x 0) => ?x)"]);
+}
+
+#[test]
+fn requirements_combine() {
+    let rules = compiled("(rule a (iadd ?x 0) => ?x :target (or (has a) (not (or (has b) (has c)))) :target (has d))");
+    let target = &rules.rule(rules.ids().next().unwrap()).target;
+    assert_eq!(target.to_string(), "(with `a` or (without `b` and without `c`)) and with `d`");
+    let met = ["d", "abd", "bd", "a"].map(|features| target.holds(&|name| features.contains(name)));
+    assert_eq!(met, [true, true, false, false]);
+}
+
+#[test]
+fn each_unknown_feature_gets_one_warning_at_its_place() {
+    let text =
+        "(rule a-N (iadd ?x N) => ?x\n  :target (or (has F) (not (has premable))) :for (F mad mud) :for (N 0 1))";
+    let known = || vec!["mad".to_owned(), "preamble".to_owned()];
+    let warnings = RuleFile::checked("my.rules", text).unwrap().unknown_features(known);
+    assert_eq!(warnings.len(), 2, "{warnings:?}");
+    assert!(warnings[0].starts_with("my.rules:2:33: ") && warnings[0].ends_with("did you mean `preamble`?"));
+    assert!(warnings[1].starts_with("my.rules:2:57: ") && warnings[1].ends_with("did you mean `mad`?"));
 }
 
 #[test]

@@ -176,7 +176,11 @@ fn kind(expr: &Expr, shapes: &dyn Fn(usize) -> Shape) -> Option<Kind> {
         }
         Expr::Literal(Number::Real(_)) => Kind::Float,
         Expr::Constant(slot) => shapes(slot).scalar.kind,
-        Expr::Query(IsBool | IsInt | IsFloat | IsUniform | IsConstant, _) => Kind::Bool,
+        Expr::Part(slot, index) => {
+            let (shape, least) = (shapes(slot), if let Index::Fixed(lane) = index { lane } else { 0 });
+            (shape.is_vector() && least < shape.rows.into()).then_some(shape.scalar.kind)?
+        }
+        Expr::Query(IsBool | IsInt | IsFloat | IsUniform | IsConstant | IsUsedOnce | IsRelaxed, _) => Kind::Bool,
         Expr::Query(IsWhole | IsNumber | IsRisky | IsModerate, slot) => {
             shapes(slot).scalar.is_float().then_some(Kind::Bool)?
         }
@@ -195,7 +199,8 @@ fn kind(expr: &Expr, shapes: &dyn Fn(usize) -> Shape) -> Option<Kind> {
                 Eq | Ne => (truths || numbers).then_some(Kind::Bool)?,
                 If => (truths || numbers).then_some(widest)?,
                 Lt | Le | Gt | Ge | IsPow2 => numbers.then_some(Kind::Bool)?,
-                Add | Sub | Mul | Div | Rem | Abs | Min | Max => numbers.then_some(widest)?,
+                Add | Sub | Mul | Div | Rem | Abs | Min | Max | Floor | Ceil => numbers.then_some(widest)?,
+                Sqrt => numbers.then_some(Kind::Float)?,
                 ILog2 => numbers.then_some(Kind::Int)?,
                 _ => (numbers && widest == Kind::Int).then_some(Kind::Int)?,
             }

@@ -7,7 +7,7 @@ use crate::ir::literal::print_scalar;
 use crate::ir::{Datum, Kind, Scalar, Shape};
 use crate::rules::eval::Bindings;
 use crate::rules::expr::{Expr, Number, Query, Safety};
-use crate::rules::syntax::{Slot, Sort, Term};
+use crate::rules::syntax::{Index, Slot, Sort, Term};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {
@@ -27,6 +27,14 @@ impl Case {
         let shape = |slot| if instance.sort(slot) == Sort::Lane { Scalar::I32.into() } else { instance.shapes[slot] };
         let values = (0..count).map(|slot| Datum::splat(shape(slot), 0)).collect();
         Case { values, widenings: vec![None; count], variations: vec![0; count], hints: 0 }
+    }
+
+    /// The lane or column that an index stands for.
+    pub fn part(&self, index: Index) -> u32 {
+        match index {
+            Index::Fixed(part) => part,
+            Index::Bound(slot) => self.values[slot].lanes[0] as u32,
+        }
     }
 }
 
@@ -102,6 +110,17 @@ impl Bindings for Match<'_> {
 
     fn variation(&self, slot: Slot) -> u8 {
         self.case.variations[slot]
+    }
+
+    fn is_used_once(&self, slot: Slot) -> bool {
+        self.hint(|hint| *hint == Expr::Query(Query::IsUsedOnce, slot))
+    }
+
+    fn is_relaxed(&self, slot: Slot) -> bool {
+        let (scalar, half) = (self.shape(slot).scalar, Scalar::float(16));
+        let fits = |value: &Datum| value.floats().all(|lane| lane.is_nan() || half.decode(half.encode(lane)) == lane);
+        self.hint(|hint| *hint == Expr::Query(Query::IsRelaxed, slot))
+            && (!scalar.is_float() || scalar.bits == 32 && self.value(slot).is_some_and(fits))
     }
 
     fn same(&self, a: Slot, b: Slot) -> bool {

@@ -113,7 +113,7 @@ fn first_instances(rule: &Rule) -> Vec<Instance<'_>> {
 /// A GPU that has every portable op, and the ops and features that the rule names. It lacks the op that it lowers.
 fn target_for(instance: &Instance) -> Target {
     let rule = instance.rule;
-    let features: Vec<&str> = rule.target.iter().filter(|(_, has)| *has).map(|(name, _)| name.as_str()).collect();
+    let features = rule.target.wanted();
     let ops = instance.ops().chain(features.iter().filter_map(|name| Op::named(name)));
     let ops: Vec<&str> = ops.filter(|op| op.is_machine()).map(Op::name).collect();
     let entry =
@@ -265,10 +265,7 @@ impl FunctionText {
 
 /// The index of an `extract`.
 fn part(op: Op, index: Index, case: &Case) -> Option<u64> {
-    (op == Op::Extract).then(|| match index {
-        Index::Fixed(part) => part.into(),
-        Index::Bound(slot) => case.values[slot].lanes[0],
-    })
+    (op == Op::Extract).then(|| case.part(index).into())
 }
 
 fn constant(Datum { shape, lanes, .. }: &Datum) -> String {

@@ -179,7 +179,10 @@ impl<'r> Instance<'r> {
         self.walk(&mut |expr| {
             if matches!(
                 expr,
-                Expr::Same(..) | Expr::Exists(_) | Expr::Safety(_) | Expr::Query(Query::IsRisky | Query::IsModerate, _)
+                Expr::Same(..)
+                    | Expr::Exists(_)
+                    | Expr::Safety(_)
+                    | Expr::Query(Query::IsRisky | Query::IsModerate | Query::IsUsedOnce | Query::IsRelaxed, _)
             ) && !hints.contains(&expr)
             {
                 hints.push(expr);
@@ -205,11 +208,19 @@ impl<'r> Instance<'r> {
 
     /// Whether each lane of the result depends on that lane of each vector and on no other.
     pub fn is_lanewise(&self) -> bool {
-        self.nodes.iter().all(|node| match node.kind {
-            NodeKind::Op(Op::Bitcast, _, ref args) => self.nodes[args[0]].shape.rows == node.shape.rows,
-            NodeKind::Op(op, ..) => op == Op::Splat || op.signature().is_lanewise(),
-            _ => true,
-        })
+        !self.reads_single_lanes()
+            && self.nodes.iter().all(|node| match node.kind {
+                NodeKind::Op(Op::Bitcast, _, ref args) => self.nodes[args[0]].shape.rows == node.shape.rows,
+                NodeKind::Op(op, ..) => op == Op::Splat || op.signature().is_lanewise(),
+                _ => true,
+            })
+    }
+
+    /// Whether the guard or a computed constant has an `(extract #c …)`.
+    pub fn reads_single_lanes(&self) -> bool {
+        let mut is_found = false;
+        self.walk(&mut |expr| is_found |= matches!(expr, Expr::Part(..)));
+        is_found
     }
 
     /// Whether the guard rejects this typing, whatever the values are.

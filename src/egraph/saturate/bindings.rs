@@ -218,6 +218,14 @@ impl Bindings for MatchBindings<'_, '_> {
         self.data(slot).variation
     }
 
+    fn is_used_once(&self, slot: Slot) -> bool {
+        self.data(slot).uses <= 1
+    }
+
+    fn is_relaxed(&self, slot: Slot) -> bool {
+        self.data(slot).is_relaxed
+    }
+
     fn same(&self, a: Slot, b: Slot) -> bool {
         self.egraph.find(self.found.class(a)) == self.egraph.find(self.found.class(b))
     }

@@ -54,10 +54,7 @@ fn total<'t>(theory: Theory, op: Op, width: u32, a: Term<'t>, b: Term<'t>) -> Te
         Op::Or => a | b,
         Op::Xor => a ^ b,
         Op::Not => !a,
-        Op::Popcount => {
-            let ones = positions().map(|at| a.slice(at, 1).resized(8, false));
-            ones.fold(a.terms.bits(0, 8), |sum, one| sum + one).resized(width, false)
-        }
+        Op::Popcount => ones(a).resized(width, false),
         Op::BitRev => positions().skip(1).fold(a.slice(0, 1), |high, at| high.above(a.slice(at, 1))),
         Op::FindLsb => lowest(a),
         Op::FindUMsb => highest(a),
@@ -131,6 +128,11 @@ pub fn max<'t>(a: Term<'t>, b: Term<'t>, signed: bool) -> Term<'t> {
 
 pub fn magnitude(a: Term) -> Term {
     a.is_negative().choose(-a, a)
+}
+
+/// How many bits are set, in 8 bits.
+pub fn ones(a: Term) -> Term {
+    (0..a.width()).fold(a.terms.bits(0, 8), |sum, at| sum + a.slice(at, 1).resized(8, false))
 }
 
 /// The place of the highest set bit, or −1.

@@ -7,7 +7,7 @@ use crate::rules::syntax::{Claim, Pattern, Sort};
 use crate::rules::{Rule, RuleSet, typing};
 use crate::support::hash::HashMap;
 use crate::target::data::{Row, Slots};
-use crate::target::{Description, UNIT};
+use crate::target::{Description, Target, UNIT};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -93,7 +93,14 @@ impl Description {
                 || self.features.iter().any(|feature| feature == name)
                 || Op::named(name).is_some_and(|op| self.row(op, 32).is_some())
         };
-        rule.target.iter().all(|(name, wanted)| has(name) == *wanted)
+        rule.target.holds(&has)
+    }
+
+    /// The names that `(has …)` can sensibly ask about: the ops, and the features of this and the built-in targets.
+    pub fn known_features(&self) -> Vec<String> {
+        let built_in = Target::names().filter_map(|name| Target::named(name).ok());
+        let listed = built_in.flat_map(|target| target.data().features.clone()).chain(self.features.clone());
+        listed.chain(Op::ALL.iter().map(|op| op.name()).chain(IMPLIED).map(str::to_owned)).collect()
     }
 
     /// Whether an op may reach linear IR. Beside those with an instruction, a `select` can be two moves, and an

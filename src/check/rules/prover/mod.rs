@@ -27,6 +27,9 @@ use number::Unsupported;
 const QUICK_STEPS: u64 = 300_000;
 /// The step limit for a strategy that may need a search.
 const SEARCH_STEPS: u64 = 6_000_000;
+/// A proof by more cases than this first tries a batch of them in one query.
+const MANY_CASES: usize = 400;
+const BATCH: usize = 64;
 
 /// Proves rules with `z3`, which it runs from the `PATH` and keeps running.
 ///
@@ -168,10 +171,18 @@ impl Prover {
             let is_other = terms.all(values.iter().map(|&value| !variable.equals(variable.like(value.into()))));
             let answer = self.ask(is_other & goal, Tactic::Circuit, SEARCH_STEPS / 4)?;
             let mut attempt = Attempt::of(answer, instance, &[]);
-            for &value in &values {
-                if matches!(attempt, Attempt::Proved) {
-                    attempt =
-                        self.attempt(instance, Theory::Exact, &[(slot, value)], Tactic::Circuit, QUICK_STEPS * 2)?;
+            for batch in values.chunks(BATCH) {
+                if values.len() > MANY_CASES
+                    && matches!(attempt, Attempt::Proved)
+                    && self.expands(instance, slot, batch)?
+                {
+                    continue;
+                }
+                for &value in batch {
+                    if matches!(attempt, Attempt::Proved) {
+                        attempt =
+                            self.attempt(instance, Theory::Exact, &[(slot, value)], Tactic::Circuit, QUICK_STEPS * 2)?;
+                    }
                 }
             }
             if matches!(attempt, Attempt::Proved | Attempt::Refuted(_)) {
@@ -179,6 +190,15 @@ impl Prover {
             }
         }
         Ok(Attempt::Open)
+    }
+
+    /// Whether both sides multiply out to the same polynomial for each of these values of a variable.
+    fn expands(&mut self, instance: &Instance, slot: Slot, values: &[u64]) -> Result<bool, Error> {
+        let terms = Terms::default();
+        let encoder = Encoder { terms: &terms, theory: Theory::Polynomial, contrary: false };
+        let failures = values.iter().map(|&value| claim::failure(instance, encoder, &[(slot, value)]));
+        let Ok(failures) = failures.collect::<Result<Vec<_>, _>>() else { return Ok(false) };
+        Ok(matches!(self.ask(terms.any(failures), Tactic::Expand, QUICK_STEPS)?, Answer::Unsat))
     }
 
     fn attempt(

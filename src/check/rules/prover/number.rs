@@ -144,6 +144,10 @@ impl<'t> Numbers<'t> {
         if let Some(truth) = self.truth(number) {
             return if function == Function::Not { self.total(Bool(!truth)) } else { self.nothing() };
         }
+        if function == Function::Sqrt {
+            let real = self.float(number, 64)?;
+            return Ok((Real(real.sqrt().term), real.like(0.0).at_most(real)));
+        }
         if let Some(int) = self.int(number) {
             let (wider, is_positive) =
                 (int.resized((int.width() + 1).min(WIDEST), true), int.like(0).signed_below(int));
@@ -154,6 +158,8 @@ impl<'t> Numbers<'t> {
                 Function::BitNot => self.total(Int(!int)),
                 Function::IsPow2 => self.total(Bool(is_positive & (int & (int - int.like(1))).is_zero())),
                 Function::ILog2 => Ok((place(integer::highest(int)), is_positive)),
+                Function::Popcount => Ok((Int(integer::ones(int).resized(9, false)), !int.is_negative())),
+                Function::Floor | Function::Ceil => self.total(Int(int)),
                 Function::Ctz => Ok((place(integer::lowest(int)), !int.is_zero())),
                 _ => self.nothing(),
             };
@@ -165,6 +171,8 @@ impl<'t> Numbers<'t> {
         match (function, self.encoder.theory) {
             (Function::Sub, _) => self.total(Real((-real).term)),
             (Function::Abs, _) => self.total(Real(real.abs().term)),
+            (Function::Floor, _) => self.total(Real(real.rounded("RTN").term)),
+            (Function::Ceil, _) => self.total(Real(real.rounded("RTP").term)),
             (Function::IsPow2, Theory::Real) => self.total(Bool(is_positive & unknown("is_power", Sort::Bool))),
             (Function::ILog2, Theory::Real) => Ok((Int(unknown("exponent", Sort::Bits(12))), is_positive)),
             (Function::IsPow2, _) => {

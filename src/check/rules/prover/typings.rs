@@ -84,14 +84,15 @@ fn amounts(instance: &Instance) -> Vec<usize> {
     amounts
 }
 
-/// Variables whose interesting values are few, with those values: amounts, and constants near a power of two.
+/// Variables whose interesting values are few, with those values: amounts, constants near a power of two, and
+/// constants with few bits set.
 pub fn splits(instance: &Instance) -> Vec<(Slot, Vec<u64>)> {
-    let mut powers = Vec::new();
+    let (mut powers, mut counted) = (Vec::new(), Vec::new());
     instance.walk(&mut |expr| {
-        if let Expr::Call(Function::IsPow2, _) = expr {
+        if let &Expr::Call(function @ (Function::IsPow2 | Function::Popcount), _) = expr {
             expr.walk(&mut |part| {
                 if let &Expr::Constant(slot) | &Expr::Query(Query::Signed, slot) = part {
-                    powers.push(slot);
+                    if function == Function::IsPow2 { &mut powers } else { &mut counted }.push(slot);
                 }
             });
         }
@@ -106,6 +107,9 @@ pub fn splits(instance: &Instance) -> Vec<(Slot, Vec<u64>)> {
             true if powers.contains(&slot) => {
                 let near = (0..scalar.bits).map(|log| 1u64 << log).flat_map(|power| [power, power - 1, power + 1]);
                 near.flat_map(|value| [value, value.wrapping_neg() & scalar.mask()]).collect()
+            }
+            true if counted.contains(&slot) => {
+                (0..scalar.bits).flat_map(|high| (0..=high).map(move |low| 1 << high | 1 << low)).chain([0]).collect()
             }
             _ => return None,
         };

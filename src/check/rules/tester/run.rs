@@ -4,7 +4,6 @@ use super::super::case::{Case, Match};
 use super::super::instance::{Instance, Node, NodeKind};
 use crate::check::random::dice::Dice;
 use crate::ir::{Datum, Freedoms, Op, Scalar, Shape};
-use crate::rules::syntax::Index;
 use crate::semantics::eval::eval;
 use smallvec::SmallVec;
 
@@ -80,13 +79,9 @@ impl Run {
                     leaf(constant)
                 }
                 NodeKind::Op(op, index, ref args) => {
-                    let part = match index {
-                        Index::Fixed(part) => part,
-                        Index::Bound(slot) => case.values[slot].lanes[0] as u32,
-                    };
                     let typed = |&arg: &usize| Some((self.values[arg].clone()?, instance.nodes[arg].shape.scalar));
                     let args: Option<SmallVec<[_; 4]>> = args.iter().map(typed).collect();
-                    args.and_then(|mut args| self.apply(op, part, node, &mut args, arithmetic))
+                    args.and_then(|mut args| self.apply(op, case.part(index), node, &mut args, arithmetic))
                 }
             };
             self.values.push(value);

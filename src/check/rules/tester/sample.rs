@@ -11,7 +11,7 @@ use crate::analysis::facts::Facts;
 use crate::check::random::dice::Dice;
 use crate::ir::{Datum, Freedoms};
 use crate::rules::expr::{Expr, Function, Number, Query};
-use crate::rules::syntax::{Slot, Sort};
+use crate::rules::syntax::{Index, Slot, Sort};
 
 pub struct Sampler<'a> {
     instance: &'a Instance<'a>,
@@ -20,8 +20,8 @@ pub struct Sampler<'a> {
     analysed: Vec<Slot>,
     /// The numbers that the rule mentions.
     literals: Vec<Number>,
-    /// Each constant that the guard compares, and the expression that it is compared with.
-    equations: Vec<(Slot, &'a Expr)>,
+    /// Each constant or lane of one that the guard compares, and the expression that it is compared with.
+    equations: Vec<(Slot, Option<Index>, &'a Expr)>,
     /// How many changes a search may try.
     patience: usize,
     last: Option<Case>,
@@ -34,8 +34,10 @@ impl<'a> Sampler<'a> {
             &Expr::Literal(number) => literals.push(number),
             Expr::Call(Function::Eq | Function::Le | Function::Ge, sides) => {
                 for (one, other) in [(&sides[0], &sides[1]), (&sides[1], &sides[0])] {
-                    if let &Expr::Constant(slot) | &Expr::Query(Query::Signed, slot) = one {
-                        equations.push((slot, other));
+                    match *one {
+                        Expr::Constant(slot) | Expr::Query(Query::Signed, slot) => equations.push((slot, None, other)),
+                        Expr::Part(slot, index) => equations.push((slot, Some(index), other)),
+                        _ => {}
                     }
                 }
             }
@@ -94,9 +96,13 @@ impl<'a> Sampler<'a> {
         failed + usize::from(is_stuck)
     }
 
-    /// Hill-climbs from `case` until the rule applies. It keeps all lanes equal, which makes that likelier.
+    /// Hill-climbs from `case` until the rule applies. It keeps all lanes equal, which makes that likelier unless the
+    /// guard tells them apart.
     fn search(&self, mut case: Case, patience: usize, floats: Floats, dice: &mut Dice) -> Option<Case> {
-        let level = |case: &mut Case| case.values.iter_mut().for_each(|it| *it = Datum::splat(it.shape, it.lanes[0]));
+        let levelled = if self.instance.reads_single_lanes() { 0 } else { case.values.len() };
+        let level = |case: &mut Case| {
+            case.values[..levelled].iter_mut().for_each(|it| *it = Datum::splat(it.shape, it.lanes[0]))
+        };
         level(&mut case);
         let mut shortfall = self.shortfall(&case);
         for _ in 0..patience {
@@ -139,11 +145,14 @@ impl<'a> Sampler<'a> {
             case.values[slot].lanes[lane] = drawn;
         }
         if !self.equations.is_empty() && dice.chance(50) {
-            let (slot, other) = dice.pick(&self.equations);
+            let (slot, index, other) = dice.pick(&self.equations);
             let run = Run::to_names(self.instance, case, &mut Arithmetic::Exact);
             let matched = Match { instance: self.instance, case, nodes: &run.values };
             if let Some(value) = other.constant(self.instance.shapes[slot], &matched) {
-                case.values[slot] = value;
+                let only = index.map(|index| case.part(index) as usize);
+                for lane in (0..value.lanes.len()).filter(|&lane| only.is_none_or(|only| only == lane)) {
+                    case.values[slot].lanes[lane] = value.lanes[lane];
+                }
             }
         }
     }

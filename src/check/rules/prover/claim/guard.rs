@@ -6,6 +6,7 @@ use crate::check::rules::case::Match;
 use crate::ir::{Scalar, Shape};
 use crate::rules::expr::{Expr, Function, Number, Query};
 use crate::rules::syntax::{self, Slot};
+use crate::semantics::smt::ieee;
 use crate::semantics::smt::ops::{Theory, Value};
 use crate::semantics::smt::term::{Sort, Term};
 
@@ -84,10 +85,21 @@ impl<'t> Encoding<'t, '_> {
                 let [low, high] = self.index(slot);
                 Symbolic::Int(as_bits(high)?.above(as_bits(low)?).resized(3, false))
             }
-            Expr::Same(a, b) => Symbolic::Bool(hint() & is_same(self.value(a), self.value(b))),
-            Expr::Exists(_) | Expr::Safety(_) | Expr::Query(Query::IsRisky | Query::IsModerate, _) => {
-                Symbolic::Bool(hint())
+            Expr::Part(slot, index) => {
+                let value = self.value(slot);
+                if !value.shape.is_vector() {
+                    return numbers.nothing();
+                }
+                let places =
+                    || (0..value.lanes.len()).map(|place| (self.is_part(index, place), value.lane(place).value));
+                let lane = places().fold(value.lane(0).value, |others, (is_it, lane)| is_it.choose(lane, others));
+                return Ok((Symbolic::of_lane(value.shape.scalar, lane), terms.any(places().map(|place| place.0))));
             }
+            Expr::Query(Query::IsRelaxed, slot) => Symbolic::Bool(hint() & self.may_be_relaxed(self.value(slot))),
+            Expr::Same(a, b) => Symbolic::Bool(hint() & is_same(self.value(a), self.value(b))),
+            Expr::Exists(_)
+            | Expr::Safety(_)
+            | Expr::Query(Query::IsRisky | Query::IsModerate | Query::IsUsedOnce, _) => Symbolic::Bool(hint()),
             Expr::Query(Query::Variation, slot) => Symbolic::Int(variation(slot).resized(9, false)),
             Expr::Query(Query::IsUniform, slot) => Symbolic::Bool(variation(slot).below(terms.bits(2, 8))),
             Expr::Query(Query::IsConstant, slot) => Symbolic::Bool(variation(slot).is_zero()),
@@ -137,6 +149,16 @@ impl<'t> Encoding<'t, '_> {
                 Ok((result, has_value))
             }
         }
+    }
+
+    /// A relaxed float has 32 bits, and a value that fits in 16.
+    fn may_be_relaxed(&self, value: &Value<'t>) -> Term<'t> {
+        let (terms, scalar) = (self.encoder.terms, value.shape.scalar);
+        if scalar != Scalar::F32 || self.encoder.theory == Theory::Real {
+            return terms.truth(!scalar.is_float() || scalar.bits == 32);
+        }
+        let fits = |lane: Term<'t>| ieee::is_nan(lane) | ieee::convert(ieee::convert(lane, 16), 32).equals(lane);
+        !value.has_undefined() & terms.all(value.lanes.iter().map(|lane| fits(lane.value)))
     }
 
     /// Models an analysis: its answer is any that is true of every lane. If a lane is undefined, it must be trivial.
