@@ -79,8 +79,13 @@ def _generate(bench: Bench, shape: Shape, count: int) -> Path:
     return binary
 
 
+def _length(path: Path) -> int:
+    """The bytes of a module, or the lines of a listing, whose bytes also grow with the digits of its registers."""
+    return len(path.read_text().splitlines()) if path.suffix == ".lir" else path.stat().st_size
+
+
 def _both_sizes(bench: Bench, shape: Shape, faults: list[str]) -> list[tuple[Usage, float]]:
-    """For the small and the large shader, what optimizing it takes, and the output's share of its bytes."""
+    """For the small and the large shader, what optimizing it takes, and the output's length over its own."""
     counts = (shape.size // 10, shape.size)
     binaries = [_generate(bench, shape, count) for count in counts]
     targets = [binary.with_suffix(".out.lir" if shape.gpu else ".out.spv") for binary in binaries]
@@ -93,7 +98,7 @@ def _both_sizes(bench: Bench, shape: Shape, faults: list[str]) -> list[tuple[Usa
     # The validator itself is too slow for the larger one.
     if not shape.gpu and run(bench.khronos / "spirv-val", targets[0]).returncode:
         faults.append(f"{shape.name}: invalid output")
-    shares = [target.stat().st_size / binary.stat().st_size for binary, target in pairs]
+    shares = [_length(target) / _length(binary) for binary, target in pairs]
     return list(zip(usages, shares, strict=True))
 
 
