@@ -6,6 +6,7 @@
 #[allow(dead_code)]
 #[path = "src/ir"]
 mod ir {
+    pub mod across;
     mod flags;
     mod op;
     mod shape;
@@ -49,7 +50,7 @@ const FOLDERS: [(&str, &str); 3] = [
     (
         "portable",
         "composite vector integer division bitwise shifts compare select limits float conversions regroup functions \
-         uniform",
+         uniform invocations",
     ),
     ("select", "multiply divide modifiers instructions"),
     ("lower", "expansions"),
@@ -72,7 +73,7 @@ fn write_tables() -> Result<()> {
         let mut array = String::new();
         for path in list_files(folder, stems)? {
             let text = fs::read_to_string(&path).map_err(|error| format!("{path}: {error}"))?;
-            let tables = compile(&text).map_err(|diagnostic| describe(&diagnostic, &path, &text))?;
+            let tables = compile(&text, &[]).map_err(|diagnostic| describe(&diagnostic, &path, &text))?;
             for entry in tables.entries.iter() {
                 let (name, place) = (tables.name(entry), format!("{path}:{}", entry.line));
                 if let Some(first) = defined_at.insert(name.to_owned(), place.clone()) {

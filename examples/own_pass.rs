@@ -1,8 +1,8 @@
 //! Writes a pass, and tests it with proptest on random shaders.
 
 use eggshade::build::{Builder, Instruction, Value};
+use eggshade::proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 use eggshade::{Checker, Error, Module, RandomModules, Verdict};
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
 /// Turns `division` by a power of two into `shift`.
 fn divide_by_shifting(module: &mut Module, division: &str, shift: &str) -> Result<usize, Error> {

@@ -14,6 +14,8 @@
 //! |---|---|
 //! | Optimize SPIR-V, or a [`Module`] read from any form | [`Optimizer`], with [`Options`] |
 //! | Build a function by hand, or write a pass | [`build`] |
+//! | Read a module back, instruction by instruction | [`Module::view`], and [`view`] |
+//! | Set specialization constants for one call | [`Specialization`] |
 //! | See the code for one GPU | [`Optimizer::compile`], with a [`Target`] |
 //! | Test whether two shaders agree | [`Checker`], and [`RandomModules`] for shaders to try |
 //! | Test and prove a rule | [`Rule`] and [`Prover`] |
@@ -35,15 +37,22 @@ mod target;
 pub use api::build;
 pub use api::compile::Compiled;
 pub use api::formats::spirv_words;
+pub use api::op::{Effect, Op};
 pub use api::optimizer::Optimizer;
 pub use api::options::Options;
 pub use api::report::{Optimized, Report, Status};
+pub use api::scalar::Scalar;
+pub use api::specialization::Specialization;
+pub use api::view;
 #[cfg(feature = "wgsl")]
 pub use api::wgsl::WgslOptions;
 pub use backend::{Listing, Statistics};
 pub use check::{Check, Checker, Counterexample, Prover, RandomModules, Rule, RuleVerdict, Verdict};
 pub use ir::Module;
 pub use pipeline::Level;
+/// The version of proptest that [`RandomModules`] is a strategy for.
+#[doc(no_inline)]
+pub use proptest;
 pub use semantics::FloatMode;
 pub use support::error::Error;
 pub use support::text::decode_text;
@@ -51,7 +60,7 @@ pub use target::Target;
 
 /// The parts of a [`Listing`], as [`Listing::kernels`] gives them.
 pub mod listing {
-    pub use crate::api::walk::{Block, Instruction, Kernel, Operand, Register, Source};
+    pub use crate::api::walk::parts::*;
 }
 
 #[cfg(doctest)]

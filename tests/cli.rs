@@ -15,7 +15,9 @@ mod cli {
     mod estimate;
     mod explain;
     mod faults;
+    mod matching;
     mod opt;
+    mod own_instructions;
     mod report;
     mod scratch;
     mod spirv;

@@ -1,7 +1,8 @@
 //! Uniformity analysis: how often each value varies.
 //!
 //! A value's *variation* is 0 for a constant, 1 if it is the same in every invocation, and otherwise 2 plus the number of
-//! loops in which it changes. Costs and regrouping rules use it. It is an estimate, so correctness must not depend on it.
+//! loops in which it changes. Costs and regrouping rules use it. A value whose variation is at most 1 is certain to be the
+//! same throughout a subgroup, and rules may rely on that. The rest is an estimate.
 
 use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
 use crate::ir::{Cfg, Decls, Effect, Function, Global, GlobalKind, Inst, InstData, Loops, Op, Value, ValueKind};
@@ -25,7 +26,8 @@ pub struct Variation(SecondaryMap<Inst, u8>);
 
 impl Variation {
     pub fn new(decls: &Decls, function: &Function, cfg: &Cfg, loops: &Loops) -> Variation {
-        let mut variation = Variation(SecondaryMap::with_capacity(function.insts.len()));
+        let mut variation = Variation(SecondaryMap::with_default(VARYING));
+        variation.0.resize(function.insts.len());
         for &block in cfg.order() {
             let here = VARYING + depth(loops, block);
             function.blocks[block].params.iter().for_each(|&param| variation.0[param] = here);
@@ -68,5 +70,5 @@ fn own(decls: &Decls, function: &Function, data: &InstData) -> Option<u8> {
 fn is_uniform_input(decls: &Decls, variable: Global) -> bool {
     use BuiltIn::*;
     let built_in = decls.global_notes(variable).literal(None, Decoration::BuiltIn).and_then(BuiltIn::from_u32);
-    matches!(built_in, Some(NumWorkgroups | WorkgroupId | SubgroupSize | NumSubgroups | BaseVertex | BaseInstance))
+    matches!(built_in, Some(NumWorkgroups | WorkgroupId | SubgroupSize | NumSubgroups))
 }

@@ -1,7 +1,7 @@
 //! The forms that a [`Module`] is read from and written to.
 
 use crate::formats::{read_text, spirv, text};
-use crate::ir::{Module, spv};
+use crate::ir::{self, Cfg, Module, Spelling, spv};
 use crate::support::error::Error;
 use crate::support::text::{decode_text, without_bom};
 
@@ -40,6 +40,9 @@ impl Module {
             let reason = "SPIR-V needs a function or the Linkage capability, and this module has neither".into();
             return Err(Error::Unsupported { reason });
         }
+        if self.entry_points.is_empty() {
+            self.refuse_missing_widths()?;
+        }
         let limit = self.max_id_bound.unwrap_or(u32::MAX);
         let words = spirv::write(self)?;
         match words[3] {
@@ -48,6 +51,22 @@ impl Module {
                 cause: format!("the output needs an id bound of {bound}, and the largest allowed is {limit}"),
             }),
         }
+    }
+
+    /// A function that was built or written by hand may use a `GLSL.std.450` op at a width that the set does not have.
+    fn refuse_missing_widths(&self) -> Result<(), Error> {
+        for function in self.call_order().into_iter().map(|func| &self.functions[func]) {
+            for &inst in Cfg::new(function).order().iter().flat_map(|&block| &function.blocks[block].insts) {
+                let data = &function.insts[inst];
+                if let (Spelling::Glsl(_), Some(shape)) = (data.op.spelling(), self.decls.shape(data.ty))
+                    && !ir::exists_for(data.op, shape.scalar)
+                {
+                    let reason = format!("SPIR-V has no {}-bit `{}`", shape.scalar.bits, data.op);
+                    return Err(Error::Unsupported { reason });
+                }
+            }
+        }
+        Ok(())
     }
 }
 

@@ -2,12 +2,14 @@
 
 use super::options::Options;
 use super::report::{Optimized, Report, Status};
+use super::specialization::Specialization;
 use crate::backend::Stage;
 use crate::egraph::RewriteLog;
 use crate::formats::spirv;
 use crate::ir::Module;
+use crate::passes::interface::Edits;
 use crate::pipeline::gpu::Backend;
-use crate::pipeline::{Pipeline, schedule};
+use crate::pipeline::{Pipeline, audit, schedule};
 use crate::rules::{self, RuleFile, RuleSet};
 use crate::support::error::Error;
 use std::cell::RefCell;
@@ -24,7 +26,7 @@ impl Optimizer {
     pub fn new(options: Options) -> Result<Optimizer, Error> {
         let mut files = if options.builtin_rules { rules::built_in::PORTABLE.clone() } else { Vec::new() };
         for (name, text) in &options.rule_files {
-            files.push(RuleFile::checked(name, text)?);
+            files.push(RuleFile::with_instructions(name, text, &options.target.data().declared)?);
         }
         let (mut rules, gpu) = (RuleSet::new(files.clone()), options.target.description());
         let mut backend = gpu.map(|_| Backend::new(options.target.data(), files, options.builtin_rules)).transpose()?;
@@ -51,21 +53,35 @@ impl Optimizer {
         Ok(Optimizer { options, pipeline })
     }
 
-    /// Likely mistakes in the rule files of the options, each with its place and what to do about it.
+    /// Likely mistakes in the rule files and the target file, each with its place and what to do about it.
     pub fn warnings(&self) -> Vec<String> {
-        let known = || self.pipeline.target.data().known_features();
-        self.pipeline.rules.own_files().flat_map(|file| file.unknown_features(known)).collect()
+        let target = self.pipeline.target.data();
+        let texts: Vec<&str> = self.options.rule_files.iter().map(|(_, text)| text.as_str()).collect();
+        let in_rules = self.all_rules().own_files().flat_map(|file| file.unknown_features(|| target.known_features()));
+        audit::warnings(target, &texts).iter().map(Error::to_string).chain(in_rules).collect()
     }
 
     /// Optimizes a SPIR-V module. One that uses something [unsupported](Error::Unsupported) comes back
     /// [unchanged](Status::Unchanged).
     pub fn optimize_spirv(&self, words: &[u32]) -> Result<Optimized, Error> {
+        self.edit_and_optimize(words, &self.options.edits)
+    }
+
+    /// [`Self::optimize_spirv`] with specialization constants for this call. Its values replace those in the options.
+    pub fn optimize_spirv_with(&self, words: &[u32], specialization: &Specialization) -> Result<Optimized, Error> {
+        let mut edits = self.options.edits.clone();
+        edits.specialization.add(&specialization.0);
+        self.edit_and_optimize(words, &edits)
+    }
+
+    fn edit_and_optimize(&self, words: &[u32], edits: &Edits) -> Result<Optimized, Error> {
         let optimized = spirv::read(words).and_then(|mut module| {
-            let report = self.optimize(&mut module)?;
+            let report =
+                self.run_with(&mut module, edits, &RefCell::new(RewriteLog::new(self.options.max_rewrites)))?;
             Ok(Optimized { words: module.into_spirv()?, report })
         });
         match optimized {
-            Err(Error::Unsupported { reason }) if self.options.edits.is_empty() => {
+            Err(Error::Unsupported { reason }) if edits.is_empty() => {
                 let report = Report { status: Status::Unchanged, reason: Some(reason), ..Report::default() };
                 Ok(Optimized { words: words.to_vec(), report })
             }
@@ -82,7 +98,11 @@ impl Optimizer {
     }
 
     pub(crate) fn run(&self, module: &mut Module, log: &RefCell<RewriteLog>) -> Result<Report, Error> {
-        self.options.edits.apply(module)?;
+        self.run_with(module, &self.options.edits, log)
+    }
+
+    fn run_with(&self, module: &mut Module, edits: &Edits, log: &RefCell<RewriteLog>) -> Result<Report, Error> {
+        edits.apply(module)?;
         let costs = self.pipeline.optimize(module, log)?;
         Ok(Report::new(costs, &log.borrow(), &self.pipeline.rules))
     }

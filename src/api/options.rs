@@ -1,6 +1,6 @@
 //! What to ask of an [`Optimizer`](crate::Optimizer).
 
-use crate::passes::interface::Edits;
+use crate::passes::interface::{Edits, SpecValue};
 use crate::pipeline::Level;
 use crate::semantics::FloatMode;
 use crate::target::Target;
@@ -99,15 +99,22 @@ impl Options {
     /// Sets the default of the specialization constant with this `SpecId`, in modules that have one.
     ///
     /// `value` is read as the constant's type: `true`, `-3`, `0.5`, or the bits as `0x3f800000`. As in C and
-    /// `spirv-opt`, an integer that starts with 0 is octal.
+    /// `spirv-opt`, an integer that starts with 0 is octal. A [`Specialization`](crate::Specialization) gives typed
+    /// values, for one call.
     pub fn spec_constant(mut self, id: u32, value: impl ToString) -> Self {
-        self.edits.spec_constants.insert(id, value.to_string());
+        self.edits.specialization.defaults.insert(id, SpecValue::Text(value.to_string()));
         self
     }
 
     /// Turns specialization constants into plain ones with their default values, which can then be folded.
     pub fn freeze_spec_constants(mut self, freeze: bool) -> Self {
-        self.edits.freeze_spec_constants = freeze;
+        self.edits.specialization.freezes_all = freeze;
+        self
+    }
+
+    /// Turns the specialization constant with this `SpecId` into a plain one, and leaves the others as they are.
+    pub fn freeze_spec_constant(mut self, id: u32) -> Self {
+        self.edits.specialization.frozen.insert(id);
         self
     }
 

@@ -3,6 +3,7 @@
 //! Registers are virtual and in SSA form. A register has a width but no type: the instruction says how to read it.
 
 use crate::ir::{Op, Scalar, Signature, spv};
+use crate::target::Description;
 use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
 
@@ -129,9 +130,26 @@ pub struct Slot {
     pub byte: u8,
 }
 
+/// One of the instructions that the target declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Declared {
+    /// An index into the target's declarations.
+    pub number: u32,
+    pub sources: [Option<Scalar>; 4],
+}
+
+impl Declared {
+    pub fn new(target: &Description, number: u32) -> Declared {
+        let sources = &target.declared[number as usize].sources;
+        Declared { number, sources: std::array::from_fn(|slot| sources.get(slot).map(|&(_, ty)| ty)) }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Inst {
     pub opcode: Opcode,
+    /// Which instruction an [`Op::Declared`] is. Its `ty` is that of its result.
+    pub declared: Option<Declared>,
     /// The type of its data: of the operands of a compare or conversion, of the arms of a `select`, and of each
     /// component of an access. Intrinsics and exits have `i32`.
     pub ty: Scalar,
@@ -162,6 +180,7 @@ impl Inst {
     ) -> Inst {
         Inst {
             opcode,
+            declared: None,
             ty,
             dests: dests.into_iter().collect(),
             sources: sources.into_iter().collect(),
@@ -181,6 +200,11 @@ impl Inst {
 
     pub fn op(&self) -> Option<Op> {
         if let Opcode::Alu(op) = self.opcode { Some(op) } else { None }
+    }
+
+    /// How many sources an op takes.
+    pub fn arity(&self) -> Option<usize> {
+        self.declared.map(|it| it.sources.iter().flatten().count()).or_else(|| self.op()?.signature().arity())
     }
 
     /// The address of a load or store.
@@ -205,7 +229,7 @@ impl Inst {
             (Opcode::Merge, _) | (_, Some(Signature::Choose)) if slot == 0 => Scalar::BOOL,
             (_, Some(Signature::Shift)) if slot == 1 => Scalar::I32,
             (_, Some(Signature::BitField(values))) if slot >= values.into() => Scalar::I32,
-            _ => self.ty,
+            _ => self.declared.and_then(|it| *it.sources.get(slot)?).unwrap_or(self.ty),
         }
     }
 

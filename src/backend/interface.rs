@@ -8,7 +8,7 @@ use super::{Inst, Intr, Opcode, Res, layout};
 use crate::analysis::alias::AliasAnalysis;
 use crate::ir::spv::{self, ExecutionModel, StorageClass};
 use crate::ir::{
-    Decls, Effect, EntryPoint, Func, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind, Value,
+    Decls, Effect, EntryPoint, Func, Function, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind, Value,
 };
 use crate::target::{Class, Space};
 use cranelift_entity::PrimaryMap;
@@ -114,8 +114,7 @@ impl Intrinsic {
         let (decls, function) = (&module.decls, &module.functions[func]);
         let scalar = |ty| decls.shape(ty).filter(|shape| shape.is_scalar()).map(|shape| shape.scalar);
         let params = function.params().iter().map(|&param| scalar(function.insts[param].ty)).collect::<Option<_>>()?;
-        let body = || function.blocks.values().flat_map(|block| &block.insts).map(|&inst| &function.insts[inst]);
-        let core = body().rfind(|data| !data.op.is_move() && !is_address_cast(decls, data));
+        let core = Intrinsic::core(module, func);
         let effect = match core {
             Some(data)
                 if data.op == Op::Load && AliasAnalysis::default().object(decls, function, data.args[0]).volatile =>
@@ -129,7 +128,7 @@ impl Intrinsic {
             let is_handle = |ty| matches!(decls.pointer(ty), Some((StorageClass::UniformConstant, _)));
             let is_it =
                 |&arg: &Value| function.defined_by(arg, Op::Bitcast).map_or(arg, |cast| cast.args[0]) == param.into();
-            body().any(|data| data.op == Op::Access && is_handle(data.ty) && data.args.iter().any(is_it))
+            body(function).any(|data| data.op == Op::Access && is_handle(data.ty) && data.args.iter().any(is_it))
         };
         Some(Intrinsic {
             func,
@@ -140,6 +139,15 @@ impl Intrinsic {
             descriptors: function.params().iter().take_while(chooses).count(),
         })
     }
+
+    /// The instruction of `func` that does its work.
+    pub fn core(module: &Module, func: Func) -> Option<&InstData> {
+        body(&module.functions[func]).rfind(|data| !data.op.is_move() && !is_address_cast(&module.decls, data))
+    }
+}
+
+fn body(function: &Function) -> impl DoubleEndedIterator<Item = &InstData> {
+    function.blocks.values().flat_map(|block| &block.insts).map(|&inst| &function.insts[inst])
 }
 
 fn is_address_cast(decls: &Decls, data: &InstData) -> bool {

@@ -37,6 +37,9 @@ struct OperandCounts {
 impl<'a> Machine<'a> {
     /// The target's data for an op at the width of `inst`.
     pub fn row(&self, kernel: &Kernel, inst: &Inst) -> Option<&'a Row> {
+        if let Some(declared) = inst.declared {
+            return self.target.declared_row(declared.number);
+        }
         let widest = inst.dests.iter().map(|&dest| kernel.regs[dest].bits).fold(inst.ty.bits, u8::max);
         self.target.row(inst.op()?, widest)
     }
@@ -263,7 +266,12 @@ fn is_typed(op: Op, inst: &Inst, bits: u8) -> bool {
     let result = result_type(op, inst.ty, bits);
     let exists = result == Scalar::BOOL || bits >= if result.is_float() { 16 } else { 8 };
     let may_reverse = args.len() >= 2 && args[0] == args[1];
-    exists && result.bits == bits && op.signature().admits(&args, 0, result.into()) && (may_reverse || !inst.reversed)
+    let is_whole = inst.arity() == Some(args.len());
+    exists
+        && is_whole
+        && result.bits == bits
+        && op.signature().admits(&args, 0, result.into())
+        && (may_reverse || !inst.reversed)
 }
 
 fn is_bare(inst: &Inst) -> bool {

@@ -16,6 +16,7 @@ mod legalize;
 mod limits;
 mod listing;
 mod lower;
+mod meaning;
 mod memory;
 mod modifiers;
 mod operands;
@@ -29,11 +30,12 @@ mod statistics;
 mod tests;
 
 use crate::target::Description;
-pub use inst::{Address, Guard, Inst, Intr, Opcode, Operand, Reg, Res, Slot, SourceOperand};
+pub use inst::{Address, Declared, Guard, Inst, Intr, Opcode, Operand, Reg, Res, Slot, SourceOperand};
 pub use interface::{Interface, Intrinsic, Resource};
 pub use kernel::{BlockData, Edge, Kernel, RegData, Regs, Terminator};
 pub use listing::Listing;
 pub use lower::{Expander, Reach, Unit, expand_exact_floats, scalarize};
+pub use meaning::inline_meanings;
 pub use stages::Stage;
 pub use statistics::Statistics;
 

@@ -49,7 +49,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     if files::is_standard(&arguments.first) && files::is_standard(&arguments.second) {
         return Err(Stop::usage("only one of the shaders can come from standard input"));
     }
-    let target = arguments.target.as_deref().map(targets::open).transpose()?;
+    let target = arguments.target.as_deref().map(targets::open_and_warn).transpose()?;
     let [first, second] = read_both(arguments, target.as_ref()).map_err(Stop::failure)?;
     let checker = Checker::new().float(arguments.float.into()).seed(arguments.seed);
     let check = arguments.cases.map_or(checker, |cases| checker.cases(cases.get())).check(&first, &second);

@@ -1,4 +1,4 @@
-//! `--set-spec-const-default-value`, which sets specialization constants and WGSL overrides.
+//! The flags that set specialization constants and WGSL overrides, and freeze the former.
 
 use super::{forms, tell};
 use clap::Args;
@@ -10,6 +10,25 @@ pub struct Constants {
     /// Set specialization constants by id, and WGSL overrides by id or name, as in "0:64 3:true lights:4"
     #[arg(long = "set-spec-const-default-value", value_name = "ID:VALUE ...", value_parser = parse_list)]
     lists: Vec<List>,
+    /// Turn specialization constants into plain ones: all, or those with these ids, as in =0,3
+    #[arg(long = "freeze-spec-const", value_name = "ID,...", value_parser = parse_frozen)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+    frozen: Vec<Frozen>,
+}
+
+#[derive(Clone)]
+enum Frozen {
+    All,
+    Ids(Vec<u32>),
+}
+
+fn parse_frozen(text: &str) -> Result<Frozen, String> {
+    if text == "all" {
+        return Ok(Frozen::All);
+    }
+    let words = text.split(|letter: char| letter == ',' || letter.is_whitespace()).filter(|word| !word.is_empty());
+    let id = |word| parse_id(word).ok_or_else(|| format!("`{word}` is not a SpecId: give numbers, as in 0,3"));
+    words.map(id).collect::<Result<_, _>>().map(Frozen::Ids)
 }
 
 #[derive(Clone)]
@@ -38,17 +57,20 @@ fn parse_list(text: &str) -> Result<List, String> {
     pairs.collect::<Result<_, _>>().map(List)
 }
 
-/// As in `spirv-opt`, an id is octal if it starts with 0, and hexadecimal if it starts with 0x.
 fn parse_key(text: &str) -> Result<Key, String> {
     if text.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
         return Ok(Key::Name(text.to_owned()));
     }
+    parse_id(text).map(Key::Id).ok_or_else(|| format!("`{text}` is neither a name nor a whole number of 32 bits"))
+}
+
+/// As in `spirv-opt`, an id is octal if it starts with 0, and hexadecimal if it starts with 0x.
+fn parse_id(text: &str) -> Option<u32> {
     let digits = text.strip_prefix('+').unwrap_or(text);
-    let id = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-        Some(digits) => u32::from_str_radix(digits, 16),
-        None => u32::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }),
-    };
-    id.map(Key::Id).map_err(|_| format!("`{text}` is neither a name nor a whole number of 32 bits"))
+    match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
+        Some(digits) => u32::from_str_radix(digits, 16).ok(),
+        None => u32::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }).ok(),
+    }
 }
 
 impl Constants {
@@ -58,6 +80,10 @@ impl Constants {
     }
 
     pub fn add_to(&self, options: Options) -> Options {
+        let options = self.frozen.iter().fold(options, |options, frozen| match frozen {
+            Frozen::All => options.freeze_spec_constants(true),
+            Frozen::Ids(ids) => ids.iter().copied().fold(options, Options::freeze_spec_constant),
+        });
         self.values().fold(options, |options, (key, value)| match key {
             Key::Id(id) => options.spec_constant(*id, value),
             Key::Name(_) => options,

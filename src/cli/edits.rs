@@ -18,9 +18,6 @@ pub struct Edits {
     remove_unused_bindings: bool,
     #[command(flatten)]
     pub constants: Constants,
-    /// Turn specialization constants into plain ones
-    #[arg(long)]
-    freeze_spec_const: bool,
     /// Fail if the output needs a larger id bound
     #[arg(long, value_name = "N", value_parser = parse_number)]
     max_id_bound: Option<u32>,
@@ -37,8 +34,7 @@ impl Edits {
         let options = options
             .strip_debug(self.strip_debug)
             .strip_nonsemantic(self.strip_nonsemantic)
-            .remove_unused_bindings(self.remove_unused_bindings)
-            .freeze_spec_constants(self.freeze_spec_const);
+            .remove_unused_bindings(self.remove_unused_bindings);
         let options = self.constants.add_to(options);
         self.max_id_bound.into_iter().fold(options, Options::max_id_bound)
     }

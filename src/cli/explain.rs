@@ -1,7 +1,7 @@
 //! `eggshade explain`.
 
 use super::constants::Constants;
-use super::forms::Wgsl;
+use super::forms::{Form, Wgsl};
 use super::settings::Settings;
 use super::{Exit, Stop, files, forms, print};
 use clap::Args;
@@ -12,7 +12,8 @@ pub const EXAMPLES: &str = "\
 Examples:
   eggshade explain shader.spv                                each changed expression, its rules and its saving
   eggshade explain shader.spv --rules my.rules --rule mine   why `mine` did not fire, or did not win
-  eggshade explain shader.spv --dot 2 | dot -Tsvg > 2.svg    the e-graph of the second change";
+  eggshade explain shader.spv --dot 2 | dot -Tsvg > 2.svg    the e-graph of the second change
+  eggshade explain shader.spv --target rdna2 --emit linear   the changes on the way to that GPU's listing";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,6 +26,9 @@ pub struct Arguments {
     /// Draw the e-graph of the changed value with this number, for Graphviz
     #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "1", conflicts_with = "rule")]
     dot: Option<usize>,
+    /// The output whose run is explained; `linear` adds instruction selection and lowering
+    #[arg(long, value_enum, default_value_t, value_name = "FORM")]
+    emit: Form,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -37,10 +41,13 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     let bytes = files::read(path).map_err(Stop::failure)?;
     constants.warn_of_unknown_names(&[&bytes]);
     let module = forms::read(path, &bytes, Wgsl::with(constants)).map_err(Stop::failure)?;
-    let text = match (&arguments.rule, arguments.dot) {
-        (Some(name), _) => optimizer.explain_rule(&module, name),
-        (_, Some(number)) => optimizer.explain_graph(&module, number),
-        _ => optimizer.explain(&module),
+    let text = match (&arguments.rule, arguments.dot, arguments.emit == Form::Linear) {
+        (Some(name), _, false) => optimizer.explain_rule(&module, name),
+        (Some(name), _, true) => optimizer.explain_listing_rule(&module, name),
+        (_, Some(number), false) => optimizer.explain_graph(&module, number),
+        (_, Some(number), true) => optimizer.explain_listing_graph(&module, number),
+        (.., false) => optimizer.explain(&module),
+        (.., true) => optimizer.explain_listing(&module),
     };
     let text = text.map_err(|error| match error {
         Error::Option { .. } => Stop::usage(error),

@@ -1,6 +1,6 @@
 //! `eggshade rules`: tools for those who write rules.
 
-use super::{Exit, Stop, files, print, tell};
+use super::{Exit, Stop, files, print, targets, tell};
 use clap::{Args, Subcommand};
 use eggshade::{Error, Optimizer, Options, Prover, Rule, RuleVerdict};
 use rayon::prelude::*;
@@ -44,12 +44,15 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Selection {
-    /// Rule files; with none, the built-in rules
+    /// Rule files; with none, the built-in rules, or those of the target file
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Only the rules whose names contain this; may be repeated
     #[arg(long, value_name = "TEXT")]
     name: Vec<String>,
+    /// A target file whose declared instructions the rules may use
+    #[arg(long, value_name = "FILE")]
+    target: Option<String>,
 }
 
 #[derive(Args)]
@@ -74,11 +77,21 @@ pub fn run(command: &Command) -> Result<Exit, Stop> {
 
 impl Selection {
     fn rules(&self) -> Result<Vec<Rule>, Stop> {
-        let mut rules = if self.files.is_empty() { Rule::built_in() } else { Vec::new() };
+        let target = self.target.as_deref().map(targets::open).transpose()?;
+        let mut rules = match &target {
+            _ if !self.files.is_empty() => Vec::new(),
+            Some(target) => target.rules().map_err(Stop::failure)?,
+            None => Rule::built_in(),
+        };
         for path in &self.files {
             let text = files::read_text(path).map_err(Stop::failure)?;
-            rules.extend(Rule::parse(&files::name(path), &text).map_err(Stop::failure)?);
-            let optimizer = Optimizer::new(Options::default().rules(files::name(path), text)).map_err(Stop::failure)?;
+            let parsed = match &target {
+                Some(target) => Rule::parse_for(&files::name(path), &text, target),
+                None => Rule::parse(&files::name(path), &text),
+            };
+            rules.extend(parsed.map_err(Stop::failure)?);
+            let options = Options::default().target(target.clone().unwrap_or_default()).rules(files::name(path), text);
+            let optimizer = Optimizer::new(options).map_err(Stop::failure)?;
             optimizer.warnings().iter().for_each(|warning| tell(format_args!("warning: {warning}")));
         }
         if let Some(part) = self.name.iter().find(|&part| !rules.iter().any(|rule| rule.name().contains(part))) {

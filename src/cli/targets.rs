@@ -1,6 +1,6 @@
 //! `eggshade targets`, and the value of `--target`.
 
-use super::{Exit, Stop, print};
+use super::{Exit, Stop, print, tell};
 use clap::Args;
 use eggshade::{Error, Target};
 use std::path::Path;
@@ -21,12 +21,17 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     let line = |name| open(name).map(|target| format!("{name:<9} {}\n", target.about()));
     let text = match &arguments.target {
-        Some(name) => format!("{:#}", open(name)?),
+        Some(name) => format!("{:#}", open_and_warn(name)?),
         None => Target::names().map(line).collect::<Result<_, _>>()?,
     };
     let printable = text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}");
     print(printable)?;
     Ok(Exit::Success)
+}
+
+/// As [`open`], and prints the likely mistakes in a target file.
+pub fn open_and_warn(name: &str) -> Result<Target, Stop> {
+    open(name).inspect(|target| target.warnings().iter().for_each(|warning| tell(format_args!("warning: {warning}"))))
 }
 
 /// A built-in name wins over a file of that name, which `./` reaches.

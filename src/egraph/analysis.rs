@@ -1,6 +1,7 @@
 //! The e-class analysis: what is known about each class, and how that changes when classes merge.
 
 use super::node::{Head, Mode, Node};
+use super::synonyms;
 use crate::analysis::facts::{self, Facts, Known};
 use crate::ir::{Datum, Freedoms, Op, Shape};
 use crate::semantics::eval;
@@ -40,6 +41,8 @@ pub struct ClassData {
     pub is_replaced: bool,
     /// A rule has relied on its float bounds. Only its members in [`Analysis::protected`] are visible.
     pub is_protected: bool,
+    /// It is a vector or matrix put together from parts that were loaded one by one, which is one load to a driver.
+    pub is_gathered: bool,
     /// The iteration in which it is new, and the latest in which it had changed.
     pub born: u8,
     pub changed: u8,
@@ -73,6 +76,10 @@ pub struct Analysis {
     /// The members of protected classes that are known to respect the bounds.
     pub protected: Vec<Node>,
     pub replacements: Vec<Replacement>,
+    /// Each of the [`synonyms`], with its class.
+    pub synonyms: Vec<(Id, Node)>,
+    /// Whether patterns see constant vectors, constant matrices and `splat`s as `construct`s.
+    pub shows_constructs: bool,
     /// The iteration in which nodes added now are new.
     pub round: u8,
     /// Whether the float mode is `fast`.
@@ -118,9 +125,13 @@ impl Analysis {
 
 /// The class of a constant.
 pub fn add_constant(egraph: &mut EGraph, datum: Datum) -> Id {
-    let shape = datum.shape;
+    let (shape, before) = (datum.shape, egraph.nodes().len());
     let number = egraph.analysis.intern(datum);
-    egraph.add(Node::atom(Head::Constant, shape, number))
+    let id = egraph.add(Node::atom(Head::Constant, shape, number));
+    if egraph.analysis.shows_constructs && !shape.is_scalar() && usize::from(id) >= before {
+        synonyms::split_constant(egraph, id, number);
+    }
+    id
 }
 
 /// The class of a constant, if the graph has it.
@@ -169,6 +180,7 @@ impl egg::Analysis<Node> for Analysis {
             has_subsumed: false,
             is_replaced: false,
             is_protected: false,
+            is_gathered: false,
             born: egraph.analysis.round,
             changed: 0,
             narrowings: 0,
@@ -237,6 +249,7 @@ impl egg::Analysis<Node> for Analysis {
         a.has_subsumed |= b.has_subsumed;
         a.is_replaced |= b.is_replaced;
         a.is_protected |= b.is_protected;
+        a.is_gathered |= b.is_gathered;
         merged
     }
 

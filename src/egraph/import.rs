@@ -3,13 +3,14 @@
 
 use super::analysis::{self, Analysis, EGraph};
 use super::node::{Head, Mode, Node};
-use super::{FunctionInfo, Settings};
+use super::{FunctionInfo, Settings, synonyms};
 use crate::analysis::control_flow::FunctionView;
 use crate::analysis::float_safety::FloatSafety;
 use crate::analysis::float_safety::hints::Hints;
 use crate::analysis::ranges::InitialRanges;
 use crate::analysis::uniformity::{self, Variation};
-use crate::ir::{Block, Effect, Global, Inst, InstData, Op, Shape, Value, ValueKind};
+use crate::ir::{Block, Effect, Global, Inst, InstData, Kind, Op, Shape, Value, ValueKind};
+use crate::rules::Wants;
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
 use egg::Id;
@@ -29,7 +30,7 @@ pub struct Point {
 pub struct Skeleton {
     /// The class of each instruction that went into the graph.
     pub classes: SecondaryMap<Inst, Option<Id>>,
-    /// The value of each leaf, and the first place that can use it.
+    /// The value of each leaf, and the first place that can use it. A [placeholder](synonyms) has those of a part.
     pub leaves: Vec<(Value, Point)>,
     /// Where each instruction that can trap was. Pin `n` is entry `n - 1`.
     pub pins: Vec<Point>,
@@ -39,6 +40,8 @@ pub struct Skeleton {
     pub size: usize,
     /// Whether two of them are the same node.
     pub has_duplicates: bool,
+    /// The selects whose arms have the type of their condition, as those from `&&` and `||` do.
+    pub boolean_selects: Vec<(Inst, Node)>,
 }
 
 struct Importer<'a> {
@@ -69,6 +72,7 @@ pub fn import(info: &FunctionInfo, ranges: &InitialRanges, settings: &Settings) 
         globals: HashMap::default(),
     };
     importer.egraph.analysis.is_fast = settings.is_fast;
+    importer.egraph.analysis.shows_constructs = settings.rules.wants.includes(Wants::CONSTRUCTS);
     let mut position = 0;
     for &block in cfg.order() {
         position += 1;
@@ -80,6 +84,7 @@ pub fn import(info: &FunctionInfo, ranges: &InitialRanges, settings: &Settings) 
         }
         data.terminator.values().for_each(|value| importer.keep(value));
     }
+    synonyms::add(&mut importer.egraph, &mut importer.skeleton, info, settings);
     importer.egraph.rebuild();
     (importer.egraph, importer.skeleton)
 }
@@ -147,6 +152,9 @@ impl Importer<'_> {
         let rank = args.iter().map(|&arg| self.egraph[arg].data.rank).fold(0, u64::max).saturating_add(RANK_STEP);
         let (before, depth) = (self.egraph.nodes().len(), uniformity::depth(self.info.loops, point.block));
         let id = self.egraph.add(node);
+        if data.op == Op::Select && shape.scalar.kind == Kind::Bool && operand == shape {
+            self.skeleton.boolean_selects.push((inst, node));
+        }
         self.skeleton.has_duplicates |= usize::from(id) < before;
         let class = &mut self.egraph[id].data;
         if !class.is_atom {

@@ -11,10 +11,12 @@ mod import;
 mod node;
 mod restrict;
 mod saturate;
+mod synonyms;
+mod undefined;
 mod uses;
 mod view;
 
-pub use explain::{Outcome, PassTrace, Trace};
+pub use explain::{Finding, Outcome, PassTrace, Trace};
 pub use restrict::{Restricted, Restrictions};
 pub use saturate::Budget;
 
@@ -90,7 +92,10 @@ impl Settings<'_> {
     pub fn can_create(&self, op: Op, shape: Shape) -> bool {
         use Op::*;
         match op {
-            _ if self.output == Output::Listing => true,
+            Across => false,
+            // Intrinsics are made before instructions are selected.
+            _ if self.output == Output::Listing => !op.signature().is_intrinsic(),
+            SDot | UDot | SUDot => self.modes.has_packed_dots(),
             Select => !shape.is_matrix(),
             Popcount | BitRev | FindLsb | FindUMsb | FindSMsb | UBfe | SBfe | Bfi => shape.scalar.bits == 32,
             Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 => shape.scalar.bits < 64,
@@ -152,6 +157,8 @@ struct FunctionInfo<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     restricted: Restricted<'a>,
+    /// Whether its arguments come from outside the module, and so are never undefined.
+    has_defined_params: bool,
 }
 
 impl FunctionInfo<'_> {
@@ -164,13 +171,15 @@ impl FunctionInfo<'_> {
 pub fn optimize(
     decls: &mut Decls,
     function: &mut Function,
-    (cfg, ranges): (&ControlFlow, &InitialRanges),
+    (cfg, ranges, has_defined_params): (&ControlFlow, &InitialRanges, bool),
     restricted: Restricted,
     settings: &Settings,
     log: &mut RewriteLog,
 ) -> bool {
     let loops = cfg.loops(function);
-    match without_clock(|| rewrite(decls, (function, cfg, &loops), ranges, restricted, settings, log)) {
+    match without_clock(|| {
+        rewrite(decls, (function, cfg, &loops), (ranges, has_defined_params), restricted, settings, log)
+    }) {
         Ok(rewritten) => rewritten.map(|rewritten| *function = rewritten).is_some(),
         Err(cause) => {
             log.failure = Some(format!("the arithmetic of a function was left unchanged, because {cause}"));
@@ -189,13 +198,13 @@ fn without_clock<T>(work: impl FnOnce() -> T) -> T {
 fn rewrite(
     decls: &mut Decls,
     (function, cfg, loops): (&Function, &Cfg, &Loops),
-    ranges: &InitialRanges,
+    (ranges, has_defined_params): (&InitialRanges, bool),
     restricted: Restricted,
     settings: &Settings,
     log: &mut RewriteLog,
 ) -> Result<Option<Function>, &'static str> {
     let (mut egraph, skeleton) =
-        import::import(&FunctionInfo { decls, function, cfg, loops, restricted }, ranges, settings);
+        import::import(&FunctionInfo { decls, function, cfg, loops, restricted, has_defined_params }, ranges, settings);
     if settings.rules.wants.includes(Wants::USES) {
         uses::count(&mut egraph, &skeleton, function, cfg);
     }
@@ -222,7 +231,7 @@ fn rewrite(
     let cost = |function: &Function| settings.costs.function(decls, (function, cfg, loops));
     let is_kept = !is_idle && (!settings.rejects_dearer || cost(&placed) <= cost(function));
     if let Some(trace) = &mut log.trace {
-        let info = FunctionInfo { decls, function, cfg, loops, restricted };
+        let info = FunctionInfo { decls, function, cfg, loops, restricted, has_defined_params };
         explain::Explainer::new(&info, settings, &view, &skeleton, &extraction).record(trace, is_kept);
     }
     Ok(is_kept.then_some(placed))

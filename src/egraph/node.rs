@@ -12,7 +12,7 @@ pub enum Head {
     Leaf,
     /// `imm` is its index among the constants.
     Constant,
-    /// `imm` is the index of an `extract`, or the pin of a pinned op.
+    /// `imm` is the op's [index](Op::has_index), or the pin of a pinned op.
     Op(Op),
 }
 
@@ -155,7 +155,7 @@ impl Node {
 
     /// For an op that can trap, the number of the place where the source ran it. 0 if it is safe anywhere.
     pub fn pin(&self) -> u32 {
-        if self.op().is_some_and(|op| op != Op::Extract) { self.imm } else { 0 }
+        if self.op().is_some_and(|op| !op.has_index()) { self.imm } else { 0 }
     }
 
     /// The node's identity. Sorting by it puts leaves first, then constants, then each op's nodes together.

@@ -12,7 +12,8 @@ pub fn count(egraph: &mut EGraph, skeleton: &Skeleton, function: &Function, cfg:
     let leaf = |(id, node): (usize, &Node)| {
         (node.head == Head::Leaf).then(|| (skeleton.leaves[node.imm as usize].0, Id::from(id)))
     };
-    let leaves: HashMap<Value, Id> = egraph.nodes().iter().enumerate().filter_map(leaf).collect();
+    // A placeholder has the value of an earlier leaf, which is the one to keep.
+    let leaves: HashMap<Value, Id> = egraph.nodes().iter().enumerate().rev().filter_map(leaf).collect();
     let class = |value: Value| value.inst().and_then(|inst| skeleton.classes[inst]).or(leaves.get(&value).copied());
     for block in cfg.order().iter().map(|&block| &function.blocks[block]) {
         // A cast between signs is in the class of its operand, and is no use of it.

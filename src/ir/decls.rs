@@ -439,7 +439,7 @@ impl Decls {
         let effect = match raw.extended() {
             _ if !raw.decorations.is_empty() => Effect::Effectful,
             Some((set, number)) if self.import_name(set) == Some(Self::GLSL) => glsl_effect(number),
-            _ => raw.core_effect(),
+            _ => self.opaque(&raw).map_or_else(|| raw.core_effect(), |opaque| opaque.effect),
         };
         let template = self.templates.push((raw.clone(), effect));
         self.interned_templates.insert(raw, template);
@@ -449,6 +449,13 @@ impl Decls {
     /// The template of a `raw` instruction.
     pub fn template(&self, inst: &InstData) -> Option<&Raw> {
         (inst.op == Op::Raw).then(|| &self.templates[Template::from_u32(inst.imm)].0)
+    }
+
+    /// The name of an opaque operation, of an instruction of `GLSL.std.450`, or else of the opcode.
+    pub fn raw_name(&self, raw: &Raw) -> String {
+        let glsl = raw.extended().filter(|&(set, _)| self.import_name(set) == Some(Self::GLSL));
+        let glsl = glsl.and_then(|(_, number)| spv::GlslStd450Op::from_u32(number)).map(|op| format!("{op:?}"));
+        self.opaque(raw).map(|opaque| opaque.name.to_owned()).or(glsl).unwrap_or_else(|| raw.name())
     }
 
     /// What this instruction can do. A load is `Reads` even when its memory is volatile or read-only.

@@ -193,7 +193,7 @@ pub struct Function {
     pub entry: Block,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub insts: PrimaryMap<Inst, InstData>,
-    /// For parameters of the function and for local variables.
+    /// For parameters of the function and for local variables. Any other value can have only a name, for `explain`.
     pub inst_notes: HashMap<Inst, Notes>,
 }
 
@@ -215,6 +215,22 @@ impl Function {
 
     pub fn params(&self) -> &[Inst] {
         &self.blocks[self.entry].params
+    }
+
+    /// Whether it is only declared here, and defined in another module.
+    pub fn is_import(&self) -> bool {
+        let entry = &self.blocks[self.entry];
+        self.notes.has(super::spv::Decoration::LinkageAttributes)
+            && entry.insts.is_empty()
+            && entry.terminator == Terminator::Unreachable
+    }
+
+    /// The name under which it is exported or imported.
+    pub fn linkage_name(&self) -> Option<&str> {
+        match self.notes.find(None, super::spv::Decoration::LinkageAttributes)?.operands.first()? {
+            super::Operand::Text(name) => Some(name),
+            _ => None,
+        }
     }
 
     pub fn add_block(&mut self) -> Block {

@@ -13,6 +13,7 @@
 //! - a variable's initializer is a store;
 //! - an image or sampler may be used outside the block that loaded it.
 
+pub mod across;
 mod builder;
 mod cfg;
 mod constraints;
@@ -27,6 +28,7 @@ mod loops;
 mod modes;
 mod module;
 mod op;
+pub mod opaque;
 mod raw;
 mod shape;
 mod signature;
@@ -44,11 +46,12 @@ pub use function::{Args, BlockData, Edge, Function, InstData, Merge, Substitutio
 pub use loops::Loops;
 pub use modes::Modes;
 pub use module::{EntryPoint, Module};
+pub(crate) use op::with_ops;
 pub use op::{Effect, Op, Spelling};
 pub use raw::{Decoration, Location, Notes, Operand, Raw};
 pub use shape::{Datum, Kind, Scalar, Shape};
 pub use signature::{Domain, Signature};
-pub use verify::{VerifyError, validate, verify, verify_alone};
+pub use verify::{VerifyError, exists_for, validate, verify, verify_alone};
 
 /// SPIR-V's enumerations, which the IR borrows for whatever it only carries along.
 pub use rspirv::spirv as spv;

@@ -10,6 +10,7 @@ pub struct Modes {
     freedoms: [Freedoms; 3],
     opaque: Vec<Scalar>,
     gathers_take_derivatives: bool,
+    has_packed_dots: bool,
     waived: Freedoms,
 }
 
@@ -21,6 +22,9 @@ impl Modes {
             freedoms: [Freedoms::all(); 3],
             opaque: Vec::new(),
             gathers_take_derivatives: module.has_capability(Capability::ImageGatherBiasLodAMD),
+            has_packed_dots: [Capability::DotProduct, Capability::DotProductInput4x8BitPacked]
+                .into_iter()
+                .all(|capability| module.has_capability(capability)),
             waived: Freedoms::empty(),
         };
         if module.has_capability(Capability::FloatControls2) {
@@ -83,6 +87,11 @@ impl Modes {
     /// Whether a gather may choose its level of detail as an implicit-LOD sample does.
     pub fn gathers_take_derivatives(&self) -> bool {
         self.gathers_take_derivatives
+    }
+
+    /// Whether there are dot products of bytes that are packed into words.
+    pub fn has_packed_dots(&self) -> bool {
+        self.has_packed_dots
     }
 
     /// Whether there is `OpCopyLogical`. From the same version on, local variables should have no explicit layout.

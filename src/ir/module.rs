@@ -76,15 +76,24 @@ impl Module {
         self.capabilities.contains(&(capability as u32))
     }
 
+    pub(crate) fn add_capability(&mut self, capability: spv::Capability) {
+        if !self.has_capability(capability) {
+            self.capabilities.push(capability as u32);
+        }
+    }
+
     /// Makes `func` a root that other modules can link to by its name.
     pub(crate) fn export(&mut self, func: Func) {
-        if !self.has_capability(spv::Capability::Linkage) {
-            self.capabilities.push(spv::Capability::Linkage as u32);
-        }
+        let name = self.functions[func].notes.name.clone().unwrap_or_else(|| func.to_string());
+        self.link(func, name, spv::LinkageType::Export);
+    }
+
+    /// Exports or imports `func` under this name, unless it is exported or imported already.
+    pub(crate) fn link(&mut self, func: Func, name: String, linkage: spv::LinkageType) {
+        self.add_capability(spv::Capability::Linkage);
         let notes = &mut self.functions[func].notes;
         if !notes.has(spv::Decoration::LinkageAttributes) {
-            let name = notes.name.clone().unwrap_or_else(|| func.to_string());
-            let operands = vec![Operand::Text(name), Operand::Literal(spv::LinkageType::Export as u32)];
+            let operands = vec![Operand::Text(name), Operand::Literal(linkage as u32)];
             notes.decorations.push(Decoration {
                 member: None,
                 kind: spv::Decoration::LinkageAttributes as u32,

@@ -1,7 +1,7 @@
 //! The op table: every op's name, typing, commutativity, effect and SPIR-V spelling. `eval` gives the meanings.
 
 use super::signature::{Domain::*, Signature, Signature::*};
-use super::spv;
+use super::{Scalar, Shape, spv};
 
 /// How freely an instruction may be moved, shared or dropped. Each class allows less than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,21 +71,28 @@ macro_rules! commutative {
 }
 
 macro_rules! ops {
-    ($($(#[$doc:meta])* $op:ident $name:literal $signature:expr, $effect:ident $($commutes:ident)? [$($spelling:tt)*];)*) => {
+    ($($(#[doc = $doc:literal])* $op:ident $name:literal $signature:expr, $effect:ident $($commutes:ident)? [$($spelling:tt)*];)*) => {
         /// What an instruction does.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum Op { $($(#[$doc])* $op,)* }
+        pub enum Op { $($(#[doc = $doc])* $op,)* }
 
         impl Op {
             /// Every op, in the order of their discriminants.
             pub const ALL: &[Op] = &[$(Op::$op,)*];
 
+            /// What the manual says about it.
+            #[cfg(test)]
+            pub fn about(self) -> &'static str {
+                [$(concat!($($doc,)* ""),)*][self as usize]
+            }
+
             /// The op with this name in the text IR and in rules.
             pub fn named(name: &str) -> Option<Op> {
-                match name {
-                    $($name => Some(Op::$op),)*
-                    _ => None,
-                }
+                let op = match name {
+                    $($name => Op::$op,)*
+                    _ => return None,
+                };
+                (!op.is_family()).then_some(op)
             }
         }
 
@@ -96,8 +103,20 @@ macro_rules! ops {
             effect: Effect::$effect,
             spelling: spelling!($($spelling)*),
         },)*];
+
+        /// Calls another macro with the variant and the name of every op.
+        #[allow(unused_macros, reason = "build.rs shares this file")]
+        macro_rules! with_ops {
+            ($callback:ident) => { $callback! { $($op $name)* } };
+        }
+        #[allow(unused_imports, reason = "build.rs shares this file")]
+        pub(crate) use with_ops;
     };
 }
+
+const WORD: Shape = Shape::vector(Scalar::I32, 1);
+const TWO_FLOATS: Shape = Shape::vector(Scalar::F32, 2);
+const FOUR_FLOATS: Shape = Shape::vector(Scalar::F32, 4);
 
 ops! {
     IAdd "iadd" Same(Int, 2), Pure commutes [core IAdd];
@@ -119,6 +138,16 @@ ops! {
     SMax "smax" Same(Int, 2), Pure commutes [glsl SMax];
     UClamp "uclamp" Same(Int, 3), Pure [glsl UClamp];
     SClamp "sclamp" Same(Int, 3), Pure [glsl SClamp];
+    /// 1 if the unsigned sum overflows, and else 0.
+    UAddCarry "uaddcarry" Same(Int, 2), Pure commutes [special];
+    /// 1 if the unsigned difference is negative, and else 0.
+    USubBorrow "usubborrow" Same(Int, 2), Pure [special];
+    /// The dot product of the four bytes of each operand, read as signed.
+    SDot "sdot" Fixed(2, WORD, WORD), Pure commutes [special];
+    /// The same, read as unsigned.
+    UDot "udot" Fixed(2, WORD, WORD), Pure commutes [special];
+    /// The same, with the first operand's bytes signed and the second's unsigned.
+    SUDot "sudot" Fixed(2, WORD, WORD), Pure [special];
 
     And "and" Same(Bits, 2), Pure commutes [logic BitwiseAnd LogicalAnd];
     Or "or" Same(Bits, 2), Pure commutes [logic BitwiseOr LogicalOr];
@@ -221,6 +250,8 @@ ops! {
     Atanh "atanh" Same(Float, 1), Pure [glsl Atanh];
     Radians "radians" Same(Float, 1), Pure [glsl Radians];
     Degrees "degrees" Same(Float, 1), Pure [glsl Degrees];
+    /// `x, n`: `x` times 2 to the signed integer `n`.
+    Ldexp "ldexp" Scale, Pure [glsl Ldexp];
 
     Dot "dot" Reduce(Float, 2), Pure commutes [core Dot];
     Length "length" Measure(1), Pure [glsl Length];
@@ -239,6 +270,7 @@ ops! {
     MatScale "matscale" MatrixScalar, Pure [core MatrixTimesScalar];
     Outer "outer" OuterProduct, Pure [core OuterProduct];
     Transpose "transpose" Transposed, Pure [core Transpose];
+    Determinant "determinant" Square, Pure [glsl Determinant];
 
     ZExt "zext" Widen, Pure [core UConvert];
     SExt "sext" Widen, Pure [core SConvert];
@@ -250,6 +282,16 @@ ops! {
     FConvert "fconvert" Convert(Float, Float), Pure [core FConvert];
     /// Between numeric types of one size. Low-numbered lanes hold the low bits.
     Bitcast "bitcast" Reinterpret, Pure [core Bitcast];
+    PackHalf2x16 "packhalf2x16" Fixed(1, TWO_FLOATS, WORD), Pure [glsl PackHalf2x16];
+    UnpackHalf2x16 "unpackhalf2x16" Fixed(1, WORD, TWO_FLOATS), Pure [glsl UnpackHalf2x16];
+    PackUnorm2x16 "packunorm2x16" Fixed(1, TWO_FLOATS, WORD), Pure [glsl PackUnorm2x16];
+    UnpackUnorm2x16 "unpackunorm2x16" Fixed(1, WORD, TWO_FLOATS), Pure [glsl UnpackUnorm2x16];
+    PackSnorm2x16 "packsnorm2x16" Fixed(1, TWO_FLOATS, WORD), Pure [glsl PackSnorm2x16];
+    UnpackSnorm2x16 "unpacksnorm2x16" Fixed(1, WORD, TWO_FLOATS), Pure [glsl UnpackSnorm2x16];
+    PackUnorm4x8 "packunorm4x8" Fixed(1, FOUR_FLOATS, WORD), Pure [glsl PackUnorm4x8];
+    UnpackUnorm4x8 "unpackunorm4x8" Fixed(1, WORD, FOUR_FLOATS), Pure [glsl UnpackUnorm4x8];
+    PackSnorm4x8 "packsnorm4x8" Fixed(1, FOUR_FLOATS, WORD), Pure [glsl PackSnorm4x8];
+    UnpackSnorm4x8 "unpacksnorm4x8" Fixed(1, WORD, FOUR_FLOATS), Pure [glsl UnpackSnorm4x8];
 
     /// A vector of one scalar.
     Splat "splat" Broadcast, Pure [special];
@@ -257,8 +299,8 @@ ops! {
     Construct "construct" Compose, Pure [special];
     /// Part `imm` of a composite.
     Extract "extract" Project, Pure [special];
-    /// `composite, part`: a matrix, array or struct with part `imm` replaced.
-    Insert "insert" Structural, Pure [special];
+    /// `composite, part`: the composite with part `imm` replaced. In a function, a vector is constructed anew instead.
+    Insert "insert" Replace, Pure [special];
     /// `vector, index`.
     ExtractDyn "extractdyn" Index, Pinned [core VectorExtractDynamic];
     /// `vector, scalar, index`.
@@ -281,6 +323,13 @@ ops! {
     /// The SPIR-V instruction that template `imm` describes. `Decls::effect` knows which of these are harmless.
     Raw "raw" Structural, Effectful [special];
 
+    /// Entry `imm` of the table of [instructions that involve other invocations](super::across). Only rules have this
+    /// op: in a function, the instruction is `raw`.
+    Across "across" Shared, Convergent [special];
+
+    /// Instruction `imm` of those that the target file declares. It goes by its own name, and only the target knows
+    /// what it computes.
+    Declared "declared" Scalars, Pure [machine];
     /// `a * b + c`, with the product rounded.
     Mad "mad" Same(Float, 3), Pure commutes [machine];
     /// `a * b + c`, with the product rounded toward zero.
@@ -291,7 +340,7 @@ ops! {
     FScale "fscale" Same(Float, 2), Pure [machine];
     /// Clamps to [0, 1], and sends a NaN to 0.
     FSat "fsat" Same(Float, 1), Pure [machine];
-    /// This and the next three are defined for every operand, as in IEEE 754.
+    /// This and the next three are `1 / x`, `rsqrt`, `log2` and `exp2`, defined for every operand as in IEEE 754.
     Rcp "rcp" Same(Float, 1), Pure [machine];
     Rsq "rsq" Same(Float, 1), Pure [machine];
     Lg2 "lg2" Same(Float, 1), Pure [machine];
@@ -299,11 +348,13 @@ ops! {
     /// This and the next are the range reductions before `ex2`, and before `sinr` and `cosr`. They keep the value.
     PreEx2 "preex2" Same(Float, 1), Pure [machine];
     PreSin "presin" Same(Float, 1), Pure [machine];
+    /// This and the next take an angle in radians.
     SinR "sinr" Same(Float, 1), Pure [machine];
     CosR "cosr" Same(Float, 1), Pure [machine];
     /// This and the next take an angle in turns.
     SinT "sint" Same(Float, 1), Pure [machine];
     CosT "cost" Same(Float, 1), Pure [machine];
+    /// This and the next are the least and the greatest of three.
     FMin3 "fmin3" Same(Float, 3), Pure commutes [machine];
     FMax3 "fmax3" Same(Float, 3), Pure commutes [machine];
     /// `max(min(a, b), min(max(a, b), c))`.
@@ -315,12 +366,12 @@ ops! {
     ISelLt "isellt" Same(Int, 3), Pure [machine];
     ISelLe "iselle" Same(Int, 3), Pure [machine];
     ISelEq "iseleq" Same(Int, 3), Pure [machine];
-    /// True as 1.0, as 1, and as −1.
+    /// This and the next two give true as 1.0, as 1, and as −1.
     BToF "btof" Convert(Bool, Float), Pure [machine];
     BToI "btoi" Convert(Bool, Int), Pure [machine];
     BMask "bmask" Convert(Bool, Int), Pure [machine];
 
-    /// The high half of a product.
+    /// This and the next are the high half of an unsigned and a signed product.
     UMulHi "umulhi" Same(Int, 2), Pure commutes [machine];
     SMulHi "smulhi" Same(Int, 2), Pure commutes [machine];
     /// This and the next two add `c` to `imul`, `umulhi` and `smulhi`.
@@ -329,6 +380,7 @@ ops! {
     SMadHi "smadhi" Same(Int, 3), Pure commutes [machine];
     /// The product of the low 16 bits of both factors.
     UMul16 "umul16" Same(Int, 2), Pure commutes [machine];
+    /// `umul16(a, b) + c`.
     UMad16 "umad16" Same(Int, 3), Pure commutes [machine];
     /// `low16(a) * (b >> 16) + c`.
     UMadH16 "umadh16" Same(Int, 3), Pure [machine];
@@ -341,15 +393,22 @@ ops! {
     UMulWH "umulwh" Same(Int, 2), Pure [machine];
     /// The product of the low 24 bits of both factors.
     UMul24 "umul24" Same(Int, 2), Pure commutes [machine];
+    /// `umul24(a, b) + c`.
     UMad24 "umad24" Same(Int, 3), Pure commutes [machine];
     /// The distance between `a` and `b` as signed numbers, plus `c`.
     Sad "sad" Same(Int, 3), Pure commutes [machine];
+    /// The same as unsigned numbers.
     USad "usad" Same(Int, 3), Pure commutes [machine];
+    /// `a + b + c`.
     Add3 "add3" Same(Int, 3), Pure commutes [machine];
-    /// This and the next five take their amounts modulo the width.
+    /// This and the next two are shifts. They and the three fused shifts take their amounts modulo the width.
     ShlM "shlm" Same(Int, 2), Pure [machine];
     UShrM "ushrm" Same(Int, 2), Pure [machine];
     SShrM "sshrm" Same(Int, 2), Pure [machine];
+    /// Rotates left, by an amount modulo the width.
+    RotL "rotl" Same(Int, 2), Pure [machine];
+    /// Rotates right, by an amount modulo the width.
+    RotR "rotr" Same(Int, 2), Pure [machine];
     /// `(a << b) + c`.
     ShlAdd "shladd" Same(Int, 3), Pure [machine];
     /// `(a + b) << c`.
@@ -358,12 +417,14 @@ ops! {
     ShlOr "shlor" Same(Int, 3), Pure [machine];
     /// `a & b | c`.
     AndOr "andor" Same(Int, 3), Pure commutes [machine];
+    /// This and the next combine three operands.
     Or3 "or3" Same(Int, 3), Pure commutes [machine];
     Xor3 "xor3" Same(Int, 3), Pure commutes [machine];
     /// `(a ^ b) + c`.
     XorAdd "xoradd" Same(Int, 3), Pure commutes [machine];
     /// `a & b | !a & c`.
     BitSel "bitsel" Same(Int, 3), Pure [machine];
+    /// This and the next five are the least, the greatest and the median of three, as unsigned and as signed.
     UMin3 "umin3" Same(Int, 3), Pure commutes [machine];
     UMax3 "umax3" Same(Int, 3), Pure commutes [machine];
     UMed3 "umed3" Same(Int, 3), Pure commutes [machine];
@@ -412,6 +473,26 @@ impl Op {
     /// Whether its result is only bits of its operands, which no float mode changes.
     pub fn keeps_bits(self) -> bool {
         self.is_move() || matches!(self, Op::Select | Op::ExtractDyn | Op::InsertDyn | Op::Transpose)
+    }
+
+    /// Whether a numeric op's `imm` is part of what it computes.
+    pub fn has_index(self) -> bool {
+        self.has_lane() || self.is_family()
+    }
+
+    /// Whether its `imm` is the index of a part, which is written after its operands.
+    pub fn has_lane(self) -> bool {
+        matches!(self, Op::Extract | Op::Insert)
+    }
+
+    /// Whether it stands for a table of instructions, which go by their own names. `eval` knows none of them.
+    pub fn is_family(self) -> bool {
+        matches!(self, Op::Across | Op::Declared)
+    }
+
+    /// The ops on numbers that have a name and a meaning of their own.
+    pub fn numeric() -> impl Iterator<Item = Op> + Clone {
+        Op::ALL.iter().copied().filter(|op| op.is_numeric() && !op.is_family())
     }
 
     /// Whether it belongs to some GPU, and so may appear only on the way to linear IR.

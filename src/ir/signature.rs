@@ -70,6 +70,18 @@ pub enum Signature {
     Project,
     Index,
     Update,
+    /// A composite and a new value for one of its parts.
+    Replace,
+    /// So many operands of the first shape, giving the second.
+    Fixed(u8, Shape, Shape),
+    /// Floats like the result, and as many integers of any width.
+    Scale,
+    /// A square matrix, giving its scalar.
+    Square,
+    /// A value like the result, and perhaps the 32-bit number of an invocation.
+    Shared,
+    /// One to four scalars of any types, giving a scalar.
+    Scalars,
     /// Not an op on numbers: the verifier has a case for it.
     Structural,
 }
@@ -79,13 +91,13 @@ impl Signature {
     pub fn arity(self) -> Option<usize> {
         use Signature::*;
         Some(match self {
-            Same(_, count) | Reduce(_, count) | Measure(count) | Geometric(count) => count.into(),
+            Same(_, count) | Reduce(_, count) | Measure(count) | Geometric(count) | Fixed(count, ..) => count.into(),
             BitField(count) => usize::from(count) + 2,
-            Test | Widen | Narrow | Convert(..) | Reinterpret | Transposed | Broadcast | Project => 1,
-            Shift | Compare(_) | CrossProduct | Index => 2,
+            Test | Widen | Narrow | Convert(..) | Reinterpret | Transposed | Broadcast | Project | Square => 1,
+            Shift | Compare(_) | CrossProduct | Index | Replace | Scale => 2,
             MatrixVector | VectorMatrix | MatrixMatrix | MatrixScalar | OuterProduct => 2,
             Choose | Refraction | Update => 3,
-            Compose | Structural => return None,
+            Compose | Shared | Scalars | Structural => return None,
         })
     }
 
@@ -93,12 +105,18 @@ impl Signature {
     pub fn is_lanewise(self) -> bool {
         use Signature::*;
         matches!(self, Same(..) | Shift | BitField(_) | Compare(_) | Test | Choose | Widen | Narrow | Convert(..))
+            || self == Scalars
+    }
+
+    /// Whether it is not split into ops on single lanes, but stays an intrinsic in a listing.
+    pub fn is_intrinsic(self) -> bool {
+        matches!(self, Signature::Fixed(..) | Signature::Scale | Signature::Square)
     }
 
     /// Whether the operands leave the result's shape open, as they do for a conversion or a splat.
     pub fn needs_result(self) -> bool {
         use Signature::*;
-        matches!(self, Widen | Narrow | Convert(..) | Reinterpret | Broadcast)
+        matches!(self, Widen | Narrow | Convert(..) | Reinterpret | Broadcast | Scalars)
     }
 
     /// The result for these operands. `None` if they are ill-typed, or if [`Self::needs_result`].
@@ -151,16 +169,25 @@ impl Signature {
             Project => (!first.is_scalar(), first.parts().0),
             Index => (first.is_vector() && is_index(&second), first.scalar.into()),
             Update => (first.is_vector() && second == first.scalar.into() && is_index(&args[2]), first),
-            Widen | Narrow | Convert(..) | Reinterpret | Broadcast | Structural => return None,
+            Replace => (!first.is_scalar() && second == first.parts().0, first),
+            Fixed(_, operand, result) => (first == operand && alike(args.len()), result),
+            Scale => (Domain::Float.admits(first) && Domain::Int.admits(second) && first.rows == second.rows, first),
+            Square => (first.is_matrix() && first.rows == first.columns, first.scalar.into()),
+            Shared => (!first.is_matrix() && args[1..].iter().all(|&id| id == Scalar::I32.into()), first),
+            Widen | Narrow | Convert(..) | Reinterpret | Broadcast | Scalars | Structural => return None,
         };
         fits.then_some(result)
     }
 
-    /// Whether these operands and this result go together. `imm` is the index of an `extract`.
+    /// Whether these operands and this result go together. `imm` is the index of an `extract` or `insert`.
     pub fn admits(self, args: &[Shape], imm: u32, result: Shape) -> bool {
         use Signature::*;
         if !self.needs_result() {
-            return self.result(args) == Some(result) && (self != Project || imm < args[0].parts().1.into());
+            let is_inside = || !matches!(self, Project | Replace) || imm < args[0].parts().1.into();
+            return self.result(args) == Some(result) && is_inside();
+        }
+        if self == Scalars {
+            return (1..=4).contains(&args.len()) && args.iter().chain([&result]).all(|shape| shape.is_scalar());
         }
         let &[arg] = args else { return false };
         let converts = |from: Domain, to: Domain| from.admits(arg) && to.admits(result) && arg.rows == result.rows;

@@ -2,8 +2,8 @@
 
 use super::Context;
 use crate::ir::{
-    Args, Block, Builder, Cfg, Decls, Edge, Flags, Function, Inst, InstData, Merge, Op, Substitution, Terminator, Type,
-    Value, spv,
+    Args, Block, Builder, Cfg, Decls, Edge, Flags, Function, Inst, InstData, Merge, Notes, Op, Substitution,
+    Terminator, Type, Value, spv,
 };
 use cranelift_entity::SecondaryMap;
 use std::mem::take;
@@ -116,6 +116,13 @@ pub fn keep_non_uniform(builder: &mut Builder, value: Value, flags: Flags) -> Va
     }
     builder.flags = Flags { non_uniform: true, ..Flags::default() };
     builder.op(Op::Copy, builder.type_of(value), &[value])
+}
+
+/// Gives a value a name for `explain` to show, unless it has one. Only a traced run does this: its output is not written.
+pub fn name(function: &mut Function, value: Value, name: String) {
+    if let Some(inst) = value.inst() {
+        function.inst_notes.entry(inst).or_insert(Notes { name: Some(name), ..Notes::default() });
+    }
 }
 
 /// A new local variable, which the caller gives to [`open_with`].

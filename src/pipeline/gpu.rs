@@ -2,9 +2,9 @@
 //! machine IR.
 
 use super::manager::PassManager;
-use super::schedule;
 use super::{Estimates, Level, Pipeline};
-use crate::backend::{Expander, Listing, Reach, Stage, Unit, expand_exact_floats, scalarize};
+use super::{audit, schedule};
+use crate::backend::{Expander, Listing, Reach, Stage, Unit, expand_exact_floats, inline_meanings, scalarize};
 use crate::egraph::{Budget, Output, Restrictions, RewriteLog, Settings};
 use crate::ir::{self, Flags, Freedoms, Func, Inst, Modes, Module, Scalar, spv};
 use crate::rules::{RuleFile, RuleSet, built_in};
@@ -30,12 +30,9 @@ impl Backend {
     }
 }
 
-/// The first rule that lowers an op is the one used, so the target's own come before those that it inherits, and all
-/// of them before the built-in ones.
+/// The first rule that lowers an op is the one used, so the target's own come before the built-in ones.
 fn rules_for(target: &Description, mut files: Vec<Arc<RuleFile>>, has_built_in: bool) -> Result<RuleSet, Error> {
-    for (name, text) in target.rules.iter().rev() {
-        files.push(RuleFile::checked(name, text)?);
-    }
+    files.extend(target.rule_files()?);
     if has_built_in {
         files.extend_from_slice(&built_in::SELECT);
     }
@@ -43,13 +40,28 @@ fn rules_for(target: &Description, mut files: Vec<Arc<RuleFile>>, has_built_in: 
     Ok(RuleSet::new(files))
 }
 
-/// `module`, with the float ops that `target` lacks expanded as in strict mode.
+/// The target's own rules and the built-in lowerings.
+pub(super) fn lowering(target: &Description) -> Result<&Arc<RuleSet>, Error> {
+    target.lowering.get_or_init(|| rules_for(target, Vec::new(), false).map(Arc::new)).as_ref().map_err(Error::clone)
+}
+
+/// `module`, with the float ops that `target` lacks expanded as in strict mode. The listing has the same expansions, so
+/// comparing the two cannot show a wrong one. Each of the target's own that the module needs is tested here instead.
 pub fn expand(target: &Target, module: &Module) -> Result<Module, Error> {
     let (target, mut module) = (gpu(target)?, module.clone());
-    let rules = target.lowering.get_or_init(|| rules_for(target, Vec::new(), false)).as_ref().map_err(Error::clone)?;
-    let mut expander = Expander::new(target, rules);
+    let mut expander = Expander::new(target, lowering(target)?);
     expander.is_reference = true;
     expand_floats(&mut expander, &mut module, &|_, _, _, _| Freedoms::empty())?;
+    if !target.rules.is_empty() {
+        // The other ops stay, but a comparison may miss a rule that is wrong for few operands. An op that cannot be
+        // lowered may be folded away in the listing.
+        let mut copy = module.clone();
+        for func in copy.call_order() {
+            _ = expander.run(&mut copy.decls, &mut copy.functions[func], Reach::All, &|_, _, _| Freedoms::empty());
+        }
+    }
+    expander.own.iter().try_for_each(|&(id, operand, result)| audit::test_lowering(target, id, operand, result))?;
+    inline_meanings(target, &mut module)?;
     Ok(Module { is_expanded: true, ..module })
 }
 

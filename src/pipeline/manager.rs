@@ -17,6 +17,8 @@ pub struct PassManager<'a> {
     /// The names given to `--disable`.
     disabled: &'a [String],
     live: Vec<Func>,
+    /// The module is a library whose functions do not call each other, so all arguments come from outside.
+    has_defined_params: bool,
     control_flow: SecondaryMap<Func, Option<ControlFlow>>,
     /// What the last [`Step::Estimate`] found.
     estimates: SecondaryMap<Func, Estimate>,
@@ -24,10 +26,13 @@ pub struct PassManager<'a> {
 
 impl<'a> PassManager<'a> {
     pub fn new(module: &Module, settings: Settings<'a>, disabled: &'a [String]) -> PassManager<'a> {
+        let live = module.call_order();
         PassManager {
             settings,
             disabled,
-            live: module.call_order(),
+            has_defined_params: module.entry_points.is_empty()
+                && live.iter().all(|&func| module.callees(func).is_empty()),
+            live,
             control_flow: SecondaryMap::new(),
             estimates: SecondaryMap::new(),
         }
@@ -86,11 +91,12 @@ impl<'a> PassManager<'a> {
         restricted: Restricted,
         settings: &egraph::Settings,
     ) -> bool {
-        let log = &mut self.settings.log.borrow_mut();
+        let (log, has_defined_params) = (&mut self.settings.log.borrow_mut(), self.has_defined_params);
         let cfg = self.control_flow(module, func);
         let view = FunctionView { decls: &module.decls, function: &module.functions[func], cfg, modes: settings.modes };
         let ranges = InitialRanges::new(&view, ranges::workgroup_size(module, func));
-        egraph::optimize(&mut module.decls, &mut module.functions[func], (cfg, &ranges), restricted, settings, log)
+        let known = (cfg, &ranges, has_defined_params);
+        egraph::optimize(&mut module.decls, &mut module.functions[func], known, restricted, settings, log)
     }
 }
 

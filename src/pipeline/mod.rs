@@ -2,6 +2,7 @@
 //!
 //! [`spirv`] and [`gpu`] are the two schedules. Both run lists of passes from [`schedule`] through the [`manager`].
 
+pub mod audit;
 mod estimate;
 pub mod gpu;
 mod manager;

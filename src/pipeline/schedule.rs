@@ -5,7 +5,7 @@ use crate::passes::inline::calls;
 use crate::passes::loops::{exits, unroll};
 use crate::passes::memory::{copy_arrays, gvn, localize, mem2reg, narrow_loads, sroa, tables, workgroup};
 use crate::passes::pass::Pass;
-use crate::passes::scalar::{composites, dce, fast_math, merge_params, peephole, sccp, value_ranges};
+use crate::passes::scalar::{across, composites, dce, fast_math, merge_params, peephole, sccp, value_ranges};
 use Step::{Estimate, Repeat, Run, RunWith, Steps};
 
 pub enum Step {
@@ -36,6 +36,7 @@ pub const PREPARE: &[Step] = &[
     Repeat(3, &[Run(&unroll::PASS), Steps(SIMPLIFY)]),
     Run(&speculate::PASS),
     Steps(SIMPLIFY),
+    RunWith(&across::PASS, AFTER_FLOAT_PEEPHOLE),
     RunWith(&peephole::FLOAT_PASS, AFTER_FLOAT_PEEPHOLE),
 ];
 

@@ -8,7 +8,7 @@ use super::family::Family;
 use super::lexer::{Lexer, Token};
 use super::outline::{Outline, Wants};
 use super::sexp::Sexp;
-use super::syntax::Rule;
+use super::syntax::{Declaration, Rule};
 use super::{encoding, parse, typing};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -61,7 +61,13 @@ impl Tables {
     }
 
     /// Compiles one member of a family that starts on `line`. With `<=>` it is two rules.
-    fn add_member(&mut self, family: &Family, member: usize, line: u32) -> Result<(), Diagnostic> {
+    fn add_member(
+        &mut self,
+        family: &Family,
+        member: usize,
+        line: u32,
+        declared: &[Declaration],
+    ) -> Result<(), Diagnostic> {
         let (name, name_span) = (family.name(member), family.name_span());
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
         if name.is_empty() || !name.chars().all(is_allowed) {
@@ -71,24 +77,30 @@ impl Tables {
         let mut tokens = family.tokens(member);
         let arrow = end_of_term(&tokens, 3);
         if tokens.get(arrow).is_none_or(|token| token.0 != "<=>") {
-            return self.add(name, &tokens, line);
+            return self.add(name, &tokens, line, declared);
         }
         if let Some((option, span)) = tokens.iter().find(|token| ONE_WAY_OPTIONS.contains(&token.0)) {
             let error = Diagnostic::new(span.clone(), format!("a rule with `{option}` works in one direction"));
             return Err(error.help("write `=>`, or leave the option out"));
         }
         tokens[arrow].0 = "=>";
-        self.add(name.clone(), &tokens, line)?;
+        self.add(name.clone(), &tokens, line, declared)?;
         let end = end_of_term(&tokens, arrow + 1);
         let parts = [0..3, arrow + 1..end, arrow..arrow + 1, 3..arrow, end..tokens.len()];
-        self.add(name + REVERSE, &parts.map(|part| &tokens[part]).concat(), line).map_err(|error| {
+        self.add(name + REVERSE, &parts.map(|part| &tokens[part]).concat(), line, declared).map_err(|error| {
             error.help("with `<=>`, each side must also be able to take the other's place; write two rules with `=>`")
         })
     }
 
-    fn add(&mut self, name: String, tokens: &[(&str, Span)], line: u32) -> Result<(), Diagnostic> {
+    fn add(
+        &mut self,
+        name: String,
+        tokens: &[(&str, Span)],
+        line: u32,
+        declared: &[Declaration],
+    ) -> Result<(), Diagnostic> {
         let sexp = Sexp::parse(tokens.iter().cloned())?;
-        let rule = parse::rule(&sexp, name)?;
+        let rule = parse::rule(&sexp, name, declared)?;
         typing::check(&rule, &sexp)?;
 
         let (outline, wants) = (Outline::of(&rule), Wants::of(&rule));
@@ -117,16 +129,16 @@ fn end_of_term(tokens: &[(&str, Span)], start: usize) -> usize {
     tokens.iter().skip(start).position(is_last).map_or(tokens.len(), |last| start + last + 1)
 }
 
-/// Compiles a rule file. It stops at the first mistake.
-pub fn compile(text: &str) -> Result<Tables, Diagnostic> {
+/// Compiles a rule file that may use the `declared` instructions. It stops at the first mistake.
+pub fn compile(text: &str, declared: &[Declaration]) -> Result<Tables, Diagnostic> {
     // A placeholder may start with `[` in a file that has no vector literals.
-    compile_forms(text, Lexer::new(text)).or_else(|error| match text.contains('[') {
-        true => compile_forms(text, Lexer::new(text).without_vectors()).map_err(|_| error),
+    compile_forms(text, Lexer::new(text), declared).or_else(|error| match text.contains('[') {
+        true => compile_forms(text, Lexer::new(text).without_vectors(), declared).map_err(|_| error),
         false => Err(error),
     })
 }
 
-fn compile_forms(text: &str, mut lexer: Lexer) -> Result<Tables, Diagnostic> {
+fn compile_forms(text: &str, mut lexer: Lexer, declared: &[Declaration]) -> Result<Tables, Diagnostic> {
     let (mut tables, mut line, mut line_counted_to) = (Tables::default(), 1, 0);
     while let Some(tokens) = lexer.next_form()? {
         match tokens[1].text {
@@ -134,7 +146,7 @@ fn compile_forms(text: &str, mut lexer: Lexer) -> Result<Tables, Diagnostic> {
                 line += text[line_counted_to..tokens[0].start].matches('\n').count() as u32;
                 line_counted_to = tokens[0].start;
                 let family = Family::new(&tokens)?;
-                (0..family.members()).try_for_each(|member| tables.add_member(&family, member, line))?;
+                (0..family.members()).try_for_each(|member| tables.add_member(&family, member, line, declared))?;
             }
             "version" => check_version(&tokens, tables.entries.is_empty())?,
             other => {

@@ -5,7 +5,7 @@ use super::diagnostic::Diagnostic;
 use super::family::Family;
 use super::lexer::Lexer;
 use super::program::Program;
-use super::syntax::Rule;
+use super::syntax::{Declaration, Rule};
 use crate::support::error::Error;
 use crate::support::hash::HashSet;
 use crate::support::text::without_bom;
@@ -37,12 +37,17 @@ impl RuleFile {
 
     /// Compiles a user's file, and checks the syntax and types of every rule.
     pub fn checked(name: &str, text: &str) -> Result<Arc<RuleFile>, Error> {
+        RuleFile::with_instructions(name, text, &[])
+    }
+
+    /// The same for a file that may use the instructions that a target declares.
+    pub fn with_instructions(name: &str, text: &str, declared: &[Declaration]) -> Result<Arc<RuleFile>, Error> {
         let text = without_bom(text);
         if text.len() > MAX_BYTES {
             let cause = format!("a rule file may have only {} MiB", MAX_BYTES >> 20);
             return Err(render(Diagnostic::new(0..0, cause), name, ""));
         }
-        let tables = compile(text).map_err(|diagnostic| render(diagnostic, name, text))?;
+        let tables = compile(text, declared).map_err(|diagnostic| render(diagnostic, name, text))?;
         Ok(RuleFile::new(name.to_owned().into(), tables, Some(text.to_owned())))
     }
 

@@ -11,8 +11,10 @@
 //! the right side for one match, and [`eval`] evaluates guards and computed constants. Nothing here depends on the
 //! e-graph, so the matcher, the tester and the prover all interpret a rule in the same way.
 
+pub mod across;
 pub mod built_in;
 mod compile;
+pub mod declared;
 mod diagnostic;
 mod encoding;
 pub mod eval;
@@ -25,6 +27,8 @@ mod outline;
 mod parse;
 pub mod plan;
 pub mod program;
+#[cfg(test)]
+mod reference;
 pub mod requirement;
 pub mod rewrite;
 pub mod safety;
@@ -37,6 +41,6 @@ pub mod typing;
 
 pub use diagnostic::nearest;
 pub use file::RuleFile;
-pub use outline::{OpSet, Wants};
+pub use outline::{OpSet, Outline, Wants};
 pub use set::{RuleId, RuleSet};
 pub use syntax::Rule;

@@ -1,7 +1,7 @@
 //! A summary of a rule's left side, with which the matcher rejects most rules without decoding them.
 
 use super::expr::{Expr, Query};
-use super::syntax::{Pattern, Rule};
+use super::syntax::{Pattern, Rule, Term};
 use crate::ir::Op;
 
 /// A set of ops, with one more member that stands for any constant. Ops share bits, so it can give false positives
@@ -34,6 +34,14 @@ pub struct Wants(pub(super) u8);
 impl Wants {
     /// How often each value is used.
     pub const USES: Wants = Wants(1);
+    /// The rule is for the pass that sees the instructions that involve other invocations.
+    pub const ACROSS: Wants = Wants(1 << 2);
+    /// A vector that differs from another in one lane as an `insert`.
+    pub const INSERTS: Wants = Wants(1 << 1);
+    /// A load of one lane or column as an `extract`.
+    pub const LOADED_PARTS: Wants = Wants(1 << 6);
+    /// A constant or a `splat` as a `construct`.
+    pub const CONSTRUCTS: Wants = Wants(1 << 7);
 
     pub fn of(rule: &Rule) -> Wants {
         let mut wants = Wants::default();
@@ -44,7 +52,29 @@ impl Wants {
                 }
             });
         }
+        wants.add_for_operands(rule, &rule.left);
         wants
+    }
+
+    fn add_for_operands(&mut self, rule: &Rule, user: &Pattern) {
+        let Pattern::Op(user, _, ref args) = *user.bare() else { return };
+        match user {
+            Op::Insert => *self |= Wants::INSERTS,
+            Op::Across => *self |= Wants::ACROSS,
+            _ => {}
+        }
+        for arg in args {
+            match (user, arg.root()) {
+                // Loads that are put together again would only be replaced by themselves.
+                (Op::Construct, Some(Op::Extract)) if matches!(rule.right, Term::Variable(_)) => {}
+                (_, Some(Op::Extract)) => *self |= Wants::LOADED_PARTS,
+                // A part of a constant or of a `splat` is taken out without that.
+                (Op::Extract, Some(Op::Construct)) => {}
+                (_, Some(Op::Construct)) => *self |= Wants::CONSTRUCTS,
+                _ => {}
+            }
+            self.add_for_operands(rule, arg);
+        }
     }
 
     pub fn includes(self, other: Wants) -> bool {
@@ -85,7 +115,12 @@ impl Outline {
             Pattern::Variable(_) | Pattern::Literal(_) => OpSet::CONSTANT,
             Pattern::Op(op, _, ref args) => {
                 self.depth = self.depth.max(level + 1);
+                let below = self.below;
                 args.iter().for_each(|arg| self.add(rule, arg, level + 1));
+                // A constant matches a `construct`, and the passes do not summarize its parts.
+                if op == Op::Construct && level == 1 {
+                    self.below = below;
+                }
                 OpSet::of(op)
             }
         };

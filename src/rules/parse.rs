@@ -4,9 +4,10 @@ use super::diagnostic::Diagnostic;
 use super::expr::{Expr, Function, Number, Query, Safety};
 use super::requirement::Requirement;
 use super::sexp::Sexp;
-use super::syntax::{Claim, Index, MAX_SLOTS, Pattern, Rule, Slot, Sort, Term, TypeSpec};
+use super::syntax::{Claim, Declaration, Index, MAX_SLOTS, Pattern, Rule, Slot, Sort, Term, TypeSpec};
 use super::typing;
-use crate::ir::{Freedoms, Op};
+use crate::ir::across::{self, Row};
+use crate::ir::{Freedoms, Op, Scalar};
 use std::ops::RangeInclusive;
 
 const USAGE: &str = "a rule is `(rule NAME LEFT => RIGHT)`, and its options follow the right side";
@@ -26,14 +27,14 @@ pub const MIRRORED: [(&str, Op); 8] = [
 ];
 
 /// Parses a `(rule …)` whose `:for` has been expanded, and gives it this name.
-pub fn rule(sexp: &Sexp, name: String) -> Result<Rule, Diagnostic> {
+pub fn rule(sexp: &Sexp, name: String, declared: &[Declaration]) -> Result<Rule, Diagnostic> {
     let Some(("rule", [_, left, arrow, right, options @ ..])) = sexp.call() else {
         return Err(sexp.error("this rule is not complete").help(USAGE));
     };
     if arrow.atom() != Some("=>") {
         return Err(arrow.error("expected `=>` or `<=>`").help(USAGE));
     }
-    let mut parser = Parser { variables: Vec::new(), named: Vec::new() };
+    let mut parser = Parser { variables: Vec::new(), named: Vec::new(), declared };
     let pattern = parser.pattern(left)?;
     if pattern.root().is_none() {
         return Err(left.error("the left side must be an op").help("write, for instance, `(iadd ?x 0)`"));
@@ -50,8 +51,26 @@ pub fn rule(sexp: &Sexp, name: String) -> Result<Rule, Diagnostic> {
         simplifies: false,
         is_fast: false,
     };
+    if !declared.iter().any(|it| Row::named(&it.name).is_some()) {
+        check_samples(sexp, [left, right])?;
+    }
     parser.options(options, &mut rule)?;
     Ok(Rule { variables: parser.variables, ..rule })
+}
+
+/// A rule can only change the coordinate of a sample, so the sample must be the root of both sides.
+fn check_samples(rule: &Sexp, sides: [&Sexp; 2]) -> Result<(), Diagnostic> {
+    fn name(sexp: &Sexp) -> Option<&'static str> {
+        Row::named(sexp.call()?.0).map(|(_, row)| row).filter(|row| row.is_sample()).map(|row| row.name)
+    }
+    fn has_one_below(sexp: &Sexp) -> bool {
+        sexp.list().unwrap_or_default().iter().any(|item| name(item).is_some() || has_one_below(item))
+    }
+    if name(sides[0]) == name(sides[1]) && !sides.into_iter().any(has_one_below) {
+        return Ok(());
+    }
+    let error = Diagnostic::new(rule.head_span(), "a rule can only change the coordinate of a sample");
+    Err(error.help("write the same kind of sample around each side, as in `(sample A) => (sample B)`"))
 }
 
 /// The most ops and operands that the `let`s around a term may hold once they are expanded.
@@ -66,13 +85,23 @@ fn size(term: &Term) -> usize {
 }
 
 #[derive(Clone)]
-struct Parser {
+struct Parser<'d> {
     variables: Vec<(String, Sort)>,
     /// The `let` bindings in scope, the innermost last.
     named: Vec<(String, Term)>,
+    /// The target's own instructions. One hides an op of the same name, so that a new op cannot break a target file.
+    declared: &'d [Declaration],
 }
 
-impl Parser {
+impl<'d> Parser<'d> {
+    /// The number and the declaration of the instruction that `sexp` calls, if it is one of the target's own.
+    fn instruction(&self, sexp: &Sexp) -> Result<Option<(Index, &'d Declaration)>, Diagnostic> {
+        let Some((head, args)) = sexp.call() else { return Ok(None) };
+        let Some((number, found)) = (0..).zip(self.declared).find(|(_, it)| it.name == head) else { return Ok(None) };
+        count(sexp, args, found.sources.len()..=found.sources.len())?;
+        Ok(Some((Index::Fixed(number), found)))
+    }
+
     fn options(&self, options: &[Sexp], rule: &mut Rule) -> Result<(), Diagnostic> {
         let (mut sexps, mut requirements) = (options.iter(), Vec::new());
         while let Some(option) = sexps.next() {
@@ -136,6 +165,11 @@ impl Parser {
                 None => Ok(Pattern::Variable(self.bind(sexp, &[Sort::Value, Sort::Constant])?)),
             };
         };
+        if let Some((number, Declaration { sources, result, .. })) = self.instruction(sexp)? {
+            let typed = |ty: Scalar, inner| Pattern::Typed(ty.into(), Box::new(inner));
+            let args = args.iter().zip(sources).map(|(arg, &(_, ty))| Ok(typed(ty, self.pattern(arg)?)));
+            return Ok(typed(*result, Pattern::Op(Op::Declared, number, args.collect::<Result<_, _>>()?)));
+        }
         match head {
             "as" => {
                 count(sexp, args, 2..=2)?;
@@ -144,6 +178,10 @@ impl Parser {
             "is" => {
                 count(sexp, args, 2..=2)?;
                 Ok(Pattern::Named(self.bind(&args[0], &[Sort::Value])?, Box::new(self.pattern(&args[1])?)))
+            }
+            _ if Row::named(head).is_some() => {
+                let index = across_index(sexp, head, args)?;
+                Ok(Pattern::Op(Op::Across, index, args.iter().map(|arg| self.pattern(arg)).collect::<Result<_, _>>()?))
             }
             _ => {
                 let (op, args, index) = operands(sexp, head, args, &[])?;
@@ -156,6 +194,13 @@ impl Parser {
     fn term(&self, sexp: &Sexp) -> Result<Term, Diagnostic> {
         if let Some((_, term)) = self.named.iter().rfind(|(name, _)| sexp.atom() == Some(name)) {
             return Ok(term.clone());
+        }
+        if let Some(((number, Declaration { sources, result, .. }), (_, args))) =
+            self.instruction(sexp)?.zip(sexp.call())
+        {
+            let typed = |ty: Scalar, inner| Term::Typed(TypeSpec::Named(ty.into()), Box::new(inner));
+            let args = args.iter().zip(sources).map(|(arg, &(_, ty))| Ok(typed(ty, self.term(arg)?)));
+            return Ok(typed(*result, Term::Op(Op::Declared, number, args.collect::<Result<_, _>>()?)));
         }
         match sexp.call() {
             Some(("let", args)) => {
@@ -178,6 +223,10 @@ impl Parser {
                     _ => TypeSpec::Named(shape(&args[0])?),
                 };
                 Ok(Term::Typed(spec, Box::new(self.term(&args[1])?)))
+            }
+            Some((head, args)) if Row::named(head).is_some() => {
+                let index = across_index(sexp, head, args)?;
+                Ok(Term::Op(Op::Across, index, args.iter().map(|arg| self.term(arg)).collect::<Result<_, _>>()?))
             }
             Some((head, args)) if Op::named(head).is_some() || !is_function(head) => {
                 let (op, args, index) = operands(sexp, head, args, Function::NAMES)?;
@@ -322,7 +371,12 @@ fn count(sexp: &Sexp, args: &[Sexp], arity: RangeInclusive<usize>) -> Result<(),
     Err(sexp.error(format!("`{name}` takes {wanted}, not {}", args.len())).help(format!("give it {wanted}")))
 }
 
-/// The op called `name`, its operands, and its index if it is `extract`. `others` are more names to suggest for a typo.
+fn across_index(sexp: &Sexp, name: &str, args: &[Sexp]) -> Result<Index, Diagnostic> {
+    let (index, row) = Row::named(name).expect("the caller has found it");
+    count(sexp, args, row.arity()..=row.arity()).map(|()| Index::Fixed(index))
+}
+
+/// The op called `name`, its operands, and its lane if it has one. `others` are more names to suggest for a typo.
 fn operands<'a, 't>(
     sexp: &Sexp,
     name: &str,
@@ -333,14 +387,14 @@ fn operands<'a, 't>(
         return count(sexp, args, 2..=2).map(|()| (op, args.iter().rev().collect(), None));
     }
     let op = Op::named(name).filter(|op| op.is_numeric()).ok_or_else(|| {
-        let known = Op::ALL.iter().filter(|op| op.is_numeric()).map(|op| op.name());
+        let known = Op::numeric().map(|op| op.name()).chain(across::TABLE.iter().map(|row| row.name));
         let known = known.chain(MIRRORED.map(|(name, _)| name)).chain(others.iter().copied());
         let error = Diagnostic::new(sexp.head_span(), format!("unknown op `{name}`"));
         error.suggest(name, known, "rules take the ops on numbers, named as in the text IR")
     })?;
-    if op == Op::Extract {
-        count(sexp, args, 2..=2)?;
-        return Ok((op, vec![&args[0]], Some(&args[1])));
+    if let Some(arity) = op.signature().arity().filter(|_| op.has_lane()) {
+        count(sexp, args, arity + 1..=arity + 1)?;
+        return Ok((op, args[..arity].iter().collect(), Some(&args[arity])));
     }
     count(sexp, args, op.signature().arity().map_or(2..=4, |arity| arity..=arity))?;
     Ok((op, args.iter().collect(), None))

@@ -5,7 +5,7 @@
 
 use super::expr::{Expr, Query};
 use super::syntax::{Index, Slot, Term, TypeSpec, fits};
-use crate::ir::{Op, Scalar, Shape, Signature};
+use crate::ir::{Op, Scalar, Shape, Signature, across};
 use smallvec::SmallVec;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,7 +76,8 @@ impl<'a> Planner<'a, '_> {
         let any = |args: &[Term]| args.iter().find_map(shape);
         match op.signature() {
             Same(..) | Geometric(_) | CrossProduct => any(args),
-            Shift | MatrixScalar | Update => shape(&args[0]),
+            Shift | MatrixScalar | Update | Replace | Scale | Shared => shape(&args[0]),
+            Fixed(_, _, result) => Some(result),
             BitField(count) => any(&args[..count.into()]),
             Refraction => any(&args[..2]),
             Choose => any(&args[1..]),
@@ -106,6 +107,10 @@ impl<'a> Planner<'a, '_> {
             || args.iter().find_map(|arg| self.own(arg)).or_else(|| args.iter().find_map(|arg| self.hint(arg)));
         match (op.signature(), index) {
             (Same(..) | Geometric(_) | CrossProduct, _) | (Shift | MatrixScalar | Update, 0) => Some(result),
+            (Replace | Scale | Shared, 0) => Some(result),
+            (Fixed(_, operand, _), _) => Some(operand),
+            (Scale, _) => self.amount(&args[1], result.rows).or(Some(result.of(Scalar::I32))),
+            (Shared, _) => Some(Scalar::I32.into()),
             (Choose, 1 | 2) | (Refraction, 0 | 1) => Some(result),
             (BitField(count), _) if index < count.into() => Some(result),
             (Shift, _) => Some(self.amount(&args[1], result.rows).unwrap_or(result)),
@@ -114,7 +119,7 @@ impl<'a> Planner<'a, '_> {
             }
             (Choose, _) => Some(Shape::vector(Scalar::BOOL, if result.is_matrix() { 1 } else { result.rows })),
             (Refraction | MatrixScalar | Update | Broadcast, _) => Some(result.scalar.into()),
-            (Compose, _) => Some(result.parts().0),
+            (Compose | Replace, _) => Some(result.parts().0),
             (Compare(_) | Test | Widen | Narrow | Convert(..), _) => Some(result.of(shared()?.scalar)),
             (Reduce(..) | Measure(_), _) => shared(),
             _ => hint(),
@@ -129,6 +134,7 @@ impl<'a> Planner<'a, '_> {
             &Term::Typed(TypeSpec::Named(named), _) if !fits(named, shape) => return None,
             Term::Typed(_, inner) => return self.lay_out(inner, shape),
             Term::Op(Op::Splat, _, args) if shape.is_scalar() => return self.lay_out(&args[0], shape),
+            &Term::Op(Op::Across, Index::Fixed(row), _) if !across::TABLE[row as usize].takes(shape) => return None,
             &Term::Op(op, index, ref args) => {
                 let (mut steps, mut shapes) = (SmallVec::new(), SmallVec::<[Shape; 4]>::new());
                 for (position, arg) in args.iter().enumerate() {

@@ -115,7 +115,7 @@ impl Program {
         self.instructions.push(Instruction::Scan(Scan { class, op, arity, first, swaps, is_last: false }));
         match index {
             Index::Bound(slot) => self.bind(slot, first + arity),
-            Index::Fixed(lane) if op == Op::Extract => self.instructions.push(Instruction::IsLane(first + arity, lane)),
+            Index::Fixed(lane) if op.has_index() => self.instructions.push(Instruction::IsLane(first + arity, lane)),
             Index::Fixed(_) => {}
         }
         let mut inner = [None; 4];

@@ -1,6 +1,7 @@
 //! Matches rules against the instructions of a function, for the passes and for lowering.
 //!
-//! Rules ignore the signedness of integer types, so a cast that only changes it is looked through.
+//! Rules ignore the signedness of integer types, so a cast that only changes it is looked through. A constant
+//! vector or matrix matches a `construct` of its parts.
 
 use super::eval::Bindings;
 use super::expr::Safety;
@@ -8,10 +9,12 @@ use super::matcher::{Handle, Matcher, Slots, Subject};
 use super::plan::{self, plan};
 use super::program::Program;
 use super::safety::Candidate;
-use super::syntax::{Index, MAX_SLOTS, Slot, Sort, Term};
-use super::{OpSet, Rule};
+use super::syntax::{Index, MAX_SLOTS, Pattern, Slot, Sort, Term};
+use super::{OpSet, Rule, across};
 use crate::analysis::facts::Facts;
-use crate::ir::{Datum, Decls, Function, Inst, InstData, Op, Shape, Value};
+use crate::analysis::uniformity::Variation;
+use crate::ir::{Datum, Decls, Function, Global, GlobalKind, Inst, InstData, Op, Shape, Value};
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use std::ops::ControlFlow;
 
@@ -31,6 +34,7 @@ impl Rewrite {
     }
 }
 
+#[derive(PartialEq)]
 pub enum Step {
     Value(Value),
     Constant(Datum),
@@ -43,7 +47,7 @@ pub enum Step {
 pub fn outline(function: &Function, root: &InstData) -> (OpSet, OpSet) {
     fn add(function: &Function, mut value: Value, ops: &mut OpSet, mut visit: impl FnMut(&InstData)) {
         while let Some(data) = value.inst().map(|inst| &function.insts[inst]) {
-            *ops |= OpSet::of(data.op);
+            *ops |= OpSet::of(if data.op == Op::Raw { Op::Across } else { data.op });
             visit(data);
             if data.op != Op::Bitcast {
                 return;
@@ -51,6 +55,7 @@ pub fn outline(function: &Function, root: &InstData) -> (OpSet, OpSet) {
             value = data.args[0];
         }
         *ops |= OpSet::CONSTANT;
+        *ops |= OpSet::of(Op::Construct);
     }
     let (mut operands, mut below) = (OpSet::default(), OpSet::default());
     for &operand in root.args.iter().take(4) {
@@ -70,6 +75,16 @@ pub struct Site<'a> {
     facts: &'a dyn Fn(Value, Shape) -> Facts,
     /// Whether the float mode is `fast`.
     is_fast: bool,
+    /// With this, rules also see the instructions that involve other invocations.
+    whole: Option<&'a WholeFunction>,
+    /// The entry that a rule has at its root, if that is one of those.
+    wanted: u32,
+}
+
+/// What it takes a walk over the whole function to know.
+pub struct WholeFunction {
+    pub variation: Variation,
+    pub uses: SecondaryMap<Inst, u32>,
 }
 
 impl<'a> Site<'a> {
@@ -80,9 +95,32 @@ impl<'a> Site<'a> {
         root: &'a InstData,
         facts: &'a dyn Fn(Value, Shape) -> Facts,
     ) -> Option<Site<'a>> {
-        let site = Site { decls, function, root, facts, is_fast: false };
+        let site = Site { decls, function, root, facts, is_fast: false, whole: None, wanted: u32::MAX };
         let changes_sign = || site.is_sign_cast(root) && function.type_of(decls, root.args[0]) != root.ty;
         (site.is_numeric(root) && !changes_sign()).then_some(site)
+    }
+
+    /// For a rule that matches an instruction that involves other invocations. `None` if `root` cannot be its root.
+    pub fn across(
+        (decls, function, whole): (&'a Decls, &'a Function, &'a WholeFunction),
+        root: &'a InstData,
+        facts: &'a dyn Fn(Value, Shape) -> Facts,
+        rule: &Rule,
+    ) -> Option<Site<'a>> {
+        let wanted = match *rule.left.bare() {
+            Pattern::Op(Op::Across, Index::Fixed(row), _) => row,
+            _ => return Site::new(decls, function, root, facts).map(|site| Site { whole: Some(whole), ..site }),
+        };
+        let site = Site { decls, function, root, facts, is_fast: false, whole: Some(whole), wanted };
+        site.entry(root).is_some_and(|(row, _)| row == wanted).then_some(site)
+    }
+
+    /// The entry and the operands of an instruction that involves other invocations, if rules are to see it.
+    fn entry(&self, data: &'a InstData) -> Option<(u32, &'a [Value])> {
+        self.whole.filter(|_| !data.flags.non_uniform)?;
+        let wanted = if std::ptr::eq(data, self.root) { self.wanted } else { u32::MAX };
+        let entry = across::entry(self.decls, self.function, data, wanted)?;
+        entry.1.iter().all(|&operand| self.shape_of(operand).is_some()).then_some(entry)
     }
 
     /// Sets whether the float mode is `fast`. By default it is not.
@@ -124,6 +162,15 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// The parts of a constant vector or matrix. Any other value has none.
+    fn constant_parts(&self, value: Handle) -> &'a [Global] {
+        let global = Some(value).filter(|&value| value != ROOT).and_then(|value| Value::from_bits(value).global());
+        match global.map(|global| self.decls.global_kind(global)) {
+            Some(GlobalKind::Composite(parts)) => parts,
+            _ => &[],
+        }
+    }
+
     fn datum(&self, value: Handle) -> Option<Datum> {
         self.decls.datum(Some(value).filter(|&value| value != ROOT).map(Value::from_bits)?)
     }
@@ -133,16 +180,24 @@ impl Subject for Site<'_> {
     type Node = Handle;
 
     fn nodes(&self, value: Handle, op: Op) -> impl Iterator<Item = Handle> {
-        self.definition(value).filter(|data| data.op == op && self.is_numeric(data)).map(|_| value).into_iter()
+        let is_node = self.may_have(value, op)
+            && self.definition(value).is_none_or(|data| op == Op::Across || self.is_numeric(data));
+        is_node.then_some(value).into_iter()
     }
 
     fn may_have(&self, value: Handle, op: Op) -> bool {
-        self.definition(value).is_some_and(|data| data.op == op)
+        match self.definition(value) {
+            Some(data) if op == Op::Across => self.entry(data).is_some(),
+            Some(data) => data.op == op,
+            None => op == Op::Construct && !self.constant_parts(value).is_empty(),
+        }
     }
 
     fn operands(&self, node: Handle) -> impl ExactSizeIterator<Item = Handle> {
-        self.definition(node).map_or(&[][..], |data| &data.args).iter().map(|&arg| {
-            let mut value = arg.to_bits();
+        let args = self.definition(node).map_or(&[][..], |data| self.entry(data).map_or(&data.args, |entry| entry.1));
+        let parts = self.constant_parts(node);
+        (0..args.len() + parts.len()).map(move |at| {
+            let mut value = args.get(at).map_or_else(|| parts[at].into(), |&arg| arg).to_bits();
             while let Some(cast) = self.definition(value).filter(|data| self.is_sign_cast(data)) {
                 value = cast.args[0].to_bits();
             }
@@ -151,11 +206,14 @@ impl Subject for Site<'_> {
     }
 
     fn lane(&self, node: Handle) -> u32 {
-        self.definition(node).map_or(0, |data| data.imm)
+        self.definition(node).map_or(0, |data| self.entry(data).map_or(data.imm, |entry| entry.0))
     }
 
     fn shape(&self, value: Handle) -> Shape {
-        let shape = if value == ROOT { self.decls.shape(self.root.ty) } else { self.shape_of(Value::from_bits(value)) };
+        let shape = match value {
+            ROOT => self.entry(self.root).map_or(self.decls.shape(self.root.ty), |entry| self.shape_of(entry.1[0])),
+            _ => self.shape_of(Value::from_bits(value)),
+        };
         shape.expect("only ops on numbers are matched")
     }
 
@@ -218,7 +276,8 @@ impl<'s, 'a> MatchBindings<'s, 'a> {
     }
 }
 
-/// The hints answer as if no term existed yet, every value had other users, and all but constants varied.
+/// The hints answer as if no term existed yet. Without the [`WholeFunction`], every value has other users, and all but
+/// constants vary.
 impl Bindings for MatchBindings<'_, '_> {
     fn shape(&self, slot: Slot) -> Shape {
         self.site.shape(self.slots[slot])
@@ -241,11 +300,16 @@ impl Bindings for MatchBindings<'_, '_> {
     }
 
     fn variation(&self, slot: Slot) -> u8 {
-        if self.constant(slot).is_some() { 0 } else { 2 }
+        match self.site.whole.filter(|_| self.slots[slot] != ROOT) {
+            _ if self.constant(slot).is_some() => 0,
+            Some(whole) => whole.variation.of(self.site.decls, Value::from_bits(self.slots[slot])),
+            None => 2,
+        }
     }
 
-    fn is_used_once(&self, _: Slot) -> bool {
-        false
+    fn is_used_once(&self, slot: Slot) -> bool {
+        let inst = Some(self.slots[slot]).filter(|&value| value != ROOT).and_then(|it| Value::from_bits(it).inst());
+        self.site.whole.zip(inst).is_some_and(|(whole, inst)| whole.uses[inst] == 1)
     }
 
     fn is_relaxed(&self, slot: Slot) -> bool {

@@ -29,6 +29,8 @@ pub struct RuleSet {
     /// For each rule, the index of its file and its index in that file.
     locations: Vec<(u32, u32)>,
     by_root: Vec<Vec<(RuleId, Outline)>>,
+    /// The rules that match an instruction that involves other invocations. They are not in `by_root`.
+    across: Vec<(RuleId, Outline)>,
     pub wants: Wants,
 }
 
@@ -39,15 +41,17 @@ impl RuleSet {
         files.iter().flat_map(|file| &*file.tables.entries).for_each(|entry| counts[entry.outline.root as usize] += 1);
         let mut locations = Vec::with_capacity(counts.iter().sum());
         let mut by_root: Vec<_> = counts.into_iter().map(Vec::with_capacity).collect();
-        let mut wants = Wants::default();
+        let (mut wants, mut across) = (Wants::default(), Vec::new());
         for (file_index, file) in (0..).zip(&files) {
             for (index, entry) in (0..).zip(&*file.tables.entries) {
-                by_root[entry.outline.root as usize].push((RuleId(locations.len() as u32), entry.outline));
+                let is_across = entry.wants.includes(Wants::ACROSS);
+                let list = if is_across { &mut across } else { &mut by_root[entry.outline.root as usize] };
+                list.push((RuleId(locations.len() as u32), entry.outline));
                 locations.push((file_index, index));
                 wants |= entry.wants;
             }
         }
-        RuleSet { files, locations, by_root, wants }
+        RuleSet { files, locations, by_root, across, wants }
     }
 
     pub fn ids(&self) -> impl ExactSizeIterator<Item = RuleId> + use<> {
@@ -96,6 +100,15 @@ impl RuleSet {
         &self.by_root[op as usize]
     }
 
+    /// The enabled rules that match an instruction that involves other invocations, in file order.
+    pub fn across(&self) -> &[(RuleId, Outline)] {
+        &self.across
+    }
+
+    pub fn is_enabled(&self, id: RuleId) -> bool {
+        self.starting_with(self.entry(id).outline.root).iter().chain(&self.across).any(|&(enabled, _)| enabled == id)
+    }
+
     /// Stops the rules with this name from matching, and also the rules that replaced a retired one of that name.
     /// Returns whether the name is valid. Any built-in rule's name is, so that one list of flags suits every target.
     pub fn disable(&mut self, name: &str) -> bool {
@@ -113,8 +126,14 @@ impl RuleSet {
         self.name(id).strip_suffix(REVERSE) == Some(name) && id.0.checked_sub(1).is_some_and(is_twin)
     }
 
+    /// An error that points at the name of a user's rule.
+    pub fn error(&self, id: RuleId, message: String, help: &str) -> Error {
+        let span = &self.entry(id).name_span;
+        self.file(id).error(Diagnostic::new(span.start as usize..span.end as usize, message).help(help))
+    }
+
     fn remove(&mut self, ids: &HashSet<RuleId>) {
-        self.by_root.iter_mut().for_each(|rules| rules.retain(|(id, _)| !ids.contains(id)));
+        self.by_root.iter_mut().chain([&mut self.across]).for_each(|rules| rules.retain(|(id, _)| !ids.contains(id)));
     }
 
     /// Checks that no two of the user's rules have the same name. A user's rule that is named like a built-in one
@@ -123,11 +142,9 @@ impl RuleSet {
         let mut own = HashMap::default();
         for id in self.ids().filter(|&id| !self.file(id).is_built_in()) {
             if let Some(first) = own.insert(self.name(id), id) {
-                let span = &self.entry(id).name_span;
                 let message = format!("there is already a rule called `{}`", self.name(id));
                 let help = format!("rename this one; the other is at {}:{}", self.file(first).name, self.line(first));
-                let diagnostic = Diagnostic::new(span.start as usize..span.end as usize, message).help(help);
-                return Err(self.file(id).error(diagnostic));
+                return Err(self.error(id, message, &help));
             }
         }
         let replaced =

@@ -2,7 +2,7 @@
 
 use super::expr::{Expr, Number};
 use super::requirement::Requirement;
-use crate::ir::{Freedoms, Op, Shape};
+use crate::ir::{Freedoms, Op, Scalar, Shape};
 use serde::{Deserialize, Serialize};
 
 /// The index of a variable in [`Rule::variables`].
@@ -21,7 +21,7 @@ pub enum Sort {
     Lane,
 }
 
-/// The part that an `extract` takes. Other ops have `Fixed(0)`.
+/// The part that an `extract` takes, or the number of a declared instruction. Other ops have `Fixed(0)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Index {
     Fixed(u32),
@@ -90,6 +90,17 @@ pub struct Rule {
     pub is_fast: bool,
 }
 
+/// An instruction that a target file declares. Rules for that target use it like an op.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    pub name: String,
+    /// The name, with its `?`, and the type of each.
+    pub sources: Vec<(String, Scalar)>,
+    pub result: Scalar,
+    /// The text of a term over the sources.
+    pub meaning: String,
+}
+
 /// Whether a value of this `shape` matches `(as named …)`.
 pub fn fits(named: Shape, shape: Shape) -> bool {
     named == shape || named.is_scalar() && named.scalar == shape.scalar
@@ -105,15 +116,31 @@ impl Rule {
 impl Pattern {
     /// The op at the top, looking through `as` and `is`.
     pub fn root(&self) -> Option<Op> {
+        if let Pattern::Op(op, ..) = *self.bare() { Some(op) } else { None }
+    }
+
+    pub fn has(&self, wanted: Op) -> bool {
+        matches!(self.bare(), Pattern::Op(op, _, args) if *op == wanted || args.iter().any(|arg| arg.has(wanted)))
+    }
+
+    /// The pattern inside any `as` and `is`.
+    pub fn bare(&self) -> &Pattern {
         match self {
-            Pattern::Op(op, ..) => Some(*op),
-            Pattern::Typed(_, inner) | Pattern::Named(_, inner) => inner.root(),
-            Pattern::Variable(_) | Pattern::Literal(_) => None,
+            Pattern::Typed(_, inner) | Pattern::Named(_, inner) => inner.bare(),
+            _ => self,
         }
     }
 }
 
 impl Term {
+    pub fn has(&self, wanted: Op) -> bool {
+        match self {
+            Term::Variable(_) | Term::Constant(_) => false,
+            Term::Op(op, _, args) => *op == wanted || args.iter().any(|arg| arg.has(wanted)),
+            Term::Typed(_, term) => term.has(wanted),
+        }
+    }
+
     /// Whether it has an op that does more than move bits.
     pub fn computes(&self) -> bool {
         match self {

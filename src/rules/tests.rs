@@ -17,7 +17,7 @@ fn compiled(text: &str) -> RuleSet {
 fn the_built_in_rules_are_what_their_files_compile_to() {
     for file in built_in::all() {
         let text = std::fs::read_to_string(format!("{}/{}", env!("CARGO_MANIFEST_DIR"), file.name)).unwrap();
-        assert_eq!(format!("{:?}", file.tables), format!("{:?}", compile::compile(&text).unwrap()));
+        assert_eq!(format!("{:?}", file.tables), format!("{:?}", compile::compile(&text, &[]).unwrap()));
     }
 }
 
@@ -27,7 +27,7 @@ fn encoding_keeps_every_built_in_rule() {
     for id in rules.ids() {
         let tokens = lexer::Lexer::new(rules.source(id)).next_form().unwrap().unwrap();
         let sexp = sexp::Sexp::parse(tokens.iter().map(|token| (token.text, token.span()))).unwrap();
-        let parsed = parse::rule(&sexp, rules.name(id).to_owned()).unwrap();
+        let parsed = parse::rule(&sexp, rules.name(id).to_owned(), &[]).unwrap();
         // Unlike `==`, this tells -0.0 from 0.0.
         assert_eq!(format!("{:?}", rules.rule(id)), format!("{parsed:?}"));
     }

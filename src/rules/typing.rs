@@ -5,7 +5,7 @@ use super::expr::{Expr, Function, Number, Query};
 use super::plan::{Step, plan};
 use super::sexp::Sexp;
 use super::syntax::{Index, Pattern, Rule, fits};
-use crate::ir::{Kind, Op, Scalar, Shape, Signature};
+use crate::ir::{Kind, Op, Scalar, Shape, Signature, across};
 use smallvec::{SmallVec, smallvec};
 use std::ops::ControlFlow;
 
@@ -88,6 +88,13 @@ impl<'a> Enumerator<'a, '_> {
             Pattern::Literal(number) if number.as_literal(shape.scalar).is_some() => self.with(&[]),
             Pattern::Typed(named, ref inner) if fits(named, shape) => self.with(&[(inner, shape)]),
             Pattern::Named(slot, ref inner) => self.bind(slot, shape, &[(inner, shape)]),
+            Pattern::Op(Op::Declared, _, ref args) => {
+                let typed = |arg: &'a Pattern| if let Pattern::Typed(ty, _) = *arg { Some((arg, ty)) } else { None };
+                self.with(&args.iter().filter_map(typed).collect::<SmallVec<[_; 4]>>())
+            }
+            Pattern::Op(Op::Across, Index::Fixed(row), _) if !across::TABLE[row as usize].takes(shape) => {
+                ControlFlow::Continue(())
+            }
             Pattern::Op(op, index, ref args) => {
                 let least = if let Index::Fixed(index) = index { index } else { 0 };
                 let choices = operand_shapes(op, args.len(), shape);
@@ -114,7 +121,9 @@ fn operand_shapes(op: Op, count: usize, result: Shape) -> Vec<SmallVec<[Shape; 4
     let kin = || shapes().filter(move |shape| shape.scalar == result.scalar);
     match op.signature() {
         Same(..) | Geometric(_) | CrossProduct => vec![smallvec![result; count]],
-        Shift => INTEGERS.into_iter().map(|amount| smallvec![result, result.of(amount)]).collect(),
+        Replace => vec![smallvec![result, result.parts().0]],
+        Shared => vec![[result, Scalar::I32.into()][..count].into()],
+        Shift | Scale => INTEGERS.into_iter().map(|amount| smallvec![result, result.of(amount)]).collect(),
         BitField(_) => {
             indices.map(|field| (0..count).map(|at| if at + 2 < count { result } else { field }).collect()).collect()
         }
@@ -150,10 +159,14 @@ pub fn check(rule: &Rule, sexp: &Sexp) -> Result<(), Diagnostic> {
         let guard = rule.guard.as_ref().is_none_or(|guard| kind(guard, &shapes) == Some(Kind::Bool));
         if right && guard { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
+    let items = sexp.list().unwrap_or_default();
+    if rule.right.has(Op::Across) && !rule.left.has(Op::Across) {
+        let error = items[4].error("this needs other invocations, and the left side does not");
+        return Err(error.help("a derivative or subgroup operation can only take the place of another"));
+    }
     if found.is_break() {
         return Ok(());
     }
-    let items = sexp.list().unwrap_or_default();
     let guard = items.windows(2).find(|pair| pair[0].atom() == Some(":if")).map_or(sexp, |pair| &pair[1]);
     let mixing = "integer ops take `1` and float ops `1.0`";
     Err(match reached {

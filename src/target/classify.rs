@@ -34,7 +34,11 @@ impl Class {
     pub fn of(decls: &Decls, data: &InstData) -> Class {
         use spv::Op::*;
         let Some(raw) = decls.template(data) else {
-            return if matches!(data.op, Op::Load | Op::Store) { Class::Pointer } else { Class::Other };
+            return match data.op {
+                Op::Load | Op::Store => Class::Pointer,
+                op if op.signature().is_intrinsic() => Class::Math,
+                _ => Class::Other,
+            };
         };
         let within = |first: spv::Op, last: spv::Op| (first as u32..=last as u32).contains(&(raw.opcode as u32));
         match raw.opcode {

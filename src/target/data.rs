@@ -61,7 +61,7 @@ pub struct Row {
     /// Cycles to issue.
     pub cycles: f64,
     /// How many machine instructions it stands for.
-    pub instructions: u8,
+    pub instructions: u16,
     pub neg: Slots,
     pub abs: Slots,
     pub not: Slots,

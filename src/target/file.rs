@@ -4,9 +4,12 @@
 //! read as one. Each file is padded with as many spaces as the files before it are long, so that a span also tells
 //! which file it is in.
 
-use super::data::{Class, Cycles, Flow, Form, Memory, Operands, Row, Slots, Space, Work};
+use super::data::{Class, Cycles, Flow, Form, Memory, Operands, Space, Work};
+use super::declared::Meaning;
 use super::description::width_index;
+use super::entry::{Entry, Instructions, op_named};
 use super::limits::{Predication, Promotion};
+use super::lint;
 use super::tuning::{Overheads, Price, Thresholds, UNIT};
 use super::{Description, builtin};
 use crate::ir::Op;
@@ -29,7 +32,8 @@ const MAX_BYTES: usize = 1 << 20;
 /// Gives the name and text of the file that another, whose name comes first, refers to.
 pub type Resolver<'a> = &'a dyn Fn(&str, &str) -> Result<(String, String), String>;
 
-struct Fault(Range<usize>, String);
+/// A place in the padded files, and what is wrong there.
+pub(super) struct Fault(pub Range<usize>, pub String);
 
 impl From<toml::de::Error> for Fault {
     fn from(error: toml::de::Error) -> Fault {
@@ -39,62 +43,36 @@ impl From<toml::de::Error> for Fault {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
-    name: Spanned<String>,
+pub(super) struct File {
+    pub name: Spanned<String>,
     #[serde(default)]
     about: String,
     #[serde(default)]
-    features: Vec<String>,
+    pub features: Vec<String>,
     #[serde(default)]
     rules: Vec<Spanned<String>>,
-    uniform_price: Option<Cycles>,
+    pub uniform_price: Option<Cycles>,
     #[serde(default)]
     delay_slots: u8,
     #[serde(default)]
-    operands: Operands,
+    pub operands: Operands,
     #[serde(default)]
-    immediates: BTreeMap<String, Form>,
+    pub immediates: BTreeMap<String, Form>,
     #[serde(default)]
-    op: Vec<Entry>,
+    pub op: Vec<Entry>,
     #[serde(default)]
-    memory: BTreeMap<Space, Memory>,
+    pub memory: BTreeMap<Space, Memory>,
     #[serde(default)]
     intrinsics: BTreeMap<Class, Work>,
     #[serde(default)]
     flow: Flow,
     #[serde(default)]
-    predication: Predication,
+    pub predication: Predication,
     #[serde(default)]
-    promotion: Promotion,
+    pub promotion: Promotion,
     prices: BTreeMap<Spanned<String>, Price>,
     overheads: Overheads,
     thresholds: Thresholds,
-}
-
-/// An `[[op]]`. It changes the fields that it gives, for each of its names and widths.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    names: Vec<Spanned<String>>,
-    bits: Option<Spanned<Vec<u8>>>,
-    #[serde(default)]
-    absent: bool,
-    cycles: Option<Cycles>,
-    instructions: Option<u8>,
-    neg: Option<Slots>,
-    abs: Option<Slots>,
-    not: Option<Slots>,
-    one_neg: Option<bool>,
-    saturate: Option<bool>,
-    scale: Option<[i8; 2]>,
-    reversible: Option<bool>,
-    combine: Option<bool>,
-    constant: Option<Slots>,
-    input: Option<Slots>,
-    indexed: Option<Slots>,
-    offset_needed: Option<Slots>,
-    immediate: Option<BTreeMap<Spanned<String>, Slots>>,
-    estimate: Option<bool>,
 }
 
 struct TargetText {
@@ -110,13 +88,14 @@ struct Chain<'a> {
     resolve: Resolver<'a>,
 }
 
-pub fn read(name: &str, text: &str, resolve: Resolver) -> Result<Description, Error> {
+/// Only a file that `is_users` is searched for likely mistakes.
+pub fn read(name: &str, text: &str, is_users: bool, resolve: Resolver) -> Result<Description, Error> {
     let chain = Chain { sources: Default::default(), resolve };
-    chain.describe(name, text).map_err(|fault| chain.locate(fault))
+    chain.describe(name, text, is_users).map_err(|fault| chain.locate(fault))
 }
 
 impl Chain<'_> {
-    fn describe(&self, name: &str, text: &str) -> Result<Description, Fault> {
+    fn describe(&self, name: &str, text: &str, is_users: bool) -> Result<Description, Fault> {
         let mut tables = self.gather(name, text)?;
         let generic = builtin::target(builtin::GENERIC).unwrap_or_default();
         let extends_generic = self.sources().last().is_some_and(|base| base.padded[base.start..] == *generic);
@@ -126,22 +105,29 @@ impl Chain<'_> {
         }
         let mut merged = tables.pop().unwrap_or_default();
         tables.into_iter().rev().for_each(|table| merge(&mut merged, table));
+        let written = is_users.then(|| DeValue::Table(merged.clone()));
         let file = File::deserialize(Deserializer::from(Spanned::new(0..0, merged)))?;
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
         if file.name.get_ref().is_empty() || !file.name.get_ref().chars().all(is_plain) {
             return Err(Fault(file.name.span(), "a name is made of letters, digits, `.`, `_` and `-`".into()));
         }
-        let mut rows = vec![[const { None }; 5]; Op::ALL.len()];
-        file.op.iter().try_for_each(|entry| entry.apply(&file.immediates, &mut rows))?;
-        if !file.op.is_empty() && rows[Op::Copy as usize][width_index(32)].is_none() {
+        let table = Instructions::new(&file.op, &file.immediates)?;
+        if !file.op.is_empty() && table.rows[Op::Copy as usize][width_index(32)].is_none() {
             return Err(Fault(0..0, "a target that lists instructions needs a 32-bit `mov`".into()));
         }
         let mut prices = vec![Price(UNIT); Op::ALL.len()];
         for (name, &price) in &file.prices {
             prices[op_named(name)? as usize] = price;
         }
+        let rules: Vec<_> = file.rules.iter().map(|name| self.open(name, |_| None)).collect::<Result<_, _>>()?;
+        let meanings = self.meanings(&file, &table)?;
+        let warnings = written.map(|written| lint::run(&file, &written, &table, &rules, &|fault| self.locate(fault)));
         Ok(Description {
-            rules: file.rules.iter().map(|name| self.open(name, |_| None)).collect::<Result<_, _>>()?,
+            rules,
+            warnings,
+            meanings,
+            declared: table.declared,
+            declared_rows: table.declared_rows,
             name: file.name.into_inner(),
             about: file.about,
             features: file.features,
@@ -149,7 +135,7 @@ impl Chain<'_> {
             delay_slots: file.delay_slots,
             operands: file.operands,
             lowering: Default::default(),
-            rows,
+            rows: table.rows,
             memory: Space::ALL.iter().map(|space| file.memory.get(space).cloned().unwrap_or_default()).collect(),
             work: Class::ALL.iter().map(|class| file.intrinsics.get(class).cloned().unwrap_or_default()).collect(),
             flow: file.flow,
@@ -159,6 +145,15 @@ impl Chain<'_> {
             overheads: file.overheads,
             thresholds: file.thresholds,
         })
+    }
+
+    fn meanings(&self, file: &File, table: &Instructions) -> Result<Vec<Meaning>, Fault> {
+        let compile = |(number, span): (usize, Range<usize>)| {
+            let TargetText { name, padded, .. } = self.source(span.start);
+            let line = padded[..span.start].matches('\n').count() + 1;
+            Meaning::new(table, number, (name, line), (span.clone(), &padded[span]))
+        };
+        file.op.iter().filter_map(|entry| entry.meaning.as_ref()).map(Spanned::span).enumerate().map(compile).collect()
     }
 
     /// Parses a file and those that it extends, in that order.
@@ -216,11 +211,6 @@ impl Chain<'_> {
     }
 }
 
-fn op_named(name: &Spanned<String>) -> Result<Op, Fault> {
-    super::op_named(name.get_ref())
-        .ok_or_else(|| Fault(name.span(), format!("`{}` is not an op on single lanes", name.get_ref())))
-}
-
 fn check_format(format: Option<Spanned<DeValue>>, start: usize) -> Result<(), Fault> {
     let format = format.ok_or_else(|| Fault(start..start, format!("the file must state `format = {FORMAT}`")))?;
     match format.get_ref() {
@@ -239,47 +229,6 @@ fn merge<'a>(base: &mut DeTable<'a>, over: DeTable<'a>) {
                 over.into_iter().for_each(|item| base.push(item));
             }
             (_, value) => drop(base.insert(key, Spanned::new(span, value))),
-        }
-    }
-}
-
-impl Entry {
-    fn apply(&self, forms: &BTreeMap<String, Form>, rows: &mut [[Option<Row>; 5]]) -> Result<(), Fault> {
-        if let Some(bits) =
-            self.bits.as_ref().filter(|bits| bits.get_ref().iter().any(|bits| !super::WIDTHS.contains(bits)))
-        {
-            return Err(Fault(bits.span(), "a width is 1 (booleans), 8, 16, 32 or 64".into()));
-        }
-        let form = |(name, &slots): (&Spanned<String>, &Slots)| match forms.get(name.get_ref()) {
-            Some(form) => Ok((form.clone(), slots)),
-            None => Err(Fault(name.span(), format!("there is no `[immediates.{}]`", name.get_ref()))),
-        };
-        let immediate: Option<Vec<_>> =
-            self.immediate.as_ref().map(|forms| forms.iter().map(form).collect()).transpose()?;
-        for name in &self.names {
-            let op = op_named(name)?;
-            for &bits in self.bits.as_ref().map_or(&[32][..], |bits| bits.get_ref()) {
-                let row = &mut rows[op as usize][width_index(bits)];
-                if self.absent {
-                    *row = None;
-                } else {
-                    let row = row.get_or_insert_with(|| Row { cycles: 1.0, instructions: 1, ..Row::default() });
-                    self.patch(row, immediate.as_ref());
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn patch(&self, row: &mut Row, immediate: Option<&Vec<(Form, Slots)>>) {
-        macro_rules! patch {
-            ($($field:ident)*) => { $(row.$field = self.$field.unwrap_or(row.$field);)* };
-        }
-        patch!(instructions neg abs not one_neg saturate scale reversible combine);
-        patch!(constant input indexed offset_needed estimate);
-        row.cycles = self.cycles.map_or(row.cycles, |cycles| cycles.0);
-        if let Some(immediate) = immediate {
-            row.immediate.clone_from(immediate);
         }
     }
 }

@@ -29,7 +29,9 @@ impl Target {
     pub fn named(name: &str) -> Result<Target, Error> {
         static READ: [OnceLock<Result<Target, Error>>; builtin::TARGETS.len()] = [const { OnceLock::new() }; _];
         match builtin::TARGETS.iter().position(|&(known, _)| known == name) {
-            Some(index) => READ[index].get_or_init(|| Target::from_text(name, builtin::TARGETS[index].1)).clone(),
+            Some(index) => {
+                READ[index].get_or_init(|| Target::read(name, builtin::TARGETS[index].1, false, &no_files)).clone()
+            }
             None => {
                 let names = Target::names().collect::<Vec<_>>().join(", ");
                 Err(Error::Option { cause: format!("there is no target `{name}`; the built-in ones are {names}") })
@@ -40,9 +42,7 @@ impl Target {
     /// Reads the text of a target file, which messages call `name`. It can extend a built-in target, but can name
     /// no other file.
     pub fn from_text(name: &str, text: &str) -> Result<Target, Error> {
-        Target::read(name, without_bom(text), &|_, name| {
-            Err(format!("`{name}` is not built in, and a target given as text cannot name files"))
-        })
+        Target::read(name, without_bom(text), true, &no_files)
     }
 
     /// Reads a target file, and the files beside it that it names.
@@ -52,11 +52,13 @@ impl Target {
             Err(error) => Err(format!("{} cannot be read: {error}", path.display())),
         };
         let (name, text) = open(path.as_ref()).map_err(|cause| Error::Option { cause })?;
-        Target::read(&name, &text, &|from, name| open(&Path::new(from).parent().unwrap_or(Path::new("")).join(name)))
+        Target::read(&name, &text, true, &|from, name| {
+            open(&Path::new(from).parent().unwrap_or(Path::new("")).join(name))
+        })
     }
 
-    fn read(name: &str, text: &str, resolve: file::Resolver) -> Result<Target, Error> {
-        Ok(Target(Arc::new(file::read(name, text, resolve)?)))
+    fn read(name: &str, text: &str, is_users: bool, resolve: file::Resolver) -> Result<Target, Error> {
+        Ok(Target(Arc::new(file::read(name, text, is_users, resolve)?)))
     }
 
     /// Its name, as a listing states it.
@@ -77,6 +79,10 @@ impl Target {
     pub(crate) fn description(&self) -> Option<&Description> {
         Some(&*self.0).filter(|data| data.has_instructions())
     }
+}
+
+fn no_files(_: &str, name: &str) -> Result<(String, String), String> {
+    Err(format!("`{name}` is not built in, and a target given as text cannot name files"))
 }
 
 /// Enough of a file to tell that it is too long.

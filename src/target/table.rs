@@ -2,23 +2,23 @@
 
 use super::data::{Form, Slots};
 use super::tuning::Price;
-use super::{Class, Description, Row, Space, Target, UNIT, WIDTHS, op_name};
+use super::{Class, Description, Row, Space, UNIT, WIDTHS, op_name};
 use crate::ir::Op;
+use crate::rules::syntax::Declaration;
 use std::fmt;
 
-/// The name, or with `{:#}` a table of all its data in which `~` marks an estimate.
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !f.alternate() {
-            return f.write_str(self.name());
-        }
-        writeln!(f, "{}: {}", self.name(), self.about())?;
-        if self.data().has_instructions() {
-            table(self.data(), f)?
+impl Description {
+    /// Writes all its data. `~` marks an estimate.
+    pub fn write_table(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}: {}", self.name, self.about)?;
+        let features = if self.features.is_empty() { "none".into() } else { self.features.join(", ") };
+        writeln!(f, "features: {features}")?;
+        if self.has_instructions() {
+            table(self, f)?
         } else {
-            prices(self.data(), f)?
+            prices(self, f)?
         }
-        thresholds(self.data(), f)
+        thresholds(self, f)
     }
 }
 
@@ -48,7 +48,14 @@ fn thresholds(target: &Description, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     rows.iter().try_for_each(|(name, value)| writeln!(f, "{name:<22}{value:>6}"))
 }
 
-fn line(f: &mut fmt::Formatter<'_>, name: &str, count: u8, cycles: f64, is_estimate: bool, rest: &str) -> fmt::Result {
+fn line(
+    f: &mut fmt::Formatter<'_>,
+    name: &str,
+    count: impl fmt::Display,
+    cycles: f64,
+    is_estimate: bool,
+    rest: &str,
+) -> fmt::Result {
     let cycles = format!("{}{cycles}", if is_estimate { "~" } else { "" });
     writeln!(f, "{}", format!("{name:<14}{count:>12}{cycles:>8}  {rest}").trim_end())
 }
@@ -59,8 +66,23 @@ fn table(target: &Description, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     for (&op, bits) in Op::ALL.iter().flat_map(|op| WIDTHS.map(|bits| (op, bits))) {
         if let Some(row) = &target.rows[op as usize][super::description::width_index(bits)] {
             let name = if bits == 32 { op_name(op).to_owned() } else { format!("{} ({bits})", op_name(op)) };
-            line(f, &name, row.instructions, row.cycles, row.estimate, &abilities(op, row))?;
+            line(
+                f,
+                &name,
+                row.instructions,
+                row.cycles,
+                row.estimate,
+                &abilities(op.signature().arity().unwrap_or(1), row),
+            )?;
         }
+    }
+    for (declaration, row) in target.declared.iter().zip(&target.declared_rows) {
+        let (Declaration { name, sources, result, meaning }, Some(row)) = (declaration, row) else { continue };
+        line(f, name, row.instructions, row.cycles, row.estimate, &abilities(sources.len(), row))?;
+        let sources: Vec<_> = sources.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
+        let words: Vec<_> =
+            meaning.lines().flat_map(|line| line.split(';').next()).flat_map(str::split_whitespace).collect();
+        writeln!(f, "  ({}) -> {result} = {}", sources.join(", "), words.join(" "))?;
     }
     heading(f, "memory", "bytes at once")?;
     for &space in Space::ALL {
@@ -76,8 +98,7 @@ fn table(target: &Description, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     writeln!(f, "\n~ marks an estimate.")
 }
 
-fn abilities(op: Op, row: &Row) -> String {
-    let sources = op.signature().arity().unwrap_or(1);
+fn abilities(sources: usize, row: &Row) -> String {
     let slots = |name: &str, has: &dyn Fn(usize) -> bool| {
         let slots: String = (0..sources).filter(|&slot| has(slot)).map(|slot| slot.to_string()).collect();
         (!slots.is_empty()).then(|| format!("{name} {slots}"))

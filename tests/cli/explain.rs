@@ -64,10 +64,9 @@ fn a_drawing_has_the_chosen_member_beside_the_others() {
 
 #[test]
 fn an_unknown_rule_or_change_is_wrong_usage() {
-    assert_eq!(
-        explain("--rule deer"),
-        (Some(2), "error: no rule for SPIR-V output is called `deer`; did you mean `dear`?\n".into())
-    );
+    let (code, text) = explain("--rule deer");
+    assert_eq!(code, Some(2));
+    assert_has(&text, &["error: no rule is called `deer`; did you mean `dear`?"]);
     assert_eq!(explain("--dot 99").0, Some(2));
 }
 
@@ -83,9 +82,9 @@ fn uniform_work_is_counted_at_its_price() {
 
 #[test]
 fn a_rewrite_by_a_pass_is_listed_followed_and_drawn() {
-    assert_has(&explain("-O1").1, &["before  (fadd v3 0.0)", "after   v3", "rules   fadd-zero"]);
+    assert_has(&explain("-O1").1, &["before  (fadd large 0.0)", "after   large", "rules   fadd-zero"]);
     assert_has(&explain("-O1 --rule fadd-zero").1, &["won: "]);
-    assert_has(&explain("-O1 --dot").1, &["digraph", "[label=\"v3\", style=filled"]);
+    assert_has(&explain("-O1 --dot").1, &["digraph", "[label=\"large\", style=filled"]);
     assert_has(&explain("-O1 --max-rewrites 0").1, &["0 expressions changed"]);
 }
 

@@ -134,3 +134,13 @@ fn without_a_solver_testing_works_and_proving_says_what_to_install() {
     assert_eq!(proving.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&proving.stderr).contains("install z3"));
 }
+
+#[test]
+fn the_identities_of_other_compilers_can_be_written_and_pass_their_tests() {
+    for text in [include_str!("wanted.rules"), include_str!("ported.rules")] {
+        for rule in Rule::parse("other.rules", text).unwrap() {
+            let verdict = rule.test(300);
+            assert!(!verdict.is_failure(), "{}: {verdict}", rule.name());
+        }
+    }
+}

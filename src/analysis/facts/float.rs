@@ -19,6 +19,8 @@ pub(super) fn transfer(op: Op, ty: Scalar, args: &[Known]) -> FloatRange {
         Op::UToF => return converted(format, first.facts.unsigned.0 as f64, first.facts.unsigned.1 as f64),
         Op::SToF => return converted(format, first.facts.signed.0 as f64, first.facts.signed.1 as f64),
         Op::BToF => return ZERO_OR_ONE,
+        Op::UnpackUnorm2x16 | Op::UnpackUnorm4x8 => return FloatRange { whole: false, ..ZERO_OR_ONE },
+        Op::UnpackSnorm2x16 | Op::UnpackSnorm4x8 => return FloatRange { lo: -1.0, whole: false, ..ZERO_OR_ONE },
         _ if !first.shape.scalar.is_float() => return FloatRange::ANY,
         _ => {}
     }

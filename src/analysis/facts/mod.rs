@@ -134,6 +134,12 @@ fn bounds(op: Op, result: Shape, args: &[Known]) -> Facts {
     let (first, unknown) = (args[0], Facts::unknown(result.scalar));
     let is_inside = |index: Known| index.facts.unsigned.1 < first.shape.lanes() as u64;
     match op {
+        Op::Declared | Op::Across | Op::SDot | Op::UDot | Op::SUDot => unknown,
+        Op::UAddCarry | Op::USubBorrow => {
+            let [zero, one] = [0, 1].map(|bits| Facts::of_constant(&Datum::splat(result, bits)));
+            zero.join(&one)
+        }
+        Op::Insert => first.facts.join(args[1].facts),
         Op::Splat | Op::Extract | Op::Transpose => *first.facts,
         Op::Bitcast if first.shape == result => *first.facts,
         Op::Construct => args[1..].iter().fold(*first.facts, |all, part| all.join(part.facts)),

@@ -54,6 +54,9 @@ impl Sampler {
     /// Operands and a result that suit `op`.
     fn typing(&mut self, op: Op) -> (Vec<Shape>, Shape) {
         let signature = op.signature();
+        if let Signature::Fixed(count, operand, result) = signature {
+            return (vec![operand; count.into()], result);
+        }
         loop {
             let scalars = [self.pick(&INTEGERS), self.pick(&OTHERS), self.pick(&INTEGERS), self.pick(&OTHERS)];
             let main = self.pick(&scalars);
@@ -127,7 +130,7 @@ fn check_outcomes(op: Op, result: Shape, args: &[Datum], facts: &Facts) {
 #[test]
 fn every_op_admits_every_result() {
     let mut source = Sampler::new();
-    for &op in Op::ALL.iter().filter(|op| op.is_numeric()) {
+    for op in Op::numeric() {
         for _ in 0..ROUNDS {
             let (shapes, result) = source.typing(op);
             let values: Vec<Vec<Datum>> = shapes.iter().map(|&shape| source.values(shape)).collect();

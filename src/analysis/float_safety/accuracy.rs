@@ -117,7 +117,9 @@ impl Precision {
             Rcp | Rsqrt | Rsq => (is_last && are_exact || !a.range().may_be_zero(), true),
             Sqrt => (true, false),
             FConvert | Radians | Degrees => (true, true),
-            Cross | Reflect | Refract | FaceForward | Distance | SmoothStep | FMod | FRem => (false, false),
+            Cross | Reflect | Refract | FaceForward | Distance | SmoothStep | FMod | FRem | Determinant => {
+                (false, false)
+            }
             Floor | Ceil | FTrunc | Round | RoundEven | Fract | FSign | Step => (are_exact, false),
             _ => (are_exact, true),
         };

@@ -62,6 +62,7 @@ fn own_demand(data: &InstData, facts: &dyn Fn(Value) -> Facts) -> (usize, Demand
         Floor | Ceil | FTrunc | Round | RoundEven | Fract | FToU | FToS => (1, Demand::Jump),
         Bitcast if facts(data.args[0]).hints.contains(Hints::DISCRETE) => (1, Demand::Jump),
         FMod | FRem => (2, Demand::Jump),
+        Declared => (data.args.len(), Demand::Jump),
         FEq | FNe | FUEq | FUNe => {
             let is_zero = |&arg: &Value| facts(arg).float.magnitude().hi == 0.0;
             (2, if data.args.iter().any(is_zero) { Demand::Sign } else { Demand::Border })

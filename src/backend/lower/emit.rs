@@ -2,7 +2,7 @@
 
 use super::Unit;
 use crate::backend::{
-    Address, BlockData, Edge, Inst, Kernel, Opcode, Operand, Regs, SourceOperand, Terminator, layout,
+    Address, BlockData, Declared, Edge, Inst, Kernel, Opcode, Operand, Regs, SourceOperand, Terminator, layout,
 };
 use crate::ir::{self, Block, Cfg, Decls, Func, Function, InstData, Op, Scalar, Value};
 use crate::support::hash::HashMap;
@@ -111,9 +111,11 @@ impl Emitter<'_> {
             Op::Call => {
                 (Opcode::Intrinsic(self.unit.intrinsics[&Func::from_u32(data.imm)]), Scalar::I32, &data.args[..])
             }
+            Op::Declared => (Opcode::Alu(Op::Declared), self.scalars(data.ty)[0], &data.args[..]),
             op => (Opcode::Alu(op), scalar(self, usize::from(op == Op::Select)), &data.args[..]),
         };
-        let inst = Inst::new(opcode, ty, self.define(inst), self.sources(sources));
+        let declared = (data.op == Op::Declared).then(|| Declared::new(self.target, data.imm));
+        let inst = Inst { declared, ..Inst::new(opcode, ty, self.define(inst), self.sources(sources)) };
         if let Opcode::Load(Address { resource, index: None, .. }) = opcode {
             let is_constant = self.unit.interface.resources[resource].space == Space::Constant;
             self.kernel.regs[inst.dests[0]].scalar = is_constant && self.target.operands.scalar_registers;

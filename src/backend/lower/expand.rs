@@ -13,6 +13,7 @@ use crate::rules::{RuleId, RuleSet};
 use crate::support::error::Error;
 use crate::target::Description;
 use smallvec::SmallVec;
+use std::collections::BTreeSet;
 
 /// Expansions nest no deeper than this, unless the rules go round in a circle.
 const MAX_DEPTH: usize = 16;
@@ -38,6 +39,8 @@ pub struct Expander<'a> {
     pub is_reference: bool,
     /// Each rule that was applied, once for each time.
     pub applied: Vec<RuleId>,
+    /// Those that are not built in, with the types of the first operand and the result of what they replaced.
+    pub own: BTreeSet<(RuleId, Scalar, Scalar)>,
 }
 
 /// The work on one instruction.
@@ -52,7 +55,7 @@ pub(super) struct Job<'a, 'e, 'w> {
 
 impl<'a> Expander<'a> {
     pub fn new(target: &'a Description, rules: &'a RuleSet) -> Expander<'a> {
-        Expander { target, rules, is_fast: false, is_reference: false, applied: Vec::new() }
+        Expander { target, rules, is_fast: false, is_reference: false, applied: Vec::new(), own: BTreeSet::new() }
     }
 
     /// `function` must be scalarized. `freedoms` gives those of an instruction on such floats. Returns whether
@@ -92,6 +95,7 @@ impl Job<'_, '_, '_> {
 
     fn keeps(&self, op: Op, result: Scalar, args: &[Value]) -> bool {
         op.is_move()
+            || op == Op::Declared
             || self.expander.target.computes(op, self.width(result, args))
             || self.reach != Reach::All && !self.is_on_floats(result, args)
             || self.reach == Reach::ExactFloats && self.freedoms.intersects(Freedoms::REARRANGE)
@@ -149,6 +153,7 @@ impl Job<'_, '_, '_> {
         let is_narrow = matches!(self.width(result, args), 8 | 16);
         let is_usable = |(step, shape): &(Step, Shape)| match step {
             _ if !shape.is_scalar() => false,
+            &Step::Op(Op::Declared, number, _) => self.expander.target.declared_row(number).is_some(),
             // Widening the whole op is shorter, and more accurate, than widening its parts.
             Step::Op(op, _, operands) if is_narrow => {
                 self.expander.target.computes(*op, shape.scalar.bits.max(steps[usize::from(operands[0])].1.scalar.bits))
@@ -159,14 +164,22 @@ impl Job<'_, '_, '_> {
             return Ok(None);
         }
         self.expander.applied.push(id);
+        if !self.expander.rules.file(id).is_built_in() {
+            self.expander.own.insert((id, self.writer.scalar(args[0]), result));
+        }
         let mut values = SmallVec::<[Value; 8]>::new();
         for (step, shape) in &steps {
             values.push(match step {
                 &Step::Value(value) => value,
                 Step::Constant(datum) => self.writer.constant(shape.scalar, datum.lanes[0]),
-                Step::Op(op, _, operands) => {
+                &Step::Op(op, index, ref operands) => {
                     let args: SmallVec<[Value; 4]> = operands.iter().map(|&step| values[usize::from(step)]).collect();
-                    self.op(*op, shape.scalar, &args)?
+                    if op == Op::Declared {
+                        let ty = self.writer.ty(shape.scalar);
+                        self.writer.shared(InstData::new(op, ty, args).with_imm(index))
+                    } else {
+                        self.op(op, shape.scalar, &args)?
+                    }
                 }
             });
         }

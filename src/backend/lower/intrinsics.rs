@@ -4,8 +4,8 @@ use super::lanes::{Splitter, flat_type, scalars};
 use super::scalarize::Lanes;
 use super::{Writer, unsupported};
 use crate::backend::layout;
-use crate::ir::spv::{self, GlslStd450Op, StorageClass};
-use crate::ir::{Decls, Function, InstData, Loc, Op, Operand, Raw, Scalar, Terminator, Type, Value};
+use crate::ir::spv::{self, StorageClass};
+use crate::ir::{Function, InstData, Loc, Op, Operand, Raw, Scalar, Terminator, Type, Value};
 use crate::support::error::Error;
 use crate::target::Class;
 
@@ -27,7 +27,8 @@ impl Splitter<'_> {
         let result = self.inside(&mut wrapper).flatten(value, ty);
         let entry = wrapper.function.entry;
         wrapper.function.blocks[entry].terminator = Terminator::Return(result);
-        let (name, lanes) = (name(self.decls(), data), scalars(self.decls(), ty)?.len() as u32);
+        let name = self.decls().template(data).map_or(data.op.name().to_owned(), |raw| self.decls().raw_name(raw));
+        let lanes = scalars(self.decls(), ty)?.len() as u32;
         let func = self.unit.intrinsic(wrapper.function, &name);
         let mut writer = self.writer();
         let call = writer.builder.push(InstData::new(Op::Call, ty, wrapper.args).with_imm(func.as_u32()));
@@ -132,10 +133,4 @@ impl Writer<'_> {
         }
         Some(if let [only] = *lanes { only } else { self.builder.op(Op::Construct, flat, &lanes) })
     }
-}
-
-fn name(decls: &Decls, data: &InstData) -> String {
-    let Some(raw) = decls.template(data) else { return data.op.name().to_owned() };
-    let glsl = raw.extended().filter(|&(set, _)| decls.import_name(set) == Some(Decls::GLSL));
-    glsl.and_then(|(_, number)| GlslStd450Op::from_u32(number)).map_or_else(|| raw.name(), |op| format!("{op:?}"))
 }

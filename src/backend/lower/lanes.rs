@@ -220,7 +220,7 @@ impl Splitter<'_> {
                 Some(lanes) => lanes,
                 None => self.call_intrinsic(data)?,
             },
-            op if op.is_numeric() => self.lanewise(data)?,
+            op if op.is_numeric() && !op.signature().is_intrinsic() => self.lanewise(data)?,
             _ => self.call_intrinsic(data)?,
         }))
     }
@@ -286,7 +286,7 @@ impl Splitter<'_> {
                 return args[0];
             }
             let ty = writer.ty(scalar);
-            writer.builder.op(data.op, ty, &args)
+            writer.builder.push(InstData::new(data.op, ty, args).with_imm(data.imm))
         };
         Ok(scalars.into_iter().enumerate().map(lane).collect())
     }

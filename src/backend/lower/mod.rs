@@ -29,8 +29,8 @@ fn unsupported(reason: impl Into<String>) -> Error {
 }
 
 /// Appends instructions on single lanes to a block, sharing equal ones.
-struct Writer<'a> {
-    builder: Builder<'a>,
+pub(super) struct Writer<'a> {
+    pub(super) builder: Builder<'a>,
     known: HashMap<InstData, Value>,
 }
 
@@ -92,7 +92,7 @@ impl<'a> Writer<'a> {
 
 /// Calls `replace` on each instruction. It may append other instructions and return the value that takes its place.
 /// Returns whether any was replaced.
-fn rewrite(
+pub(super) fn rewrite(
     decls: &mut Decls,
     function: &mut Function,
     mut replace: impl FnMut(&mut Writer, Inst, &InstData) -> Result<Option<Value>, Error>,

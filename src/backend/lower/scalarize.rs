@@ -35,7 +35,7 @@ impl Writer<'_> {
         let is_done = match data.op {
             Op::Bitcast => shapes[0].scalar.bits == result.scalar.bits,
             _ if has_positions => shapes.iter().all(|&shape| shape == Scalar::I32.into()),
-            op => op.is_move() || op.signature().is_lanewise() && result.is_scalar(),
+            op => op.is_move() || op.signature().is_intrinsic() || op.signature().is_lanewise() && result.is_scalar(),
         };
         if is_done {
             return None;
@@ -131,26 +131,18 @@ impl Writer<'_> {
             let lanes: Lanes = lanes.into_iter().map(each).collect();
             return Some(self.compose(data.ty, &lanes));
         }
-        let low = match opcode {
-            UMulExtended | SMulExtended => Op::IMul,
-            IAddCarry => Op::IAdd,
-            ISubBorrow => Op::ISub,
+        let (low, high) = match opcode {
+            UMulExtended => (Op::IMul, Op::UMulHi),
+            SMulExtended => (Op::IMul, Op::SMulHi),
+            IAddCarry => (Op::IAdd, Op::UAddCarry),
+            ISubBorrow => (Op::ISub, Op::USubBorrow),
             _ => return None,
         };
         let (a, b) = (self.lanes(data.args[0]), self.lanes(*data.args.get(1)?));
         let (mut lows, mut highs) = (Lanes::new(), Lanes::new());
         for (a, b) in a.into_iter().zip(b) {
-            let result = self.same(low, &[a, b]);
-            lows.push(result);
-            highs.push(match opcode {
-                UMulExtended => self.same(Op::UMulHi, &[a, b]),
-                SMulExtended => self.same(Op::SMulHi, &[a, b]),
-                _ => {
-                    let wrapped = self.op(Op::ULt, Scalar::BOOL, &if low == Op::IAdd { [result, a] } else { [a, b] });
-                    let [one, zero] = [1, 0].map(|bits| self.constant(shape.scalar, bits));
-                    self.same(Op::Select, &[wrapped, one, zero])
-                }
-            });
+            lows.push(self.same(low, &[a, b]));
+            highs.push(self.same(high, &[a, b]));
         }
         lows.extend(highs);
         Some(self.compose(data.ty, &lows))

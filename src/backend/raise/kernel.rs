@@ -204,7 +204,8 @@ impl Raiser<'_> {
             args.swap(0, 1);
         }
         let ty = result_type(op, inst.ty, self.kernel.regs[inst.dests[0]].bits);
-        let mut value = self.builder.apply(op, ty, &args);
+        let data = InstData::new(op, self.builder.scalar_type(ty), args);
+        let mut value = self.builder.push(data.with_imm(inst.declared.map_or(0, |declared| declared.number)));
         if inst.scale != 0 {
             let factor = self.builder.number(ty, ty.encode(libm::exp2(inst.scale.into())));
             value = self.builder.apply(Op::FMul, ty, &[value, factor]);

@@ -1,7 +1,8 @@
 //! Turns a listing back into an IR module, which gives it its meaning and lets the interpreter run it.
 //!
-//! It does not use the target's data or share code with the stages, so it is an independent check of them. Modifiers
-//! become ops, guards become selects and branches, and byte offsets become access chains.
+//! It shares no code with the stages, and takes only the meanings of declared instructions from the target, so it is an
+//! independent check of them. Modifiers become ops, guards become selects and branches, and byte offsets become access
+//! chains.
 
 mod access;
 mod kernel;
@@ -9,7 +10,7 @@ mod kernel;
 mod tests;
 mod values;
 
-use super::Listing;
+use super::{Listing, inline_meanings};
 use crate::ir::{self, Module};
 use crate::support::error::Error;
 
@@ -28,6 +29,7 @@ impl Listing {
             }
         }
         ir::verify(&module).map_err(|error| refuse(&error.message))?;
+        inline_meanings(self.target.data(), &mut module)?;
         Ok(module)
     }
 }

@@ -24,8 +24,7 @@ const FLOAT_TESTS: &[Op] = &[And, Or, Not, FLt, FLt, FLe, FEq, FUNe];
 const COMPOSITE_OPS: &[Op] = &[Splat, Construct, Construct, Extract, Extract, Dot, MatVec, MatMul];
 
 fn spirv_ops() -> &'static [Op] {
-    static OPS: LazyLock<Vec<Op>> =
-        LazyLock::new(|| Op::ALL.iter().copied().filter(|op| op.is_numeric() && !op.is_machine()).collect());
+    static OPS: LazyLock<Vec<Op>> = LazyLock::new(|| Op::numeric().filter(|op| !op.is_machine()).collect());
     &OPS
 }
 
@@ -162,7 +161,11 @@ impl Generator {
             Project => vec![if result.is_scalar() { matrix(size, 1) } else { matrix(result.rows, size) }],
             Index => vec![matrix(size, 1), index],
             Update => vec![result, lane, index],
-            Structural => return None,
+            // Dot products of bytes need a capability.
+            Fixed(1, operand, _) => vec![operand],
+            Scale => vec![result, result.of(Scalar::I32)],
+            Square => vec![matrix(size, size)],
+            Fixed(..) | Replace | Shared | Scalars | Structural => return None,
         };
         let exists = |shape: &Shape| {
             let is_sized = (1..=4).contains(&shape.rows) && !(shape.scalar.is_float() && shape.scalar.bits == 8);

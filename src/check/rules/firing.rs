@@ -265,7 +265,7 @@ impl FunctionText {
 
 /// The index of an `extract`.
 fn part(op: Op, index: Index, case: &Case) -> Option<u64> {
-    (op == Op::Extract).then(|| case.part(index).into())
+    op.has_lane().then(|| case.part(index).into())
 }
 
 fn constant(Datum { shape, lanes, .. }: &Datum) -> String {

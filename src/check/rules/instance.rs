@@ -1,6 +1,7 @@
 //! A rule at one typing, flattened into a list of nodes. The tester runs it, and the prover encodes it.
 
 use super::case::{Case, Match};
+use super::invocations;
 use crate::ir::{Freedoms, Op, Shape};
 use crate::rules::expr::{Expr, Function, Number, Query};
 use crate::rules::plan::{Step, plan};
@@ -55,19 +56,32 @@ pub struct Instance<'r> {
 }
 
 /// The rule at each typing that fits both sides, with the commonest types first, and whether the list is complete.
-pub fn instances(rule: &Rule) -> (Vec<Instance<'_>>, bool) {
+pub fn instances<'r>(rule: &'r Rule) -> (Vec<Instance<'r>>, bool) {
     let mut all = Vec::new();
     let flow = each_typing(rule, &mut |typing| {
-        all.extend(Instance::new(rule, typing));
+        let spread = |it: Instance<'r>| if it.ops().any(|op| op == Op::Across) { invocations::spread(&it) } else { it };
+        all.extend(Instance::new(rule, typing).map(spread));
         ControlFlow::Continue(())
     });
     (all, flow == ControlFlow::Continue(true))
 }
 
+/// The rule at its first typing, with its ops as they are written.
+pub fn first(rule: &Rule) -> Option<Instance<'_>> {
+    let mut found = None;
+    _ = each_typing(rule, &mut |typing| {
+        found = Instance::new(rule, typing);
+        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    found
+}
+
 impl<'r> Instance<'r> {
     /// `None` if the right side is ill-typed in this typing.
     pub fn new(rule: &'r Rule, typing: &Typing) -> Option<Instance<'r>> {
-        let shapes: Vec<Shape> = typing.variables.iter().copied().collect::<Option<_>>()?;
+        let shape =
+            |slot: Slot| typing.variables[slot].or_else(|| invocations::shape_of_copy(rule, slot, &typing.variables));
+        let shapes: Vec<Shape> = (0..typing.variables.len()).map(shape).collect::<Option<_>>()?;
         let steps = plan(&rule.right, Some(typing.patterns[0]), &|slot| shapes[slot])?;
         let slots = vec![None; shapes.len()];
         let (nodes, aliases, hints) = Default::default();

@@ -8,15 +8,19 @@ mod case;
 mod firing;
 mod freedoms;
 mod instance;
+mod invocations;
 mod prover;
 mod tester;
 
 pub use prover::Prover;
 
-use crate::rules::{RuleFile, RuleId, RuleSet, built_in, syntax};
+use crate::ir::{Op, Scalar};
+use crate::rules::syntax::Declaration;
+use crate::rules::{RuleFile, RuleId, RuleSet, built_in, declared, syntax};
 use crate::support::error::Error;
+use crate::target::Target;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// One rewrite rule, to look at, test or prove. To optimize with rules, give their text to
 /// [`Options::rules`](crate::Options::rules).
@@ -33,6 +37,10 @@ use std::sync::Arc;
 pub struct Rule {
     set: Arc<RuleSet>,
     id: RuleId,
+    /// The rule with the variables of other invocations, if it looks at any.
+    spread: OnceLock<Option<Arc<syntax::Rule>>>,
+    /// The rule with meanings in place of the instructions that a target declares, if it has any.
+    inlined: Option<Arc<RuleFile>>,
 }
 
 /// What testing or proving a rule found.
@@ -83,18 +91,66 @@ impl Rule {
 
     /// The rules in `text`, with each member of a family as a rule of its own. Messages call the text `name`.
     pub fn parse(name: &str, text: &str) -> Result<Vec<Rule>, Error> {
-        let mut set = RuleSet::new(vec![RuleFile::checked(name, text)?]);
+        Rule::parse_with(name, text, &[])
+    }
+
+    /// As [`Rule::parse`], for rules that may use the instructions that `target` declares. Tests and proofs go by the
+    /// meanings of those.
+    pub fn parse_for(name: &str, text: &str, target: &Target) -> Result<Vec<Rule>, Error> {
+        Rule::parse_with(name, text, &target.data().declared)
+    }
+
+    fn parse_with(name: &str, text: &str, declared: &[Declaration]) -> Result<Vec<Rule>, Error> {
+        let mut set = RuleSet::new(vec![RuleFile::with_instructions(name, text, declared)?]);
         set.settle_names()?;
-        Ok(Rule::all_of(set))
+        Rule::all_of(set).into_iter().map(|rule| rule.inline(declared)).collect()
+    }
+
+    /// One rule of `set`, whose files may use the `declared` instructions.
+    pub(crate) fn of(set: &Arc<RuleSet>, id: RuleId, declared: &[Declaration]) -> Result<Rule, Error> {
+        Rule { set: Arc::clone(set), id, inlined: None, spread: OnceLock::new() }.inline(declared)
+    }
+
+    fn inline(self, declared: &[Declaration]) -> Result<Rule, Error> {
+        let source = self.set.source(self.id);
+        if !declared::uses_any(source, declared) {
+            return Ok(self);
+        }
+        match declared::inline(source, declared).and_then(|text| RuleFile::checked(self.file(), &text).ok()) {
+            Some(file) => Ok(Rule { inlined: Some(file), ..self }),
+            None => Err(self.error(
+                format!("`{}` cannot be tested with the meanings of its instructions written out", self.name()),
+                "it is then too long, or its left side computes a constant; simplify the rule or those meanings",
+            )),
+        }
+    }
+
+    /// An error that points at the name of a user's rule.
+    pub(crate) fn error(&self, message: String, help: &str) -> Error {
+        self.set.error(self.id, message, help)
+    }
+
+    /// As [`Rule::test`], only on scalars, and only where `wanted` accepts the types of the left side's first operand
+    /// and of its result.
+    pub(crate) fn test_scalars(&self, cases: usize, wanted: &dyn Fn(Scalar, Scalar) -> bool) -> RuleVerdict {
+        let mut instances = instance::instances(self.syntax()).0;
+        instances.retain(|instance| {
+            let root = &instance.nodes[instance.left];
+            matches!(&root.kind, instance::NodeKind::Op(_, _, args)
+                if root.shape.is_scalar() && wanted(instance.nodes[args[0]].shape.scalar, root.shape.scalar))
+        });
+        tester::test(&instances, cases)
     }
 
     fn all_of(set: RuleSet) -> Vec<Rule> {
         let set = Arc::new(set);
-        set.ids().map(|id| Rule { set: Arc::clone(&set), id }).collect()
+        set.ids().map(|id| Rule { set: Arc::clone(&set), id, inlined: None, spread: OnceLock::new() }).collect()
     }
 
     fn syntax(&self) -> &syntax::Rule {
-        self.set.rule(self.id)
+        let (rule, _) = self.inlined.as_ref().map_or_else(|| self.set.compiled(self.id), |file| file.compiled(0));
+        let spread = || rule.left.has(Op::Across).then(|| invocations::with_copies(rule))?.map(Arc::new);
+        self.spread.get_or_init(spread).as_deref().unwrap_or(rule)
     }
 
     /// What reports and `--disable` call it.

@@ -2,18 +2,18 @@
 
 use super::drawing;
 use super::labels::{self, Labels};
-use crate::egraph::explain::{Outcome, Trace};
+use crate::egraph::explain::Trace;
 use crate::egraph::extract::Extraction;
 use crate::egraph::import::Skeleton;
 use crate::egraph::node::{Head, Node};
 use crate::egraph::view::View;
 use crate::egraph::{FunctionInfo, Settings};
-use crate::ir::{Inst, Op, Value};
+use crate::ir::{Inst, Op, Shape, Value};
 use crate::rules::RuleId;
 use crate::support::hash::{HashMap, HashSet};
 use crate::target::UNIT;
-use egg::{Id, Language};
-use std::collections::{BTreeMap, BTreeSet};
+use egg::Id;
+use std::collections::BTreeSet;
 use symbolic_expressions::Sexp;
 
 /// A term shows this many ops at most, and names the values below them.
@@ -34,17 +34,20 @@ pub struct Change {
     pub saved: f64,
 }
 
+/// The rules that replaced each class by another form, rather than offer one.
+pub type Replaced = HashMap<Id, Vec<RuleId>>;
+
 pub struct Explainer<'a> {
-    info: &'a FunctionInfo<'a>,
-    settings: &'a Settings<'a>,
-    view: &'a View<'a>,
-    skeleton: &'a Skeleton,
+    pub(super) info: &'a FunctionInfo<'a>,
+    pub(super) settings: &'a Settings<'a>,
+    pub(super) view: &'a View<'a>,
+    pub(super) skeleton: &'a Skeleton,
     extraction: &'a Extraction,
-    labels: Labels<'a>,
+    pub(super) labels: Labels<'a>,
     /// The first instruction of each class that has one.
-    firsts: HashMap<Id, Inst>,
+    pub(super) firsts: HashMap<Id, Inst>,
     /// The members that are in the result as part of another instruction, such as the product of a multiply-add.
-    absorbed: HashMap<Id, &'a Node>,
+    pub(super) absorbed: HashMap<Id, &'a Node>,
     /// The instructions and the classes whose cost is already part of a change's saving.
     counted: (HashSet<Inst>, HashSet<Id>),
 }
@@ -92,7 +95,7 @@ impl<'a> Explainer<'a> {
 
     /// Adds to `trace`. `is_kept` says whether the extracted code replaced the function.
     pub fn record(&mut self, trace: &mut Trace, is_kept: bool) {
-        let mut replaced = HashMap::<Id, Vec<RuleId>>::default();
+        let mut replaced = Replaced::default();
         for (id, rule) in trace.applied.drain(..).filter(|&(_, rule)| !self.settings.rules.compiled(rule).1.only_offers)
         {
             replaced.entry(self.view.find(id)).or_default().push(rule);
@@ -105,20 +108,7 @@ impl<'a> Explainer<'a> {
                 trace.changes.push(self.change(inst, id, &replaced));
             }
         }
-        let canonical = |node: Node| node.map_children(|arg| self.view.find(arg));
-        let right_sides = trace.right_sides.drain(..).map(|(id, node)| (self.view.find(id), canonical(node)));
-        let is_used = |(id, node): &(Id, Node)| self.member(*id) == Some(node) || self.absorbed.get(id) == Some(&node);
-        let mut won: HashSet<Id> = right_sides.filter(is_used).map(|(id, _)| id).collect();
-        won.extend(
-            replaced.iter().filter(|(_, rules)| rules.iter().any(|&rule| trace.follows(rule))).map(|(id, _)| id),
-        );
-        let mut outcomes = BTreeMap::new();
-        for (id, outcome) in trace.matches.drain(..).map(|(id, outcome)| (self.view.find(id), outcome)) {
-            let has_won = outcome >= Outcome::NothingNew && is_kept && won.contains(&id);
-            let outcome = if has_won { Outcome::Won } else { outcome };
-            outcomes.entry(id).and_modify(|known: &mut Outcome| *known = outcome.max(*known)).or_insert(outcome);
-        }
-        trace.outcomes.extend(outcomes.into_iter().map(|(id, outcome)| (self.site(id), outcome)));
+        self.record_findings(trace, &replaced, is_kept);
     }
 
     fn class(&self, inst: Inst) -> Option<Id> {
@@ -131,7 +121,7 @@ impl<'a> Explainer<'a> {
     }
 
     /// The member that stands for a class in the result, if any does.
-    fn member(&self, id: Id) -> Option<&'a Node> {
+    pub(super) fn member(&self, id: Id) -> Option<&'a Node> {
         let chosen = self.extraction.choice(id).map(|choice| &self.view[id].nodes[choice.member as usize]);
         chosen.or_else(|| self.absorbed.get(&id).copied())
     }
@@ -149,7 +139,7 @@ impl<'a> Explainer<'a> {
         is_cast || self.member(id).is_some_and(is_same)
     }
 
-    fn change(&mut self, inst: Inst, id: Id, replaced: &HashMap<Id, Vec<RuleId>>) -> Change {
+    fn change(&mut self, inst: Inst, id: Id, replaced: &Replaced) -> Change {
         let (mut old, mut new) = (Side::default(), Side::default());
         let before = self.before(inst, &mut old, false);
         // If the value is now an earlier value, any change to that one is listed separately.
@@ -222,7 +212,7 @@ impl<'a> Explainer<'a> {
         labels::term(op, node.imm, operands.collect())
     }
 
-    /// A value that a change only uses: spelled out if that is short and it has not changed itself, or else named.
+    /// A value that a change only uses: spelled out if it is short, has no name and has not changed itself.
     fn context(&self, value: Value) -> Sexp {
         self.spell(value, &mut { MAX_CONTEXT }).unwrap_or_else(|| Sexp::String(self.labels.value(value)))
     }
@@ -231,7 +221,7 @@ impl<'a> Explainer<'a> {
         let Some((inst, id)) = value.inst().and_then(|inst| Some((inst, self.class(inst)?))) else {
             return Some(Sexp::String(self.labels.value(value)));
         };
-        if self.member(id).is_some() && !self.is_chosen(inst, id) {
+        if self.labels.source_name(value).is_some() || self.member(id).is_some() && !self.is_chosen(inst, id) {
             return Some(Sexp::String(self.labels.value(value)));
         }
         *ops = ops.checked_sub(1)?;
@@ -242,22 +232,61 @@ impl<'a> Explainer<'a> {
     fn atom(&self, node: &Node) -> Sexp {
         Sexp::String(match node.head {
             Head::Constant => labels::constant(&self.view.egraph.analysis.constants[node.imm as usize]),
-            _ => self.labels.value(self.skeleton.leaves[node.imm as usize].0),
+            _ => self.leaf(self.skeleton.leaves[node.imm as usize].0, node.shape),
         })
+    }
+
+    /// A placeholder has the value of a load of one of its parts.
+    fn leaf(&self, value: Value, shape: Shape) -> String {
+        let nesting = |shape: Shape| usize::from(!shape.is_scalar()) + usize::from(shape.is_matrix());
+        match (self.info.function.defined_by(value, Op::Load), self.info.shape(value)) {
+            (Some(load), Some(part)) if part != shape => self.labels.path(load.args[0], nesting(shape) - nesting(part)),
+            _ => self.labels.value(value),
+        }
     }
 
     fn caption(&self, node: &Node) -> String {
         let Some(op) = node.op() else { return self.atom(node).to_string() };
-        let lane = if op == Op::Extract { format!(" {}", node.imm) } else { String::new() };
+        let lane = if op.has_lane() { format!(" {}", node.imm) } else { String::new() };
         let rule = node.rule.map_or(String::new(), |rule| format!("\n{}", self.settings.rules.rule(rule).name));
         format!("{op}{lane}{rule}")
     }
 
-    /// Where a rule matched. Empty for a form that another rule made.
-    fn site(&self, id: Id) -> String {
-        let Some(&inst) = self.firsts.get(&id) else { return String::new() };
+    /// A node, with its operands named or spelled out.
+    pub(super) fn node(&self, node: &Node) -> Sexp {
+        self.node_within(node, 2)
+    }
+
+    fn node_within(&self, node: &Node, depth: usize) -> Sexp {
+        let Some(op) = node.op() else { return self.atom(node) };
+        let operand = |&arg: &Id| match self.view.find(arg) {
+            id if self.view[id].data.is_atom || self.firsts.contains_key(&id) => self.operand(id),
+            _ if depth == 0 => Sexp::String("...".into()),
+            id => self.node_within(&self.view[id].nodes[0], depth - 1),
+        };
+        labels::term(op, node.imm, node.args().iter().map(operand).collect())
+    }
+
+    /// A class, by its name if it has one or is long.
+    pub(super) fn operand(&self, id: Id) -> Sexp {
+        let id = self.view.find(id);
+        match self.firsts.get(&id) {
+            Some(&first) if !self.view[id].data.is_atom => self.context(first.into()),
+            _ => self.node(&self.view[id].nodes[0]),
+        }
+    }
+
+    /// A class, with its op shown even if it has a name.
+    pub(super) fn opened(&self, id: Id) -> Sexp {
+        let nodes = self.view[self.view.find(id)].nodes;
+        self.node(nodes.iter().find(|node| node.rule.is_none()).unwrap_or(&nodes[0]))
+    }
+
+    /// A class as the function computes it, or else as a rule made it.
+    pub(super) fn site(&self, id: Id) -> String {
+        let Some(&inst) = self.firsts.get(&id) else { return format!("{}, which a rule made", self.opened(id)) };
         let data = &self.info.function.insts[inst];
         let term = labels::term(data.op, data.imm, data.args.iter().map(|&arg| self.context(arg)).collect());
-        format!("{} = {term}", self.labels.value(inst.into()))
+        self.labels.definition(inst, &term)
     }
 }

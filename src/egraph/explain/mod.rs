@@ -1,36 +1,30 @@
 //! Records what the rules do, for `eggshade explain`.
+//!
+//! [`changes`] and [`passes`] describe the rewrites in the result. For one *followed* rule, [`findings`] says what came of
+//! each match, and [`nearest`] where it almost matches.
 
 mod changes;
 mod drawing;
+mod findings;
 mod labels;
+mod nearest;
 mod passes;
+mod source;
+mod syntax;
 
 pub(super) use changes::Explainer;
+pub use findings::{Finding, Outcome};
 pub use passes::PassTrace;
 
 use crate::egraph::node::Node;
 use crate::egraph::saturate::Match;
-use crate::rules::RuleId;
+use crate::rules::eval::Bindings;
+use crate::rules::{Rule, RuleId, RuleSet};
+use crate::support::hash::HashSet;
 use changes::Change;
 use egg::Id;
-
-/// How far a match got. Later variants got further.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
-    /// The target lacks a feature that the rule asks for.
-    WrongTarget,
-    /// The matched nodes lack a freedom, or differ in mode.
-    MissingFreedom,
-    /// The class has reached its limit of members.
-    OverBudget,
-    GuardFailed,
-    /// The right side could not be built, or added nothing.
-    NothingNew,
-    /// The right side was added.
-    Applied,
-    /// The right side is in the result.
-    Won,
-}
+use findings::Attempt;
+use nearest::NearMiss;
 
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
@@ -38,13 +32,18 @@ pub struct Trace {
     pub rule: Option<RuleId>,
     /// The change, counting from 0, whose e-graph is to be drawn.
     pub drawn: Option<usize>,
+    /// Whether the run makes a listing.
+    pub is_listing: bool,
     /// For the current e-graph: the matches of the followed rule, and the applications of all rules.
-    pub(super) matches: Vec<(Id, Outcome)>,
-    pub(super) applied: Vec<(Id, RuleId)>,
+    attempts: Vec<Attempt>,
+    applied: Vec<(Id, RuleId)>,
     /// The class of each match of the followed rule, and the top node of its right side, whichever rule added it first.
-    pub(super) right_sides: Vec<(Id, Node)>,
-    /// Each expression at which the followed rule matched, and how far it got there.
-    pub outcomes: Vec<(String, Outcome)>,
+    right_sides: Vec<(Id, Node)>,
+    /// Each expression at which the followed rule matched. At the end, those where it got furthest come first.
+    pub findings: Vec<Finding>,
+    pub near_miss: Option<NearMiss>,
+    /// Code that the followed rule might match, if it were in the e-graph.
+    pub out_of_reach: Vec<String>,
     pub changes: Vec<Change>,
     /// How many more rewrites only took vectors apart and rebuilt them.
     pub shuffles: usize,
@@ -72,12 +71,16 @@ impl Trace {
             }
             self.changes.push(change);
         }
+        // Several rounds of the e-graph may meet one instruction.
+        let mut seen = HashSet::default();
+        self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.outcome));
+        self.findings.retain(|finding| finding.inst.is_none() || seen.insert((finding.inst, finding.place.clone())));
         self
     }
 
     /// Drops what was noted about an e-graph that is not extracted from.
     pub(super) fn forget_graph(&mut self) {
-        self.matches.clear();
+        self.attempts.clear();
         self.applied.clear();
         self.right_sides.clear();
     }
@@ -92,12 +95,25 @@ impl Trace {
         self.rule == Some(rule)
     }
 
-    pub(super) fn note(&mut self, outcome: Outcome, found: &Match) {
+    /// The followed rule, if it is one of these. The portable rules lack those that only listings use.
+    fn followed_in(&self, rules: &RuleSet) -> Option<RuleId> {
+        self.rule.filter(|id| id.index() < rules.ids().len())
+    }
+
+    /// Notes how far the search took a match of the followed rule.
+    pub(super) fn note_match(&mut self, outcome: Outcome, found: &Match, rule: &Rule, bindings: &impl Bindings) {
+        let guard = rule.guard.as_ref().filter(|_| outcome == Outcome::GuardFailed);
+        let cause = guard.map(|guard| syntax::failure(guard, rule, bindings));
+        self.attempts.push(Attempt { outcome, root: found.root, slots: found.slots, cause });
+    }
+
+    /// Notes what came of applying a match of any rule. `built` is the top node of its right side.
+    pub(super) fn note_result(&mut self, result: Result<(), Outcome>, found: &Match, built: Option<Node>) {
+        self.applied.extend(result.is_ok().then_some((found.root, found.rule)));
         if self.follows(found.rule) {
-            self.matches.push((found.root, outcome));
-        }
-        if outcome == Outcome::Applied {
-            self.applied.push((found.root, found.rule));
+            let outcome = result.err().unwrap_or(Outcome::Applied);
+            self.attempts.push(Attempt { outcome, root: found.root, slots: found.slots, cause: None });
+            self.right_sides.extend(built.map(|node| (found.root, node)));
         }
     }
 }

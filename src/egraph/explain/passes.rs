@@ -1,17 +1,22 @@
 //! Records the rewrites that passes make with rules, outside the e-graph.
 
 use super::changes::Change;
-use super::labels::{self, Labels, Purposes};
-use super::{Outcome, Trace};
-use crate::ir::{Cfg, Decls, Function, Inst, Value};
+use super::labels::{self, Labels, Roles};
+use super::{Finding, Outcome, Trace};
+use crate::analysis::facts::Facts;
+use crate::egraph::Settings;
+use crate::ir::{Cfg, Decls, Function, Inst, Shape, Value};
 use crate::rules::RuleId;
-use crate::target::{Costs, UNIT};
+use crate::rules::matcher::Matcher;
+use crate::rules::rewrite::{Rewrite, Site};
+use crate::target::UNIT;
 use cranelift_entity::SecondaryMap;
+use std::rc::Rc;
 use symbolic_expressions::Sexp;
 
 /// What is known about a function before a pass starts to edit it.
 pub struct PassTrace {
-    purposes: Purposes,
+    roles: Rc<Roles>,
     uses: SecondaryMap<Inst, u32>,
 }
 
@@ -22,23 +27,42 @@ impl PassTrace {
             let operands = block.insts.iter().flat_map(|&inst| function.insts[inst].args.iter().copied());
             operands.chain(block.terminator.values()).filter_map(Value::inst).for_each(|inst| uses[inst] += 1);
         }
-        PassTrace { purposes: Labels::new(decls, function, cfg).purposes, uses }
+        PassTrace { roles: Labels::new(decls, function, cfg).roles, uses }
     }
 
-    /// Records that `rule` matched these instructions, and replaced the last of them by `value`. The instructions that it
+    /// Records that `rule` matched, and what kept it from making this rewrite.
+    pub fn record_obstacle(
+        &self,
+        trace: &mut Trace,
+        (decls, function): (&Decls, &Function),
+        (rule, Rewrite { matched, .. }): (RuleId, &Rewrite),
+        outcome: Outcome,
+    ) {
+        if trace.follows(rule) {
+            let (labels, root) = (Labels { decls, function, roles: self.roles.clone() }, matched[matched.len() - 1]);
+            let place = labels.definition(root, &spell(&labels, root.into(), &|inst| matched.contains(&inst)));
+            trace.findings.push(Finding { outcome, inst: Some(root), place, details: Vec::new() });
+        }
+    }
+
+    /// Records that `rule` made this rewrite, and replaced the last matched instruction by `value`. The instructions that it
     /// built start at index `first_built`.
     pub fn record(
         &self,
         trace: &mut Trace,
-        (decls, function, costs): (&Decls, &Function, &Costs),
-        rule: RuleId,
-        matched: &[Inst],
+        (decls, function, settings): (&Decls, &Function, &Settings),
+        (rule, rewrite): (RuleId, &Rewrite),
         (value, first_built): (Value, usize),
     ) {
-        let (labels, root) = (Labels { decls, function, purposes: self.purposes.clone() }, matched[matched.len() - 1]);
+        let (matched, costs) = (&rewrite.matched, settings.costs);
+        let (labels, root) = (Labels { decls, function, roles: self.roles.clone() }, matched[matched.len() - 1]);
         let before = spell(&labels, root.into(), &|inst| matched.contains(&inst));
-        if trace.follows(rule) {
-            trace.outcomes.push((format!("{} = {before}", labels.value(root.into())), Outcome::Won));
+        if let Some(outcome) = trace.followed_in(settings.rules).and_then(|followed| {
+            if followed == rule { Some(Outcome::Won) } else { rival(&labels, settings, followed, (root, rewrite)) }
+        }) {
+            let details = (outcome != Outcome::Won).then(|| format!("replaced by rule {}", settings.rules.name(rule)));
+            let (place, details) = (labels.definition(root, &before), details.into_iter().collect());
+            trace.findings.push(Finding { outcome, inst: Some(root), place, details });
         }
         // Taking vectors apart and rebuilding them is too common to be worth listing.
         if matched.iter().all(|&inst| function.insts[inst].op.is_move()) {
@@ -54,6 +78,16 @@ impl PassTrace {
         let change = Change { place, before: before.to_string(), after: after.to_string(), rules, saved };
         trace.pass_changes.push(change);
     }
+}
+
+/// What comes of the followed rule at `root`, where another rule made the rewrite. `None` if it does not apply there.
+fn rival(labels: &Labels, settings: &Settings, followed: RuleId, (root, made): (Inst, &Rewrite)) -> Option<Outcome> {
+    let (root, compiled @ (rule, _)) = (&labels.function.insts[root], settings.rules.compiled(followed));
+    (rule.left.root() == Some(root.op) && settings.allows(rule) && settings.suits(rule)).then_some(())?;
+    let no_facts = |_, shape: Shape| Facts::unknown(shape.scalar);
+    let site = Site::new(labels.decls, labels.function, root, &no_facts)?.fast(settings.is_fast);
+    let own = site.rewrite(&mut Matcher::default(), compiled)?;
+    Some(if own.steps == made.steps { Outcome::Won } else { Outcome::Preempted })
 }
 
 /// `value` as a term, in which the instructions that `is_open` accepts are spelled out and the others are named.

@@ -66,6 +66,7 @@ impl Choices {
         let cost = match node.head {
             Head::Leaf => 0,
             Head::Constant => costs.constant(&view.egraph.analysis.constants[node.imm as usize]),
+            Head::Op(Op::Construct) if class.is_gathered => 0,
             Head::Op(op) => {
                 let price = price(view, costs, op, node).map_or(LACKING, u64::from);
                 costs.weigh(price, class.variation, class.depth) + overhead(node)
@@ -79,8 +80,9 @@ impl Choices {
         if let Some(product) = costs.fused_into(op, node.mode.flags()) {
             self.fuse(view, costs, node, product, first);
         } else {
-            for slot in (0..node.args().len()).filter(|&slot| !costs.op(op).absorbs[slot].is_empty()) {
-                self.absorb(view, costs.op(op).absorbs[slot], slot, first);
+            let absorbs = costs.indexed(op, node.imm).absorbs;
+            for slot in (0..node.args().len()).filter(|&slot| !absorbs[slot].is_empty()) {
+                self.absorb(view, absorbs[slot], slot, first);
             }
         }
     }
@@ -140,8 +142,11 @@ fn overhead(node: &Node) -> u64 {
 }
 
 pub fn price(view: &View, costs: &Costs, op: Op, node: &Node) -> Option<u32> {
+    if op == Op::Declared {
+        return costs.indexed(op, node.imm).prices[0];
+    }
     let args: [_; 4] = std::array::from_fn(|at| datum(view, *node.args().get(at)?));
     let source = &view[node.args()[0]];
-    let saturates = || source.nodes.iter().filter_map(Node::op).any(|op| costs.op(op).saturates);
+    let saturates = || source.nodes.iter().any(|it| it.op().is_some_and(|op| costs.indexed(op, it.imm).saturates));
     costs.price(op, (source.data.shape, node.shape), &args, saturates)
 }

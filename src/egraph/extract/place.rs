@@ -232,7 +232,7 @@ impl Placer<'_> {
             args.push(placed);
         }
         let signed = if op == Op::Extract { self.is_signed(args[0].0) } else { signed.unwrap_or(false) };
-        if node.shape.scalar.kind == Kind::Int && matches!(op, Op::Select | Op::Splat | Op::Construct) {
+        if node.shape.scalar.kind == Kind::Int && matches!(op, Op::Select | Op::Splat | Op::Construct | Op::Insert) {
             for arg in &mut args[usize::from(op == Op::Select)..] {
                 *arg = self.cast(*arg, signed);
             }
@@ -241,8 +241,8 @@ impl Placer<'_> {
             Some(ty) if node.shape.scalar.kind != Kind::Int || self.decls.is_signed(ty) == signed => ty,
             _ => self.decls.numeric_type(node.shape, signed),
         };
-        let imm = if op == Op::Extract { node.imm } else { 0 };
-        let data = InstData {
+        let imm = if op.has_index() { node.imm } else { 0 };
+        let mut data = InstData {
             op,
             ty,
             args: args.iter().map(|arg| arg.0).collect(),
@@ -252,8 +252,20 @@ impl Placer<'_> {
         };
         let needs = args.iter().map(|arg| arg.1).chain(pin.map(|pin| pin.block));
         let block = self.hoist(needs.max_by_key(|&block| self.cfg.position(block))?);
+        if op == Op::Insert && node.shape.is_vector() {
+            data = self.insert_as_construct(data, block);
+        }
         let handle = self.replacing.take_if(|&mut (replaced, _)| replaced == id).map(|(_, inst)| inst);
         Some(self.write(data, block, handle))
+    }
+
+    /// A function has no `insert` into a vector.
+    fn insert_as_construct(&mut self, insert: InstData, block: Block) -> InstData {
+        let (whole, part) = (insert.args[0], insert.args[1]);
+        let (ty, count) = (self.function.type_of(self.decls, part), self.decls.part_count(insert.ty).unwrap_or(0));
+        let extract = |lane| InstData { loc: insert.loc, ..InstData::new(Op::Extract, ty, [whole]).with_imm(lane) };
+        let lane = |lane| if lane == insert.imm { part } else { self.write(extract(lane), block, None).0 };
+        InstData { op: Op::Construct, args: (0..count as u32).map(lane).collect(), imm: 0, ..insert }
     }
 
     /// The block for a value that can be computed from block `earliest` on.

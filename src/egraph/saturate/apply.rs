@@ -8,11 +8,12 @@ use super::bindings::{Match, MatchBindings, Plans, operands};
 use crate::analysis::float_safety::accuracy;
 use crate::egraph::Settings;
 use crate::egraph::analysis::{self, EGraph, Replacement};
+use crate::egraph::explain::Outcome;
 use crate::egraph::node::Node;
-use crate::ir::{Datum, Freedoms, Scalar};
+use crate::ir::{Datum, Freedoms, Op, Scalar};
 use crate::rules::Rule;
 use crate::rules::plan::Step;
-use crate::rules::syntax::Claim;
+use crate::rules::syntax::{Claim, Index};
 use egg::{Id, Language};
 use smallvec::SmallVec;
 
@@ -25,47 +26,76 @@ pub struct Applier<'a, 'r> {
 }
 
 impl<'r> Applier<'_, 'r> {
-    /// Returns whether the match added anything.
-    pub fn apply(&mut self, found: &Match) -> bool {
+    /// The error says why the match added nothing.
+    pub fn apply(&mut self, found: &Match) -> Result<(), Outcome> {
         let rule = self.settings.rules.rule(found.rule);
         let left = &self.egraph[found.root].data;
-        let is_open = !left.is_atom && !left.is_replaced && left.freedoms().contains(rule.needs);
-        is_open && self.build(rule, found).is_some_and(|(right, is_op)| self.connect(rule, found, right, is_op))
+        require(!left.is_atom && !left.is_replaced, Outcome::Preempted)?;
+        require(left.freedoms().contains(rule.needs), Outcome::Blocked)?;
+        let (right, is_op) = self.build(rule, found)?;
+        self.connect(rule, found, right, is_op)
     }
 
     /// Adds the right side. Returns its class, and whether it is an op rather than a variable or a constant.
-    fn build(&mut self, rule: &'r Rule, found: &Match) -> Option<(Id, bool)> {
+    fn build(&mut self, rule: &'r Rule, found: &Match) -> Result<(Id, bool), Outcome> {
         let is_exact = !rule.needs.intersects(Freedoms::REARRANGE);
         let bindings = MatchBindings::new(self.egraph, rule, found, self.plans, |id| &self.egraph[id].data);
-        let plan = bindings.plan(&rule.right, Some(self.egraph[found.root].data.shape))?;
-        bindings.candidate().is_allowed(&plan).then_some(())?;
+        let plan = bindings.plan(&rule.right, Some(self.egraph[found.root].data.shape)).ok_or(Outcome::IllTyped)?;
+        require(bindings.candidate().is_allowed(&plan), Outcome::Inaccurate)?;
         let mut constants = SmallVec::<[Datum; 2]>::new();
-        for (step, shape) in plan.iter().rev() {
-            match step {
-                _ if !self.settings.modes.computes(shape.scalar) => return None,
-                Step::Constant(expr) => constants.push(expr.constant(*shape, &bindings)?),
-                &Step::Op(op, ..) if !self.settings.can_create(op, *shape) => return None,
+        for &(ref step, shape) in plan.iter().rev() {
+            match *step {
+                _ if !self.settings.modes.computes(shape.scalar) => return Err(Outcome::LacksType(shape.scalar)),
+                Step::Constant(expr) => constants.push(expr.constant(shape, &bindings).ok_or(Outcome::OutOfRange)?),
+                Step::Op(op, ..) if !self.settings.can_create(op, shape) => return Err(Outcome::LacksOp(op, shape)),
                 _ => {}
             }
         }
         let mut ids = SmallVec::<[Id; 8]>::new();
         for (step, shape) in plan.iter() {
+            let is_root = ids.len() + 1 == plan.len();
             ids.push(match step {
-                &Step::Variable(slot) => found.class(slot),
-                Step::Constant(_) => self.constant(constants.pop()?, found, is_exact)?,
+                &Step::Variable(slot) => self.gather(found.class(slot), found, is_root)?,
+                Step::Constant(_) => self.constant(constants.pop().expect("it was computed"), found, is_exact)?,
                 Step::Op(op, index, steps) => {
                     let args = &operands(steps, &ids)[..steps.len()];
-                    let is_root = ids.len() + 1 == plan.len();
-                    let node = found.node(self.egraph, (*op, *index, *shape), args, is_root)?;
+                    let cause = if op.has_lane() { Outcome::OutOfRange } else { Outcome::MayTrap };
+                    let node = found.node(self.egraph, (*op, *index, *shape), args, is_root).ok_or(cause)?;
                     match analysis::fold(self.egraph, &node) {
-                        Some(datum) if !is_exact && self.underflows(&node, &datum) => return None,
+                        Some(datum) if !is_exact && self.underflows(&node, &datum) => return Err(Outcome::OutOfRange),
                         Some(datum) => self.constant(datum, found, is_exact)?,
-                        None => self.add(node, found, is_root)?,
+                        None => self.gathered_part(&node).map_or_else(|| self.add(node, found, is_root), Ok)?,
                     }
                 }
             });
         }
-        Some((*ids.last()?, matches!(plan.last()?.0, Step::Op(..))))
+        Ok((ids[ids.len() - 1], matches!(plan[plan.len() - 1].0, Step::Op(..))))
+    }
+
+    /// The class to use for a variable's. If only loads of its parts matched, that is a `construct` of them. The rule
+    /// holds for any value of the other parts, so they repeat one that matched.
+    fn gather(&mut self, whole: Id, found: &Match, is_root: bool) -> Result<Id, Outcome> {
+        let loaded = || found.loaded.iter().filter(|loaded| loaded.whole == whole);
+        let Some(first) = loaded().next() else { return Ok(whole) };
+        let (shape, mut parts) = (self.egraph[whole].data.shape, SmallVec::<[Id; 4]>::new());
+        for index in 0..shape.parts().1.into() {
+            parts.push(self.gather(
+                loaded().find(|loaded| loaded.index == index).unwrap_or(first).part,
+                found,
+                false,
+            )?);
+        }
+        let node = found.node(self.egraph, (Op::Construct, Index::Fixed(0), shape), &parts, is_root);
+        let id = self.add(node.expect("it cannot trap"), found, is_root)?;
+        self.egraph[id].data.is_gathered = true;
+        Ok(id)
+    }
+
+    /// The part that `node` takes, if it is an `extract` of a gathered class.
+    fn gathered_part(&self, node: &Node) -> Option<Id> {
+        let whole = (node.op() == Some(Op::Extract)).then(|| &self.egraph[node.args()[0]])?;
+        let construct = whole.iter().find(|member| whole.data.is_gathered && member.op() == Some(Op::Construct))?;
+        Some(construct.args()[node.imm as usize])
     }
 
     /// Whether `result`, which is `node` folded, underflowed to zero.
@@ -75,13 +105,14 @@ impl<'r> Applier<'_, 'r> {
     }
 
     /// Adds a constant, unless an inexact or relaxed rewrite made it and it is out of the type's normal range.
-    fn constant(&mut self, datum: Datum, found: &Match, is_exact: bool) -> Option<Id> {
+    fn constant(&mut self, datum: Datum, found: &Match, is_exact: bool) -> Result<Id, Outcome> {
         let scalar = if found.modes.relaxed { Scalar::float(16) } else { datum.shape.scalar };
         let is_checked = datum.shape.scalar.is_float() && (!is_exact || found.modes.relaxed);
-        (!is_checked || accuracy::is_in_range(&datum, scalar)).then(|| analysis::add_constant(self.egraph, datum))
+        require(!is_checked || accuracy::is_in_range(&datum, scalar), Outcome::OutOfRange)?;
+        Ok(analysis::add_constant(self.egraph, datum))
     }
 
-    fn add(&mut self, mut node: Node, found: &Match, is_root: bool) -> Option<Id> {
+    fn add(&mut self, mut node: Node, found: &Match, is_root: bool) -> Result<Id, Outcome> {
         (node.rule, node.round) = (Some(found.rule), self.egraph.analysis.round);
         node.update_children(|arg| self.egraph.find(arg));
         self.built = is_root.then_some(node);
@@ -93,7 +124,7 @@ impl<'r> Applier<'_, 'r> {
         let id = self.egraph.add(node);
         let class = &mut self.egraph[id].data;
         if class.is_atom {
-            return Some(id);
+            return Ok(id);
         }
         if usize::from(id) >= before {
             (class.rank, class.depth, class.is_protected) = (rank, left.depth, left.is_protected);
@@ -101,16 +132,15 @@ impl<'r> Applier<'_, 'r> {
         } else if !class.is_protected {
             (class.rank, class.depth) = (class.rank.min(rank), class.depth.min(left.depth));
         }
-        (!left.is_protected || self.egraph[id].data.is_protected).then_some(id)
+        require(!left.is_protected || self.egraph[id].data.is_protected, Outcome::Blocked).map(|()| id)
     }
 
-    /// Merges the two sides, or records that the right one replaces the left. Returns whether it did either.
-    fn connect(&mut self, rule: &Rule, found: &Match, right: Id, is_op: bool) -> bool {
+    /// Merges the two sides, or records that the right one replaces the left.
+    fn connect(&mut self, rule: &Rule, found: &Match, right: Id, is_op: bool) -> Result<(), Outcome> {
         let (left, right) = (self.egraph.find(found.root), self.egraph.find(right));
         let (old, new) = (self.egraph[left].data, self.egraph[right].data);
-        if left == right || old.is_atom || old.is_protected && !new.is_protected && !new.is_atom {
-            return false;
-        }
+        require(left != right && !old.is_atom, Outcome::NothingNew)?;
+        require(!old.is_protected || new.is_protected || new.is_atom, Outcome::Blocked)?;
         // A rule with a variable or a constant on the right claims nothing where its left side is undefined.
         let is_refinement = rule.claim == Claim::Refines || !is_op && found.may_be_undefined;
         let can_share = match new.constant {
@@ -121,7 +151,7 @@ impl<'r> Applier<'_, 'r> {
         let is_equal = can_share && !is_refinement;
         // If the left side's members go out of use, the right side must not depend on them.
         if (!is_equal || new.is_protected && !old.is_protected) && new.rank > old.rank {
-            return false;
+            return Err(Outcome::Blocked);
         }
         if !is_equal {
             self.egraph[left].data.is_replaced = true;
@@ -131,7 +161,7 @@ impl<'r> Applier<'_, 'r> {
                 to: right,
                 is_protected: old.is_protected,
             });
-            return true;
+            return Ok(());
         }
         let subsumes = (rule.simplifies || !is_op) && !new.is_atom && new.rank <= old.rank;
         if subsumes {
@@ -144,6 +174,11 @@ impl<'r> Applier<'_, 'r> {
             let float = if subsumes || new.is_atom || new.born < old.born { new.facts.float } else { old.facts.float };
             [left, right].into_iter().for_each(|id| self.egraph[id].data.facts.float = float);
         }
-        self.egraph.union(left, right)
+        self.egraph.union(left, right);
+        Ok(())
     }
+}
+
+fn require(condition: bool, otherwise: Outcome) -> Result<(), Outcome> {
+    if condition { Ok(()) } else { Err(otherwise) }
 }

@@ -3,6 +3,7 @@
 use crate::analysis::facts::Facts;
 use crate::egraph::analysis::{self, ClassData, EGraph};
 use crate::egraph::node::{Head, Mode, Node, shape_code};
+use crate::egraph::synonyms::LoadedPart;
 use crate::ir::{Datum, Effect, Freedoms, Op, Shape};
 use crate::rules::eval::Bindings;
 use crate::rules::expr::{Expr, Safety};
@@ -58,7 +59,7 @@ impl MatchedModes {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Match {
     pub rule: RuleId,
     pub root: Id,
@@ -69,6 +70,8 @@ pub struct Match {
     pub may_be_undefined: bool,
     /// Bit `n` is set if the guard of an exact rule used the bounds of the float in slot `n`.
     pub bounds_used: u16,
+    /// The loads that matched as parts of a whole which the left side does not otherwise use.
+    pub loaded: Vec<LoadedPart>,
 }
 
 impl Match {

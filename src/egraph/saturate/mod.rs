@@ -9,9 +9,9 @@ mod index;
 mod search;
 
 pub use bindings::Match;
+pub use index::{Index, Member};
 
 use super::analysis::{self, EGraph};
-use super::explain::Outcome;
 use super::view::View;
 use super::{RewriteLog, Settings};
 use crate::analysis::facts::Facts;
@@ -75,17 +75,16 @@ pub fn saturate(egraph: &mut EGraph, size: usize, settings: &Settings, log: &mut
             if log.allowance == 0 || applier.egraph.nodes().len() > max_nodes {
                 break;
             }
-            if applier.apply(found) {
+            let result = applier.apply(found);
+            if result.is_ok() {
                 grew = true;
                 log.count(found.rule);
                 relied.extend(
                     (0..MAX_SLOTS).filter(|slot| found.bounds_used >> slot & 1 != 0).map(|slot| found.class(slot)),
                 );
-                log.trace.iter_mut().for_each(|trace| trace.note(Outcome::Applied, found));
             }
             if let Some(trace) = &mut log.trace {
-                let built = applier.built.take().filter(|_| trace.follows(found.rule));
-                trace.right_sides.extend(built.map(|node| (found.root, node)));
+                trace.note_result(result, found, applier.built.take());
             }
         }
         matches.clear();

@@ -7,11 +7,12 @@ use super::bindings::{Match, MatchBindings, MatchedModes, Plans};
 use super::index::{Index, Member};
 use crate::egraph::Settings;
 use crate::egraph::explain::{Outcome, Trace};
-use crate::egraph::node::Node;
+use crate::egraph::synonyms::LoadedPart;
+use crate::egraph::undefined::may_be_undefined;
 use crate::egraph::view::View;
-use crate::ir::{Op, Shape, Signature};
+use crate::ir::{Op, Shape};
 use crate::rules::matcher::{Handle, Matcher, Slots, Subject};
-use crate::rules::{OpSet, RuleId};
+use crate::rules::{OpSet, RuleId, Wants};
 use egg::Id;
 use std::ops::ControlFlow;
 
@@ -49,7 +50,8 @@ impl<'a> Searcher<'a, '_> {
     pub fn run(mut self) {
         let (view, index, mut matcher) = (self.view, Index::new(self.view), Matcher::default());
         for &id in view.ids.iter().filter(|&&id| !view[id].data.is_atom && !view[id].data.is_replaced) {
-            for member in index.members(handle(id)) {
+            // Rewriting a `splat` as the `construct` that it also matches would only repeat work in each lane.
+            for member in index.members(handle(id)).iter().filter(|member| member.node.op() == Some(member.op)) {
                 self.try_rules(&mut matcher, &index, id, member);
             }
         }
@@ -88,8 +90,10 @@ impl<'a> Searcher<'a, '_> {
             // A rule that cannot apply here is still matched when `explain` asks about it.
             let obstacle = if !settings.suits(rule) {
                 Some(Outcome::WrongTarget)
-            } else if since.is_none() || !freedoms.contains(rule.needs) || !settings.allows(rule) {
+            } else if !freedoms.contains(rule.needs) || !settings.allows(rule) {
                 Some(Outcome::MissingFreedom)
+            } else if since.is_none() {
+                Some(Outcome::NotYetTried)
             } else {
                 let is_limited = program.only_offers && !program.shrinks && rule.target.is_empty();
                 (is_full && is_limited).then_some(Outcome::OverBudget)
@@ -121,7 +125,8 @@ impl<'a> Searcher<'a, '_> {
         let (view, (rule, program)) = (self.view, self.settings.rules.compiled(id));
         let modes =
             members[1..].iter().fold(MatchedModes::at(members[0].node), |modes, member| modes.with(member.node));
-        let mut found = Match { rule: id, root, slots, modes, may_be_undefined: false, bounds_used: 0 };
+        let mut found =
+            Match { rule: id, root, slots, modes, may_be_undefined: false, bounds_used: 0, loaded: Vec::new() };
         let outcome = if let Some(obstacle) = obstacle {
             obstacle
         } else if !modes.granted().contains(rule.needs) || modes.mixed && program.only_offers {
@@ -132,36 +137,33 @@ impl<'a> Searcher<'a, '_> {
             found.bounds_used = bindings.bounds_used.get();
             holds
         }) {
-            if !self.matches[first..].iter().any(|seen| seen.slots == slots) {
-                found.may_be_undefined =
-                    !program.only_offers && members.iter().any(|member| may_be_undefined(view, member.node));
-                self.matches.push(found);
-            }
-            Outcome::NothingNew
+            Outcome::Matched
         } else {
             Outcome::GuardFailed
         };
-        if let Some(trace) = &mut self.trace {
-            trace.note(outcome, &found);
+        if let Some(trace) = self.trace.as_mut().filter(|trace| trace.follows(id)) {
+            let bindings = MatchBindings::new(view.egraph, rule, &found, self.plans, |id| view[id].data);
+            trace.note_match(outcome, &found, rule, &bindings);
+        }
+        if outcome == Outcome::Matched && !self.matches[first..].iter().any(|seen| seen.slots == slots) {
+            found.may_be_undefined =
+                !program.only_offers && members.iter().any(|member| may_be_undefined(view.egraph, member.node));
+            if self.settings.rules.wants.includes(Wants::LOADED_PARTS) {
+                found.loaded = loaded_parts(view, members);
+            }
+            self.matches.push(found);
         }
     }
 }
 
-/// Whether `node` has no defined result, or has a pole, for some values of its operands.
-fn may_be_undefined(view: &View, node: &Node) -> bool {
-    use Op::*;
-    let Some(op) = node.op() else { return false };
-    let facts = |at: usize| &view[node.args()[at]].data.facts;
-    let bits = u64::from(node.shape.scalar.bits);
-    match op {
-        Shl | UShr | SShr => facts(1).unsigned.1 >= bits,
-        FClamp | NClamp => facts(1).float.hi > facts(2).float.lo,
-        FDiv | FMod | FRem => facts(1).float.lo <= 0.0 && facts(1).float.hi >= 0.0,
-        UClamp | SClamp | SmoothStep | Sqrt | Rsqrt | Log | Log2 | Pow | Asin | Acos | Atan2 | Acosh | Atanh => true,
-        Normalize | Rcp | Rsq | Lg2 => true,
-        _ if op.is_division() => view.constant(node.args()[1]).is_none_or(|divisor| !divisor.is_safe_divisor(op)),
-        _ => node.pin() != 0 || matches!(op.signature(), Signature::BitField(_)),
-    }
+/// The loads among `members` that matched as `extract`s. Those of a whole that the left side also uses are left out,
+/// since that whole is at hand.
+fn loaded_parts(view: &View, members: &[&Member]) -> Vec<LoadedPart> {
+    let class = |handle: Handle| Id::from(handle as usize);
+    let is_load = |member: &Member| member.op == Op::Extract && view[class(member.class)].data.is_atom;
+    let is_used = |whole| members.iter().any(|member| !is_load(member) && member.operands().contains(&whole));
+    let loads = members.iter().filter(|member| is_load(member) && !is_used(member.args[0]));
+    loads.map(|load| LoadedPart { whole: class(load.args[0]), index: load.node.imm, part: class(load.class) }).collect()
 }
 
 fn handle(id: Id) -> Handle {

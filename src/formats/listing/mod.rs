@@ -58,5 +58,5 @@ fn usual_type(op: Option<Op>) -> Scalar {
 
 /// Whether its type leaves the width of its result open.
 fn converts(op: Option<Op>) -> bool {
-    op.is_some_and(|op| op.signature().needs_result())
+    op.is_some_and(|op| op.signature().needs_result() && op != Op::Declared)
 }

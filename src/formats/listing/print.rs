@@ -117,8 +117,9 @@ impl<'a> Printer<'a> {
     /// The opcode with all its suffixes.
     pub fn mnemonic(&self, inst: &Inst) -> String {
         let mirrored = MIRRORED.iter().find(|&&(op, _)| inst.reversed && inst.op() == Some(op));
+        let declared = inst.declared.map(|it| self.listing.target.data().declared[it.number as usize].name.as_str());
         let mut words = vec![match inst.opcode {
-            Opcode::Alu(op) => mirrored.map_or(op_name(op), |&(_, name)| name).to_owned(),
+            Opcode::Alu(op) => declared.or(mirrored.map(|&(_, name)| name)).unwrap_or(op_name(op)).to_owned(),
             Opcode::Load(_) => "ld".into(),
             Opcode::Store(_) => "st".into(),
             Opcode::Intrinsic(intrinsic) => self.listing.interface.intrinsics[intrinsic].class.name().into(),
@@ -127,7 +128,7 @@ impl<'a> Printer<'a> {
         }];
         let converted = inst.op().zip(inst.dests.first()).filter(|_| converts(inst.op()));
         let result = converted.map(|(op, &dest)| result_type(op, inst.ty, self.kernel.regs[dest].bits));
-        if inst.ty != usual_type(inst.op()) || result.is_some_and(|result| result.bits != 32) {
+        if inst.ty != usual_type(inst.op()) && declared.is_none() || result.is_some_and(|result| result.bits != 32) {
             words.extend(result.into_iter().chain([inst.ty]).map(|ty| ty.to_string()));
         }
         words.extend((inst.reversed && mirrored.is_none()).then(|| "rev".into()));

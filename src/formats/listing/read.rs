@@ -74,6 +74,7 @@ impl<'a> Line<'a> {
 
 /// The interface, with the names by which kernels refer to it.
 pub(super) struct Scope<'a> {
+    pub target: Target,
     pub interface: Interface,
     pub resources: HashMap<&'a str, Res>,
     pub functions: HashMap<String, Func>,
@@ -125,7 +126,8 @@ fn body<'a>(module: Module, target: Target, lines: &[Line<'a>]) -> Parsed<'a, Li
     let (functions, globals): (_, HashMap<_, _>) =
         (functions.collect(), module.decls.globals().filter_map(named).collect());
     let interface = Interface { module, resources: PrimaryMap::new(), intrinsics: PrimaryMap::new() };
-    let mut scope = Scope { interface, resources: HashMap::default(), functions, intrinsics: HashMap::default() };
+    let mut scope =
+        Scope { target, interface, resources: HashMap::default(), functions, intrinsics: HashMap::default() };
     let mut kernels = Vec::new();
     for section in lines.chunk_by(|_, next| next.peek() != "kernel") {
         if section[0].peek() == "kernel" {
@@ -134,7 +136,7 @@ fn body<'a>(module: Module, target: Target, lines: &[Line<'a>]) -> Parsed<'a, Li
             section.iter().try_for_each(|&line| scope.declare(line, &globals))?;
         }
     }
-    Ok(Listing { target, interface: scope.interface, kernels })
+    Ok(Listing { target: scope.target, interface: scope.interface, kernels })
 }
 
 impl<'a> Scope<'a> {

@@ -4,13 +4,13 @@ use super::read::{Fault, Line, Parsed, Scope};
 use super::{MIRRORED, converts, usual_type};
 use crate::backend::legal::{is_well_ended, result_type};
 use crate::backend::{
-    Address, BlockData, Edge, Guard, Inst, Intr, Intrinsic, Kernel, Opcode, Operand, Reg, RegData, Slot, SourceOperand,
-    Terminator, layout,
+    Address, BlockData, Declared, Edge, Guard, Inst, Intr, Intrinsic, Kernel, Opcode, Operand, Reg, RegData, Slot,
+    SourceOperand, Terminator, layout,
 };
 use crate::ir::literal::{parse_opcode, parse_scalar, parse_shape};
 use crate::ir::{Block, Func, Merge, Op, Scalar, spv};
 use crate::support::hash::HashMap;
-use crate::target::{Class, op_named};
+use crate::target::{Class, Description, op_named};
 
 pub(super) struct KernelReader<'a, 's> {
     scope: &'s mut Scope<'a>,
@@ -251,7 +251,8 @@ impl<'a, 's> KernelReader<'a, 's> {
     fn inst(&mut self, line: &mut Line<'a>) -> Parsed<'a, Inst> {
         let guard = if line.eat("@") { Some(self.guard(line)?) } else { None };
         let word = line.next();
-        let mnemonic = Mnemonic::parse(word).ok_or_else(|| Fault(word, format!("`{word}` is not an instruction")))?;
+        let mnemonic = Mnemonic::parse(word, self.scope.target.data())
+            .ok_or_else(|| Fault(word, format!("`{word}` is not an instruction")))?;
         let (mut inst, mut dests) = (Inst { guard, ..mnemonic.inst }, Vec::new());
         let has_many = !matches!(mnemonic.kind, "op" | "merge");
         while is_reg(line.peek()) && (has_many || dests.is_empty()) {
@@ -295,7 +296,7 @@ impl<'a, 's> KernelReader<'a, 's> {
     fn sources(&self, line: &mut Line<'a>, inst: &mut Inst, combine: Option<Op>) -> Parsed<'a, ()> {
         loop {
             inst.sources.push(self.source(line, inst.plain_source_type(inst.sources.len()))?);
-            if let Some(op) = combine.filter(|_| inst.sources.len() == 2) {
+            if let Some(op) = combine.filter(|_| Some(inst.sources.len()) == inst.arity()) {
                 line.expect(",")?;
                 inst.combine = Some((op, self.guard(line)?));
             }
@@ -317,12 +318,13 @@ struct Mnemonic<'a> {
     combine: Option<Op>,
 }
 
-impl Mnemonic<'_> {
-    fn parse(word: &str) -> Option<Mnemonic<'_>> {
+impl<'a> Mnemonic<'a> {
+    fn parse(word: &'a str, target: &Description) -> Option<Mnemonic<'a>> {
         let mut parts = word.split('.');
         let name = parts.next()?;
         let mirrored = MIRRORED.iter().find(|&&(_, known)| known == name).map(|&(op, _)| op);
-        let op = mirrored.or_else(|| op_named(name));
+        let declared = (0..).zip(&target.declared).find(|(_, declaration)| declaration.name == name);
+        let op = declared.map(|_| Op::Declared).or(mirrored).or_else(|| op_named(name));
         let kind = match name {
             _ if op.is_some() => "op",
             "ld" | "st" | "merge" | "quit" => name,
@@ -343,6 +345,10 @@ impl Mnemonic<'_> {
                 _ if part.starts_with('d') => inst.scale = -power(&part[1..])?,
                 _ => types.push(parse_shape(part).filter(|(shape, _)| shape.is_scalar())?.0.scalar),
             }
+        }
+        if let Some((number, declaration)) = declared {
+            types.is_empty().then_some(())?;
+            (inst.declared, inst.ty) = (Some(Declared::new(target, number)), declaration.result);
         }
         let result = match (types.as_slice(), converts(op)) {
             ([], _) | ([_], false) => 32,

@@ -5,6 +5,7 @@
 
 mod binary;
 mod grammar;
+mod opaque;
 mod read;
 #[cfg(test)]
 mod tests;

@@ -52,6 +52,7 @@ pub fn operand(
     };
     match (op, op.signature()) {
         (_, Same(..) | Shift | Geometric(_) | CrossProduct) => among(0, 3)?.or(stated),
+        (_, Fixed(..)) => among(0, 2)?,
         (_, Compare(_) | Reduce(..) | Measure(_)) => among(0, 2)?,
         (_, BitField(count)) => among(0, count.into())?.or(stated),
         (_, Refraction) => among(0, 2)?.or(stated),

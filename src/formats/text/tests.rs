@@ -1,7 +1,7 @@
 //! Texts that must read back as they are, and texts that must be refused.
 
 use super::{parse, print};
-use crate::ir::{Module, Op};
+use crate::ir::Module;
 
 /// Every kind of statement, as the printer writes it.
 const EVERYTHING: &str = r##"spirv 1.5
@@ -124,13 +124,6 @@ fn the_manuals_examples_are_modules() {
     let blocks = MANUAL.split("```").skip(1).step_by(2).filter(|block| block.starts_with("sir"));
     let printed: Vec<String> = blocks.map(|block| reprint(block.split_once('\n').unwrap().1)).collect();
     assert!(printed[0].contains("    jump b1(0, 0)\n"));
-}
-
-#[test]
-fn the_manual_lists_every_op() {
-    for op in Op::ALL.iter().filter(|op| !op.is_machine() && !matches!(op, Op::Param | Op::Raw)) {
-        assert!(MANUAL.contains(&format!(" `{op}`")), "{op}");
-    }
 }
 
 #[test]

@@ -274,7 +274,7 @@ fn copy_in(
                 Op::Var => vars.push(new),
                 _ => function.blocks[copy].insts.push(new),
             }
-            if let Some(notes) = source.inst_notes.get(&inst).filter(|_| op == Op::Var) {
+            if let Some(notes) = source.inst_notes.get(&inst) {
                 function.inst_notes.insert(new, notes.clone());
             }
         }

@@ -9,15 +9,13 @@ pub mod values;
 
 use crate::ir::{Module, spv};
 use crate::support::error::Error;
-use std::collections::BTreeMap;
+pub use specialize::{SpecValue, Specialization};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Edits {
     pub strip_debug: bool,
     pub strip_nonsemantic: bool,
-    /// New defaults by `SpecId`. They stay text until a module says what type each has.
-    pub spec_constants: BTreeMap<u32, String>,
-    pub freeze_spec_constants: bool,
+    pub specialization: Specialization,
     pub remove_unused_bindings: bool,
     pub max_id_bound: Option<u32>,
 }
@@ -35,12 +33,7 @@ impl Edits {
         if self.strip_nonsemantic {
             strip::nonsemantic(module);
         }
-        if !self.spec_constants.is_empty() {
-            specialize::set_defaults(&mut module.decls, &self.spec_constants)?;
-        }
-        if self.freeze_spec_constants {
-            specialize::freeze(module)?;
-        }
+        self.specialization.apply(module)?;
         if self.remove_unused_bindings {
             for global in module.decls.globals() {
                 if module.decls.global_notes(global).has(spv::Decoration::Binding) {

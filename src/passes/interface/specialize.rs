@@ -8,17 +8,84 @@ use crate::ir::{
 use crate::semantics::eval;
 use crate::support::error::Error;
 use cranelift_entity::SecondaryMap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Specialization {
+    /// New defaults by `SpecId`.
+    pub defaults: BTreeMap<u32, SpecValue>,
+    /// The `SpecId`s to freeze.
+    pub frozen: BTreeSet<u32>,
+    pub freezes_all: bool,
+}
+
+/// A value for a specialization constant whose type is not known yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SpecValue {
+    Text(String),
+    Number { scalar: Scalar, signed: bool, bits: u64 },
+}
+
+impl Specialization {
+    pub fn apply(&self, module: &mut Module) -> Result<(), Error> {
+        if !self.defaults.is_empty() {
+            set_defaults(&mut module.decls, &self.defaults)?;
+        }
+        if self.freezes_all || !self.frozen.is_empty() {
+            freeze(module, |id| self.freezes_all || id.is_some_and(|id| self.frozen.contains(&id)))?;
+        }
+        Ok(())
+    }
+
+    /// Adds what `other` asks for. Its values replace these.
+    pub fn add(&mut self, other: &Specialization) {
+        self.defaults.extend(other.defaults.clone());
+        self.frozen.extend(&other.frozen);
+        self.freezes_all |= other.freezes_all;
+    }
+}
+
+impl SpecValue {
+    /// Its bits as a value of this type. An integer must fit, and a float is rounded but must not overflow.
+    fn bits_as(&self, to: Scalar, to_signed: bool) -> Option<u64> {
+        match *self {
+            SpecValue::Text(ref text) => values::parse(to, to_signed, text),
+            SpecValue::Number { scalar, .. } if scalar.kind != to.kind => None,
+            SpecValue::Number { scalar, bits, .. } if scalar.is_float() => {
+                let converted = if scalar == to { bits } else { to.encode(scalar.decode(bits)) };
+                (to.decode(converted).is_finite() == scalar.decode(bits).is_finite()).then_some(converted)
+            }
+            SpecValue::Number { scalar, signed, bits } => {
+                let number = integer(scalar, signed, bits);
+                Some(number as u64 & to.mask()).filter(|&bits| integer(to, to_signed, bits) == number)
+            }
+        }
+    }
+
+    fn describe(&self) -> String {
+        match *self {
+            SpecValue::Text(ref text) => format!("`{text}`"),
+            SpecValue::Number { scalar, signed, bits } => {
+                format!("`{}`", ir::literal::print_scalar(scalar, signed, bits))
+            }
+        }
+    }
+}
+
+fn integer(scalar: Scalar, signed: bool, bits: u64) -> i128 {
+    if signed { scalar.signed(bits).into() } else { bits.into() }
+}
 
 /// An id that the module lacks is passed over, so that one list serves all the shaders of a pipeline.
-pub fn set_defaults(decls: &mut Decls, defaults: &BTreeMap<u32, String>) -> Result<(), Error> {
+fn set_defaults(decls: &mut Decls, defaults: &BTreeMap<u32, SpecValue>) -> Result<(), Error> {
     for global in decls.globals() {
         let id = decls.global_notes(global).literal(None, spv::Decoration::SpecId);
-        let Some((id, text)) = id.and_then(|id| defaults.get_key_value(&id)) else { continue };
+        let Some((id, value)) = id.and_then(|id| defaults.get_key_value(&id)) else { continue };
         let ty = decls.global_type(global);
-        let Some(raw) = spec_constant(decls, ty, text) else {
+        let Some(raw) = spec_constant(decls, ty, value) else {
             let name = decls.numeric_name(ty).unwrap_or_else(|| "no number".into());
-            let cause = format!("specialization constant {id} has the type {name}, and `{text}` is no value of it");
+            let value = value.describe();
+            let cause = format!("specialization constant {id} has the type {name}, and {value} is no value of it");
             return Err(Error::Option { cause });
         };
         if let kind @ GlobalKind::Raw(_) = decls.global_kind_mut(global) {
@@ -28,10 +95,10 @@ pub fn set_defaults(decls: &mut Decls, defaults: &BTreeMap<u32, String>) -> Resu
     Ok(())
 }
 
-fn spec_constant(decls: &Decls, ty: Type, text: &str) -> Option<Raw> {
+fn spec_constant(decls: &Decls, ty: Type, value: &SpecValue) -> Option<Raw> {
     let scalar = scalar_of(decls, ty)?;
     let signed = decls.is_signed(ty);
-    Some(match (scalar, values::parse(scalar, signed, text)?) {
+    Some(match (scalar, value.bits_as(scalar, signed)?) {
         (Scalar::BOOL, 0) => Raw::new(spv::Op::SpecConstantFalse, []),
         (Scalar::BOOL, _) => Raw::new(spv::Op::SpecConstantTrue, []),
         (_, bits) => Raw::new(spv::Op::SpecConstant, spelling::literal(scalar, signed, bits).map(Operand::Literal)),
@@ -42,9 +109,9 @@ fn scalar_of(decls: &Decls, ty: Type) -> Option<Scalar> {
     decls.shape(ty).filter(|shape| shape.is_scalar()).map(|shape| shape.scalar)
 }
 
-/// Fixes every specialization constant at its default, and folds those that are computed from them. One that does
-/// not fold, such as a division by zero, stays an `OpSpecConstantOp` on constants.
-pub fn freeze(module: &mut Module) -> Result<(), Error> {
+/// Fixes the specialization constants whose `SpecId` is `chosen` at their defaults, and folds those that are computed
+/// from them alone. One that does not fold, such as a division by zero, stays an `OpSpecConstantOp` on constants.
+fn freeze(module: &mut Module, chosen: impl Fn(Option<u32>) -> bool) -> Result<(), Error> {
     let modes = Modes::new(module);
     let decls = &mut module.decls;
     let mut frozen = SecondaryMap::<Global, Option<Global>>::new();
@@ -53,8 +120,19 @@ pub fn freeze(module: &mut Module) -> Result<(), Error> {
             continue;
         };
         let operands: Vec<Global> = raw.operands.iter().filter_map(as_global).collect();
+        if operands.is_empty() && !chosen(decls.global_notes(global).literal(None, spv::Decoration::SpecId)) {
+            continue;
+        }
         let values: Vec<Global> = operands.iter().map(|&operand| frozen[operand].unwrap_or(operand)).collect();
-        frozen[global] = value_of(decls, &modes, ty, &raw, values).filter(|&value| decls.global_type(value) == ty);
+        let extracted = || match (raw.opcode, &raw.operands[..]) {
+            (
+                spv::Op::SpecConstantOp,
+                &[Operand::Literal(EXTRACT), Operand::Global(whole), Operand::Literal(index)],
+            ) => frozen_part(decls, &frozen, whole, index),
+            _ => None,
+        };
+        let value = extracted().or_else(|| value_of(decls, &modes, ty, &raw, values));
+        frozen[global] = value.filter(|&value| decls.global_type(value) == ty);
         let Some(value) = frozen[global] else { continue };
         // Code gets the interned value. Array types and the like go on naming this global, so it changes too, where
         // that takes nothing declared after it.
@@ -69,7 +147,13 @@ pub fn freeze(module: &mut Module) -> Result<(), Error> {
     }
     let resolve = |value: Value| value.global().and_then(|global| frozen[global]).map_or(value, Value::from);
     for function in module.functions.values_mut() {
-        function.insts.values_mut().flat_map(|data| &mut data.args).for_each(|arg| *arg = resolve(*arg));
+        for data in function.insts.values_mut() {
+            data.args.iter_mut().for_each(|arg| *arg = resolve(*arg));
+            let whole = data.args.first().and_then(|whole| whole.global()).filter(|_| data.op == Op::Extract);
+            if let Some(part) = whole.and_then(|whole| frozen_part(decls, &frozen, whole, data.imm)) {
+                (data.op, data.imm, data.args[0]) = (Op::Copy, 0, part.into());
+            }
+        }
         function.blocks.values_mut().for_each(|block| block.terminator.map_values(resolve));
     }
     let refuse = |cause: &str| Error::Option { cause: format!("with its specialization constants frozen, {cause}") };
@@ -77,6 +161,21 @@ pub fn freeze(module: &mut Module) -> Result<(), Error> {
         return Err(refuse("a vector has no components"));
     }
     ir::verify(module).map_err(|fault| refuse(&fault.message))
+}
+
+const EXTRACT: u32 = spv::Op::CompositeExtract as u32;
+
+/// A frozen part of a composite whose other parts may still be specialized, as one axis of a workgroup's size.
+fn frozen_part(
+    decls: &Decls,
+    frozen: &SecondaryMap<Global, Option<Global>>,
+    whole: Global,
+    index: u32,
+) -> Option<Global> {
+    let GlobalKind::Raw(Raw { opcode: spv::Op::SpecConstantComposite, operands, .. }) = decls.global_kind(whole) else {
+        return None;
+    };
+    frozen[as_global(operands.get(index as usize)?)?]
 }
 
 /// The verifier checks the lengths of arrays, but does not look into long vectors.

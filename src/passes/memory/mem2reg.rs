@@ -37,6 +37,8 @@ struct Variable {
     definitions: SmallVec<[Definition; 2]>,
     /// The definition in force from each point on, in a preorder walk of the dominator tree.
     timeline: SmallVec<[(u32, Option<usize>); 4]>,
+    /// In a run for `explain`, how many of its values have been named.
+    named: Option<u32>,
 }
 
 struct Promotion<'a> {
@@ -48,6 +50,7 @@ struct Promotion<'a> {
 }
 
 fn run(cx: &mut Context) -> bool {
+    let is_traced = cx.settings.log.borrow().trace.is_some();
     let Context { decls, function, cfg, modes, .. } = cx;
     let is_register =
         |var: &InstData| decls.pointer(var.ty).is_some_and(|(_, ty)| types::is_register(decls, modes, ty));
@@ -55,7 +58,7 @@ fn run(cx: &mut Context) -> bool {
     let (mut variables, mut numbers) = (Vec::new(), HashMap::default());
     for touch in &locals.touches {
         let number = *numbers.entry(touch.var).or_insert_with(|| {
-            variables.push(Variable::new(decls, function, touch.var));
+            variables.push(Variable { named: is_traced.then_some(0), ..Variable::new(decls, function, touch.var) });
             variables.len() - 1
         });
         variables[number].note(decls, function, touch);
@@ -105,6 +108,18 @@ impl Variable {
             overwritten_in: None,
             definitions: SmallVec::new(),
             timeline: SmallVec::new(),
+            named: None,
+        }
+    }
+
+    /// Names the values of a variable `x` as `x`, `x'2`, `x'3` and so on.
+    fn name(&mut self, function: &mut Function, value: Value) {
+        let Some(count) = self.named.as_mut().filter(|_| value.inst().is_some()) else { return };
+        let name = function.inst_notes.get(&self.var).and_then(|notes| notes.name.as_deref());
+        // glslang and DXC pass arguments in temporaries with these names.
+        if let Some(name) = name.filter(|&name| name != "param" && !name.starts_with("param.var.")) {
+            *count += 1;
+            edit::name(function, value, if *count == 1 { name.to_owned() } else { format!("{name}'{count}") });
         }
     }
 
@@ -232,15 +247,17 @@ impl Promotion<'_> {
             let (path, value) = if lane.is_some() { (&[][..], value) } else { (&constant[..], stored) };
             builder.function.append_debug_value(builder.block, declared.part(path, Some(value)));
         }
+        variable.name(builder.function, value);
         let own = variable.reaching(self.cfg, builder.block).expect("the block has a definition");
         variable.definitions[own].value = Some(value);
         Action::Drop
     }
 
-    /// Tells a debugger which source variables the new parameters hold.
-    fn describe_params(&self, function: &mut Function) {
+    /// Tells a debugger, and `explain`, which source variables the new parameters hold.
+    fn describe_params(&mut self, function: &mut Function) {
         let mut records = SecondaryMap::<Block, Vec<_>>::new();
         for &(param, block, number) in &self.params {
+            self.variables[number].name(function, param.into());
             for declared in self.declarations.of(self.variables[number].var) {
                 records[block].push(declared.part(&[], Some(param.into())));
             }

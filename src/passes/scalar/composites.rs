@@ -60,6 +60,25 @@ fn logical_source(builder: &Builder, value: Value) -> Option<(Value, u32)> {
     (raw.opcode == spv::Op::CopyLogical && raw.decorations.is_empty()).then(|| (data.args[0], data.imm))
 }
 
+/// The op for each of the two results of an `OpIAddCarry` or `OpISubBorrow`, and its operands.
+fn with_carry(builder: &Builder, value: Value) -> Option<([Op; 2], [Value; 2])> {
+    let data = builder.function.defined_by(value, Op::Raw)?;
+    let ops = match builder.decls.template(data).filter(|raw| raw.decorations.is_empty())?.opcode {
+        spv::Op::IAddCarry => [Op::IAdd, Op::UAddCarry],
+        spv::Op::ISubBorrow => [Op::ISub, Op::USubBorrow],
+        _ => return None,
+    };
+    let args: [Value; 2] = data.args[..].try_into().ok()?;
+    let shape = builder.decls.shape(builder.type_of(args[0]))?;
+    let is_typed = builder.decls.part_count(data.ty) == Some(2)
+        && (0..2).all(|at| {
+            [builder.decls.part_type(data.ty, at), Some(builder.type_of(args[at as usize]))]
+                .map(|ty| builder.decls.shape(ty?))
+                == [Some(shape); 2]
+        });
+    (is_typed && ops[0].signature().admits(&[shape; 2], 0, shape)).then_some((ops, args))
+}
+
 fn fold_extract(builder: &mut Builder, inst: Inst) -> Option<Value> {
     let InstData { ref args, imm: index, ty, flags, .. } = builder.function.insts[inst];
     let composite = args[0];
@@ -68,6 +87,10 @@ fn fold_extract(builder: &mut Builder, inst: Inst) -> Option<Value> {
         Err(from) => from,
     };
     builder.flags = flags;
+    if let Some((ops, args)) = with_carry(builder, from) {
+        builder.flags = Flags::default();
+        return Some(builder.op(ops[index as usize], ty, &args));
+    }
     let Some((source, template)) = logical_source(builder, from) else {
         return (from != composite).then(|| builder.extract(from, index));
     };

@@ -109,7 +109,7 @@ impl Marker<'_, '_> {
                         }
                         _ => true,
                     },
-                    (Op::Raw, Effect::Reads) => {
+                    (Op::Raw, Effect::Reads) if decls.template(data).and_then(|raw| decls.opaque(raw)).is_none() => {
                         let image = data.args.first().and_then(|&image| function.defined_by(image, Op::Load));
                         image.is_none_or(|load| {
                             function.pointer_root(load.args[0]).inst().is_some()

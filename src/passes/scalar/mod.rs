@@ -1,5 +1,6 @@
 //! Passes over SSA values.
 
+pub mod across;
 pub mod composites;
 pub mod dce;
 pub mod fast_math;

@@ -9,9 +9,9 @@ use crate::analysis::facts::Facts;
 use crate::analysis::float_safety::FloatSafety;
 use crate::analysis::float_safety::hints::Hints;
 use crate::analysis::ranges;
-use crate::egraph::{self, PassTrace, Restricted, Restrictions, RewriteLog};
+use crate::egraph::{self, Outcome, PassTrace, Restricted, Restrictions, RewriteLog};
 use crate::ir::{
-    Args, Builder, Decls, Effect, Flags, Freedoms, Function, Inst, InstData, Kind, Modes, Op, Shape, Value,
+    self, Args, Builder, Decls, Effect, Flags, Freedoms, Function, Inst, InstData, Kind, Modes, Op, Shape, Value,
 };
 use crate::passes::edit::{self, Action};
 use crate::passes::pass::{Changes, Pass};
@@ -19,7 +19,7 @@ use crate::passes::{Context, ModuleContext};
 use crate::rules::matcher::{Handle, Matcher};
 use crate::rules::rewrite::{self, Rewrite, Site, Step};
 use crate::rules::syntax::Term;
-use crate::rules::{Rule, RuleId};
+use crate::rules::{Rule, RuleId, across};
 use crate::semantics::eval::fold_inst;
 use std::cell::RefCell;
 
@@ -28,7 +28,7 @@ pub static FLOAT_PASS: Pass = Pass::module("float-peephole", run_with_floats);
 
 /// Rewrites may add this many instructions to a function, plus one for each that it has. Only a user's rules that
 /// expand without end get that far.
-const MIN_GROWTH: usize = 64;
+pub(super) const MIN_GROWTH: usize = 64;
 
 fn run_with_floats(context: &mut ModuleContext) {
     let ModuleContext { module, live, settings, clean_up } = context;
@@ -51,10 +51,7 @@ fn run(cx: &mut Context, restricted: Option<Restricted>) -> bool {
         };
         let Some(left) = growth_left.checked_sub(rewrite.ops().count().saturating_sub(1)) else { return Action::Keep };
         *growth_left = left;
-        let first_built = builder.function.insts.len();
-        let value = build(builder, peephole.settings.modes, inst, &rewrite);
-        peephole.record(builder.decls, builder.function, (rule, &rewrite), (value, first_built));
-        Action::Replace(value)
+        Action::Replace(peephole.apply(builder, inst, rule, &rewrite))
     })
 }
 
@@ -119,6 +116,26 @@ impl<'a> Peephole<'a> {
         Some(value)
     }
 
+    /// Appends the right side of a rule that applies to `inst`, and returns the value that must replace it.
+    pub(super) fn apply(&self, builder: &mut Builder, inst: Inst, rule: RuleId, rewrite: &Rewrite) -> Value {
+        let first_built = builder.function.insts.len();
+        let value = build(builder, self.settings.modes, inst, rewrite);
+        self.record(builder.decls, builder.function, (rule, rewrite), (value, first_built));
+        if self.trace.is_some()
+            && let Some(name) = builder.function.inst_notes.get(&inst).and_then(|notes| notes.name.clone())
+        {
+            edit::name(builder.function, value, name);
+        }
+        value
+    }
+
+    /// What is known about a value, with the hints of the float-safety analysis.
+    pub(super) fn with_hints(&self, value: Value, known: Facts) -> Facts {
+        let is_old = |inst: Inst| (inst.as_u32() as usize) < self.first_new;
+        let hints = value.inst().map(|inst| if is_old(inst) { self.safety.hints(inst) } else { Hints::CARRIED });
+        Facts { hints: known.hints | hints.unwrap_or_default(), ..known }
+    }
+
     /// The first rule that applies to `inst`, and its right side.
     fn find(
         &mut self,
@@ -144,15 +161,10 @@ impl<'a> Peephole<'a> {
             .peekable();
         candidates.peek()?;
         let granted = self.freedoms(decls, function, inst)?;
-        let with_hints = |value: Value, shape| {
-            let is_old = |inst: Inst| (inst.as_u32() as usize) < self.first_new;
-            let hints = value.inst().map(|inst| if is_old(inst) { self.safety.hints(inst) } else { Hints::CARRIED });
-            let known = facts(value, shape);
-            Facts { hints: known.hints | hints.unwrap_or_default(), ..known }
-        };
+        let mut matcher = std::mem::take(&mut self.matcher);
+        let with_hints = |value, shape| self.with_hints(value, facts(value, shape));
         let site = Site::new(decls, function, root, &with_hints).filter(|_| self.log.borrow().allowance > 0)?;
         let site = site.fast(settings.is_fast);
-        let mut matcher = std::mem::take(&mut self.matcher);
         let found = candidates.find_map(|(id, compiled @ (rule, _))| {
             (granted.contains(rule.needs) && settings.allows(rule) && settings.suits(rule)).then_some(())?;
             let mut rewrite = site.rewrite(&mut matcher, compiled)?;
@@ -167,7 +179,10 @@ impl<'a> Peephole<'a> {
     /// match it here.
     fn freedoms(&self, decls: &Decls, function: &Function, inst: Inst) -> Option<Freedoms> {
         let data = &function.insts[inst];
-        let shapes = (decls.shape(function.type_of(decls, *data.args.first()?))?, decls.shape(data.ty)?);
+        let result = decls.shape(data.ty)?;
+        let operand =
+            if data.op == Op::Raw { result } else { decls.shape(function.type_of(decls, *data.args.first()?))? };
+        let shapes = (operand, result);
         let is_float = is_float_arithmetic(data.op, shapes);
         let is_modelled = [shapes.0, shapes.1].iter().all(|shape| self.settings.modes.computes(shape.scalar));
         (is_modelled || data.op.keeps_bits()).then_some(())?;
@@ -185,7 +200,7 @@ impl<'a> Peephole<'a> {
 
     /// Whether the matched instructions allow the rule, and its right side can be built in their place. Matches that
     /// need more care are left to the e-graph.
-    fn is_valid(&self, decls: &Decls, function: &Function, rule: &Rule, rewrite: &Rewrite) -> bool {
+    pub(super) fn is_valid(&self, decls: &Decls, function: &Function, rule: &Rule, rewrite: &Rewrite) -> bool {
         let matched = || rewrite.matched.iter().map(|&inst| &function.insts[inst]);
         let root = matched().next_back().expect("the root is matched");
         let allows = |&inst: &Inst| self.freedoms(decls, function, inst).is_some_and(|own| own.contains(rule.needs));
@@ -201,13 +216,27 @@ impl<'a> Peephole<'a> {
             Step::Constant(ref datum) => !root.flags.relaxed || !shape.scalar.is_float() || datum.uniform() == Some(0),
             Step::Op(op, _, ref operands) => {
                 let is_float = is_float_arithmetic(op, (rewrite.steps[usize::from(operands[0])].1, shape));
-                self.settings.can_create(op, shape)
+                let may_trap = root.op.is_numeric() && root.op.effect() != Effect::Pure;
+                (op == Op::Across || self.settings.can_create(op, shape))
                     && matched().all(|data| data.flags == root.flags)
-                    && (op.effect() == Effect::Pure || root.op.effect() != Effect::Pure)
+                    && (op.effect() != Effect::Pinned || may_trap)
                     && (!is_float || self.restricted.is_some() && (is_exact || !operands.iter().all(is_constant)))
             }
         };
         rewrite.matched.iter().all(allows) && rewrite.steps.iter().all(can_build)
+    }
+
+    /// Tells `explain` why a rule that matched was not applied.
+    pub(super) fn record_obstacle(
+        &self,
+        decls: &Decls,
+        function: &Function,
+        found: (RuleId, &Rewrite),
+        outcome: Outcome,
+    ) {
+        if let Some((trace, pass)) = self.log.borrow_mut().trace.as_mut().zip(self.trace.as_ref()) {
+            pass.record_obstacle(trace, (decls, function), found, outcome);
+        }
     }
 
     /// Counts a rewrite whose result is `value`, and whose new instructions start at index `first_built`.
@@ -215,7 +244,7 @@ impl<'a> Peephole<'a> {
         let mut log = self.log.borrow_mut();
         log.count(rule);
         if let Some((trace, pass)) = log.trace.as_mut().zip(self.trace.as_ref()) {
-            pass.record(trace, (decls, function, self.settings.costs), rule, &rewrite.matched, result);
+            pass.record(trace, (decls, function, &self.settings), (rule, rewrite), result);
         }
     }
 }
@@ -234,6 +263,17 @@ fn build(builder: &mut Builder, modes: &Modes, root: Inst, rewrite: &Rewrite) ->
             Step::Constant(ref datum) => {
                 let ty = builder.decls.numeric_type(shape, is_signed);
                 builder.decls.constant(ty, &datum.lanes).into()
+            }
+            Step::Op(Op::Across, row, ref operands) => {
+                let mut args: Args = operands.iter().map(|&step| values[usize::from(step)]).collect();
+                args[1..].iter_mut().for_each(|id| *id = cast(builder, *id, false));
+                let (row, root) = (&ir::across::TABLE[row as usize], builder.function.insts[root].clone());
+                builder.flags = flags;
+                across::build(builder, row, &args, &root)
+            }
+            Step::Op(Op::Insert, lane, ref operands) => {
+                let [whole, part] = [0, 1].map(|at| cast(builder, values[usize::from(operands[at])], is_signed));
+                builder.insert(whole, lane, part)
             }
             Step::Op(op, lane, ref operands) => {
                 let mut args: Args = operands.iter().map(|&step| values[usize::from(step)]).collect();

@@ -100,6 +100,12 @@ fn arithmetic(op: Op, ty: Scalar, a: f64, b: f64, c: f64) -> f64 {
     }
 }
 
+/// `None` for a power above that of the type's largest number, which `GLSL.std.450` leaves undefined.
+pub(super) fn ldexp(ty: Scalar, x: u64, power: i64) -> Option<u64> {
+    let largest = ty.decode(ty.encode(f64::INFINITY) - 1);
+    (power <= libm::frexp(largest).1.into()).then(|| ty.encode(libm::ldexp(ty.decode(x), power.max(-4096) as i32)))
+}
+
 /// −0 is below +0, and a NaN yields the other operand.
 pub(super) fn min(a: f64, b: f64) -> f64 {
     if a.is_nan() || b < a || (b == a && b.is_sign_negative()) { b } else { a }

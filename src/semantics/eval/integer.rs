@@ -14,6 +14,8 @@ pub fn eval(op: Op, ty: Scalar, [a, b, c, d]: [u64; 4]) -> Result<u64, Undefined
         Op::IAdd => a.wrapping_add(b),
         Op::ISub => a.wrapping_sub(b),
         Op::IMul => a.wrapping_mul(b),
+        Op::UAddCarry => (b > !a & ty.mask()).into(),
+        Op::USubBorrow => (a < b).into(),
         Op::INeg => a.wrapping_neg(),
         _ if op.is_division() && b == 0 => return Err(Undefined::Behaviour),
         Op::UDiv => a / b,

@@ -46,6 +46,23 @@ pub(super) fn eval(op: Op, result: Shape, args: &[&Datum]) -> Option<Floats> {
         Op::VecMat => each(&|index| dot(&a, &b[index * a.len()..][..a.len()])),
         Op::MatScale => each(&|index| a[index] * b[0]),
         Op::Outer => each(&|index| a[index % rows] * b[index / rows]),
+        Op::Determinant => each(&|_| determinant(&a, &round)),
         _ => unreachable!("{op} is not an op on whole vectors"),
     })
+}
+
+/// Expands a square matrix along its first column.
+pub fn determinant(matrix: &[f64], round: &dyn Fn(f64) -> f64) -> f64 {
+    let term = |row: usize| round(matrix[row] * cofactor(matrix, 0, row, round));
+    match matrix {
+        &[only] => only,
+        _ => (1..matrix.len().isqrt()).fold(term(0), |sum, row| round(sum + term(row))),
+    }
+}
+
+pub fn cofactor(matrix: &[f64], column: usize, row: usize, round: &dyn Fn(f64) -> f64) -> f64 {
+    let size = matrix.len().isqrt();
+    let kept = (0..matrix.len()).filter(|index| index / size != column && index % size != row);
+    let minor = determinant(&kept.map(|index| matrix[index]).collect::<Floats>(), round);
+    if (column + row).is_multiple_of(2) { minor } else { -minor }
 }

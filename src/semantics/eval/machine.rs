@@ -82,6 +82,8 @@ fn integer(op: Op, ty: Scalar, a: u64, b: u64, c: u64) -> u64 {
         Op::ShlM => a << amount(b),
         Op::UShrM => a >> amount(b),
         Op::SShrM => (sa >> amount(b)) as u64,
+        Op::RotL => a << amount(b) | a >> amount(b.wrapping_neg()),
+        Op::RotR => a >> amount(b) | a << amount(b.wrapping_neg()),
         Op::ShlAdd => (a << amount(b)).wrapping_add(c),
         Op::AddShl => a.wrapping_add(b) << amount(c),
         Op::ShlOr => a << amount(b) | c,

@@ -5,8 +5,9 @@
 
 pub mod float;
 pub mod integer;
-mod linear;
+pub mod linear;
 mod machine;
+mod packing;
 
 use crate::ir::{Datum, Decls, InstData, Modes, Op, Scalar, Shape, Signature, Value};
 use smallvec::SmallVec;
@@ -46,6 +47,17 @@ pub fn eval(op: Op, imm: u32, result: Shape, args: &[&Datum]) -> Result<Datum, U
         Op::Extract => {
             (0..result.lanes()).for_each(|index| out.push(lane(args[0], imm as usize * result.lanes() + index)))
         }
+        Op::Insert => {
+            let size = args[1].lanes.len();
+            let at =
+                |index| if index / size == imm as usize { lane(args[1], index % size) } else { lane(args[0], index) };
+            (0..result.lanes()).for_each(|index| out.push(at(index)));
+        }
+        Op::Ldexp => (0..result.lanes()).for_each(|index| {
+            let operands = lane(args[0], index).zip(lane(args[1], index));
+            out.push(operands.and_then(|(x, n)| float::ldexp(result.scalar, x, args[1].shape.scalar.signed(n))));
+        }),
+        Op::Across => (0..result.lanes()).for_each(|_| out.push(None)),
         Op::ExtractDyn => out.push(lane(args[0], dynamic_index(args[0], args[1])?)),
         Op::InsertDyn => {
             let at = dynamic_index(args[0], args[2])?;
@@ -58,6 +70,9 @@ pub fn eval(op: Op, imm: u32, result: Shape, args: &[&Datum]) -> Result<Datum, U
         }
         Op::Bitcast => (0..result.lanes()).for_each(|index| out.push(reinterpret(args[0], result.scalar, index))),
         _ if args.iter().any(|arg| arg.undefined != 0) => (0..result.lanes()).for_each(|_| out.push(None)),
+        _ if matches!(signature, Signature::Fixed(..)) => {
+            packing::eval(op, result, args).into_iter().for_each(|bits| out.push(Some(bits)))
+        }
         Op::Any => out.push(Some(args[0].lanes.contains(&1).into())),
         Op::All => out.push(Some((!args[0].lanes.contains(&0)).into())),
         _ => match linear::eval(op, result, args) {
@@ -122,6 +137,7 @@ fn lanewise(op: Op, result: Scalar, args: &[&Datum], index: usize) -> Result<Opt
 /// One lane of a lanewise op other than `select`, not yet cut to its width. `from` is the first operand's type.
 pub fn one_lane(op: Op, from: Scalar, result: Scalar, lanes: [u64; 4]) -> Result<u64, Undefined> {
     match op.signature() {
+        Signature::Scalars => Err(Undefined::Value),
         _ if op.is_machine() => Ok(machine::eval(op, from, result, lanes)),
         Signature::Convert(..) => float::convert(op, from, result, lanes[0]),
         _ if from.is_float() => float::eval(op, from, lanes),

@@ -127,6 +127,9 @@ impl Compiler<'_, '_> {
 
     /// Returns where the result is.
     fn instruction(&mut self, data: &InstData) -> Result<Slot, Fault> {
+        if let Some(op) = self.decls.spelled_op(self.function, data) {
+            return self.instruction(&InstData { op, imm: 0, ..data.clone() });
+        }
         let args = self.all_typed(&data.args)?;
         match data.op {
             Op::Copy => return Ok(args[0].slot),

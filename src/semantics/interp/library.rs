@@ -1,9 +1,10 @@
-//! Arithmetic that has no op in the IR: wide and packed integers, packing, and the rest of `GLSL.std.450`.
+//! Arithmetic that has no op in the IR: wide integers, dot products of vectors of integers, and the rest of `GLSL.std.450`.
 
 use super::code::RawStep;
 use super::machine::Machine;
 use super::{Cell, Cells, Fault, Taint};
 use crate::ir::{Freedoms, Scalar, spv};
+use crate::semantics::eval::linear::{cofactor, determinant};
 
 /// The result of `step`, if it is one of these.
 pub fn eval(machine: &mut Machine, step: &RawStep) -> Result<Option<Cells>, Fault> {
@@ -27,14 +28,14 @@ pub fn eval(machine: &mut Machine, step: &RawStep) -> Result<Option<Cells>, Faul
     let mut args = args;
     if from.is_float() {
         let is_loose = machine.settings.reference && args[0].iter().any(|cell| !from.decode(cell.bits).is_finite());
-        let is_sum = matches!(glsl, spv::GlslStd450Op::Determinant | spv::GlslStd450Op::MatrixInverse);
+        let is_sum = glsl == spv::GlslStd450Op::MatrixInverse;
         for cell in &mut args[0] {
             cell.bits = machine.disturb(from, cell.bits, freedoms, jitter && is_sum);
             cell.taint |= if is_loose { Taint::LOOSE } else { Taint::empty() };
             cell.taint |= if jitter && is_sum { Taint::INEXACT } else { Taint::empty() };
         }
     }
-    let Some(mut cells) = extended(glsl, &args, from, step.args.get(1).map(|arg| layouts.scalar(arg.ty))) else {
+    let Some(mut cells) = extended(glsl, &args, from) else {
         return Ok(None);
     };
     if matches!(glsl, spv::GlslStd450Op::Modf | spv::GlslStd450Op::Frexp) {
@@ -117,70 +118,29 @@ fn integer_dot(opcode: spv::Op, args: &[Cells], from: Scalar, to: Scalar) -> Opt
     Some(Cell::from_all(sum as u64 & to.mask(), args.iter().flatten()))
 }
 
-fn extended(op: spv::GlslStd450Op, args: &[Cells], from: Scalar, second: Option<Scalar>) -> Option<Cells> {
+fn extended(op: spv::GlslStd450Op, args: &[Cells], from: Scalar) -> Option<Cells> {
     use spv::GlslStd450Op::*;
-    let (x, half) = (&args[0], Scalar::float(16));
+    let x = &args[0];
     let &first = x.first()?;
-    let packed = |bits: u8, narrow: &dyn Fn(f64) -> u64| {
-        let lane = |cell: &Cell| Cell::from_all(narrow(from.decode(cell.bits)) & Scalar::int(bits).mask(), [cell]);
-        Some(Cells::from_elem(pack(x.iter().map(lane), bits), 1))
-    };
-    let unpacked = |bits: u8, widen: &dyn Fn(u64) -> f64| {
-        let lanes = unpack(first, bits, usize::from(32 / bits));
-        Some(lanes.map(|cell| Cell::from_all(Scalar::F32.encode(widen(cell.bits)), [&cell])).collect())
-    };
-    let normalized =
-        |low: f64, scale: f64| move |value: f64| libm::roundeven(value.clamp(low, 1.0) * scale) as i64 as u64;
     let split = |parts: &dyn Fn(f64) -> [u64; 2]| {
         Some(two_results(x.iter().map(|cell| parts(from.decode(cell.bits)).map(|bits| Cell::from_all(bits, [cell])))))
     };
     match op {
-        PackSnorm4x8 => packed(8, &normalized(-1.0, 127.0)),
-        PackUnorm4x8 => packed(8, &normalized(0.0, 255.0)),
-        PackSnorm2x16 => packed(16, &normalized(-1.0, 32767.0)),
-        PackUnorm2x16 => packed(16, &normalized(0.0, 65535.0)),
-        PackHalf2x16 => packed(16, &|value| half.encode(value)),
         PackDouble2x32 => Some(Cells::from_elem(pack(x.iter().copied(), 32), 1)),
-        UnpackSnorm4x8 => unpacked(8, &|bits| (f64::from(bits as i8) / 127.0).max(-1.0)),
-        UnpackUnorm4x8 => unpacked(8, &|bits| bits as f64 / 255.0),
-        UnpackSnorm2x16 => unpacked(16, &|bits| (f64::from(bits as i16) / 32767.0).max(-1.0)),
-        UnpackUnorm2x16 => unpacked(16, &|bits| bits as f64 / 65535.0),
-        UnpackHalf2x16 => unpacked(16, &|bits| half.decode(bits)),
         UnpackDouble2x32 => Some(unpack(first, 32, 2).collect()),
         Modf | ModfStruct => split(&|value| <[f64; 2]>::from(libm::modf(value)).map(|part| from.encode(part))),
         Frexp | FrexpStruct => split(&|value| {
             let (significand, exponent) = libm::frexp(value);
             [from.encode(significand), u64::from(exponent as u32)]
         }),
-        Ldexp => {
-            let power = second?;
-            let scaled = |(x, exponent): (&Cell, &Cell)| {
-                let value = libm::ldexp(from.decode(x.bits), power.signed(exponent.bits).clamp(-4096, 4096) as i32);
-                Cell::from_all(from.encode(value), [x, exponent])
-            };
-            Some(x.iter().zip(&args[1]).map(scaled).collect())
-        }
-        Determinant | MatrixInverse => {
+        MatrixInverse => {
             let size = [2, 3, 4].into_iter().find(|size| size * size == x.len())?;
             let matrix: Vec<f64> = x.iter().map(|cell| from.decode(cell.bits)).collect();
-            let (whole, cell) = (determinant(&matrix, size), |value| Cell::from_all(from.encode(value), x));
-            let inverse = |index| cell(cofactor(&matrix, size, index % size, index / size) / whole);
-            Some(match op {
-                Determinant => Cells::from_elem(cell(whole), 1),
-                _ if whole == 0.0 => Cells::from_elem(Cell::UNDEFINED.after(cell(0.0)), x.len()),
-                _ => (0..x.len()).map(inverse).collect(),
-            })
+            let (whole, cell) = (determinant(&matrix, &|exact| exact), |value| Cell::from_all(from.encode(value), x));
+            let inverse = |index| cell(cofactor(&matrix, index % size, index / size, &|exact| exact) / whole);
+            let undefined = || Cells::from_elem(Cell::UNDEFINED.after(cell(0.0)), x.len());
+            Some(if whole == 0.0 { undefined() } else { (0..x.len()).map(inverse).collect() })
         }
         _ => None,
     }
-}
-
-fn determinant(matrix: &[f64], size: usize) -> f64 {
-    if size == 0 { 1.0 } else { (0..size).map(|row| matrix[row] * cofactor(matrix, size, 0, row)).sum() }
-}
-
-fn cofactor(matrix: &[f64], size: usize, column: usize, row: usize) -> f64 {
-    let kept = (0..size * size).filter(|index| index / size != column && index % size != row);
-    let minor = determinant(&kept.map(|index| matrix[index]).collect::<Vec<_>>(), size - 1);
-    if (column + row).is_multiple_of(2) { minor } else { -minor }
 }

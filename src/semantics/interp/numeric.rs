@@ -312,7 +312,7 @@ impl Machine<'_, '_> {
     }
 
     pub fn whole(&mut self, step: &Whole) -> Result<(), Fault> {
-        let computes = step.result.scalar.is_float() && !step.op.keeps_bits();
+        let computes = step.result.scalar.is_float() && !step.op.keeps_bits() && step.op != Op::UnpackHalf2x16;
         let freedoms = if computes { self.granted(step.freedoms) } else { Freedoms::empty() };
         let is_inexact = freedoms.intersects(Freedoms::REARRANGE);
         let (mut origin, mut data, mut is_finite) = (Cell::new(0), SmallVec::<[Datum; 3]>::new(), true);
@@ -323,10 +323,10 @@ impl Machine<'_, '_> {
                 let cell = self.get(slot.plus(lane as u32));
                 origin = origin.after(Cell { taint: cell.taint - Taint::UNDEFINED, ..cell });
                 datum.undefined |= u16::from(cell.is_undefined()) << lane;
-                if is_inexact && self.settings.noise.is_some() {
+                if is_inexact && self.settings.noise.is_some() && shape.scalar.is_float() {
                     largest = doubt_of(shape.scalar.decode(cell.bits), cell.lost).max(largest);
                 }
-                if computes && self.settings.cautious {
+                if computes && self.settings.cautious && shape.scalar.is_float() {
                     // These ops have no rule for the infinity from a pole.
                     let operand = Cell { taint: cell.taint - Taint::POLE, ..cell };
                     origin.taint |= cautious::of_operand(step.op, shape.scalar, step.result.scalar, operand);
@@ -336,7 +336,9 @@ impl Machine<'_, '_> {
             if shape.scalar.is_float() {
                 is_finite &= datum.floats().all(f64::is_finite);
                 // Nothing says which NaN an operation gives.
-                let shows_nan = step.op == Op::Bitcast && self.settings.reference && datum.floats().any(f64::is_nan);
+                let shows_nan = matches!(step.op.signature(), Signature::Reinterpret | Signature::Fixed(..))
+                    && self.settings.reference
+                    && datum.floats().any(f64::is_nan);
                 origin.taint.set(Taint::LOOSE, shows_nan || origin.taint.contains(Taint::LOOSE));
             }
             self.outcome.steps += shape.lanes() as u64;
@@ -346,7 +348,7 @@ impl Machine<'_, '_> {
         if computes && self.settings.noise.is_some() {
             self.key_noise(step.op, data.iter().flat_map(|datum| datum.lanes.iter().copied()));
             let jitter = is_inexact && !self.adds_translations(step.op, &data);
-            for Datum { shape, lanes, .. } in &mut data {
+            for Datum { shape, lanes, .. } in data.iter_mut().filter(|datum| datum.shape.scalar.is_float()) {
                 lanes.iter_mut().for_each(|lane| *lane = self.disturb(shape.scalar, *lane, freedoms, jitter));
             }
         }
@@ -357,7 +359,7 @@ impl Machine<'_, '_> {
         let is_free = !is_finite && self.settings.reference && freedoms.intersects(Freedoms::NNAN | Freedoms::NINF);
         origin.taint |= if is_free { Taint::LOOSE } else { Taint::empty() };
         origin.taint |= if is_inexact { Taint::INEXACT } else { Taint::empty() };
-        if is_inexact && self.leaves_range(step.op, &data) {
+        if is_inexact && data.iter().all(|datum| datum.shape.scalar.is_float()) && self.leaves_range(step.op, &data) {
             origin.taint |= Taint::LOOSE;
         }
         for (lane, &bits) in result.lanes.iter().enumerate() {

@@ -100,7 +100,7 @@ impl Machine<'_, '_> {
             .collect())
     }
 
-    fn derivative(&self, step: &RawStep, quad: &[usize]) -> Result<Cells, Fault> {
+    fn derivative(&mut self, step: &RawStep, quad: &[usize]) -> Result<Cells, Fault> {
         use spv::Op::*;
         if quad.len() < 4 {
             return Ok(Cells::new());
@@ -112,7 +112,9 @@ impl Machine<'_, '_> {
             DPdy | DPdyFine | DPdyCoarse => y,
             _ => combine(Op::FAdd, scalar, combine(Op::FAbs, scalar, x, x), combine(Op::FAbs, scalar, y, y)),
         };
-        Ok(slopes.map(lane).collect())
+        let (scalar, freedoms) = (self.program.layouts.scalar(step.out.ty), self.granted(step.freedoms));
+        let with_either_zero = |cell: Cell| Cell { bits: self.disturb(scalar, cell.bits, freedoms, false), ..cell };
+        Ok(slopes.map(lane).map(with_either_zero).collect())
     }
 
     /// Without a whole quad the level is undefined. Shipped shaders do that and get by, so the texel is only loose.

@@ -317,6 +317,17 @@ pub fn convert<'t>(theory: Theory, op: Op, to: Scalar, from: Term<'t>) -> Outcom
     }
 }
 
+/// `x` times 2 to an integer power. The reals have no largest number, so there every power is defined.
+pub fn ldexp<'t>(x: Float<'t>, power: Term<'t>) -> Outcome<'t> {
+    if x.is_real() {
+        let power = x.with(convert(x.theory, Op::SToF, Scalar::F32, power).value);
+        return Outcome::of((x * power.function(Op::Exp2, power)).term);
+    }
+    let (width, power) = (x.term.width(), power.resized(power.width().max(16), true));
+    let most = 1 << (width - ieee::fraction_bits(width) - 2);
+    Outcome::of(ieee::scale(x.term, power)).undefined_if(power.like(most).signed_below(power))
+}
+
 /// A power of two, or the negation of one, with all its digits.
 fn exact_power(power: f64) -> String {
     if power < 0.0 { format!("(- {}.0)", -power as u128) } else { format!("{}.0", power as u128) }

@@ -47,6 +47,16 @@ pub fn convert(float: Term, width: u32) -> Term {
     write(float.terms.apply(format!("(_ to_fp {}) RNE", format(width)), &[read(float)], Sort::Float), width)
 }
 
+/// `float` times 2 to a signed power of at most 1024. The product is exact in quadruple precision, and is rounded once.
+pub fn scale<'t>(float: Term<'t>, power: Term<'t>) -> Term<'t> {
+    let (terms, least) = (float.terms, power.like(-4096));
+    let exponent = (power.signed_below(least).choose(least, power) + power.like(16383)).slice(0, 15);
+    let factor = terms.apply("fp", &[terms.bits(0, 1), exponent, terms.bits(0, 112)], Sort::Float);
+    let wide = terms.apply("(_ to_fp 15 113) RNE", &[read(float)], Sort::Float);
+    let product = terms.apply("fp.mul RNE", &[wide, factor], Sort::Float);
+    write(terms.apply(format!("(_ to_fp {}) RNE", format(float.width())), &[product], Sort::Float), float.width())
+}
+
 pub fn fraction_bits(width: u32) -> u32 {
     Scalar::float(width as u8).encode(f64::INFINITY).trailing_zeros()
 }

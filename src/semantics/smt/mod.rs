@@ -8,6 +8,7 @@ pub mod float;
 pub mod ieee;
 pub mod integer;
 pub mod ops;
+mod packing;
 pub mod real;
 pub mod solver;
 pub mod term;

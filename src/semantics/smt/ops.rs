@@ -1,8 +1,8 @@
 //! Encodes each numeric op in SMT-LIB, on whole values.
 
 use super::float::{self, Float};
-use super::integer;
 use super::term::{Sort, Term, Terms};
+use super::{integer, packing};
 use crate::ir::{Kind, Op, Scalar, Shape, Signature};
 
 /// How arithmetic is encoded. A proof in any theory but `Real` holds in IEEE 754.
@@ -129,6 +129,18 @@ impl<'t> Encoder<'t> {
                 let count = args[0].shape.parts().1.into();
                 each(&|index| pick(count, part, &|place| args[0].lane(place * shape.lanes() + index)))
             }
+            Op::Insert => {
+                each(&|index| args[1].lane(index).or_else(part(index / args[1].lanes.len()), args[0].lane(index)))
+            }
+            Op::Ldexp => each(&|index| {
+                let (x, power) = (args[0].lane(index), args[1].lane(index));
+                float::ldexp(self.float(x.value), power.value).undefined_if(x.undefined | power.undefined)
+            }),
+            _ if matches!(op.signature(), Signature::Fixed(..)) => {
+                let operands: Vec<Term> = args.iter().flat_map(|arg| &arg.lanes).map(|lane| lane.value).collect();
+                let inherited = self.terms.any(args.iter().map(|arg| arg.has_undefined()));
+                each(&|index| Outcome::of(packing::encode(self, op, &operands, index)).undefined_if(inherited))
+            }
             Op::ExtractDyn => {
                 let lane = pick(args[0].lanes.len(), &|place| is_at(args[1], place), &|place| args[0].lane(place));
                 vec![lane.trapping_if(is_astray(args[1]))]
@@ -221,9 +233,20 @@ impl<'t> Encoder<'t> {
             Op::VecMat => dot(&a, &b[at * a.len()..][..a.len()]),
             Op::MatScale => a[at] * b[0],
             Op::Outer => a[at % rows] * b[at / rows],
+            Op::Determinant => determinant(&a, usize::from(args[0].shape.rows)),
             _ => unreachable!("{op} is not an op on whole vectors"),
         };
         let undefined = if op == Op::Normalize { length(&a).is_zero() } else { never };
         ((0..shape.lanes()).map(|at| lane(at).term).collect(), undefined)
     }
+}
+
+/// Laplace's expansion along the first column.
+fn determinant<'t>(matrix: &[Float<'t>], size: usize) -> Float<'t> {
+    let term = |row: usize| {
+        let minor: Vec<_> = (size..size * size).filter(|at| at % size != row).map(|at| matrix[at]).collect();
+        let minor = determinant(&minor, size - 1);
+        matrix[row] * if row % 2 == 1 { -minor } else { minor }
+    };
+    if size == 1 { matrix[0] } else { (1..size).fold(term(0), |sum, row| sum + term(row)) }
 }

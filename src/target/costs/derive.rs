@@ -3,7 +3,7 @@
 use super::{Absorbs, Costs, OpCosts};
 use crate::ir::{Op, Scalar, Shape};
 use crate::rules::plan::{Step, plan};
-use crate::rules::syntax::{Claim, Pattern, Sort};
+use crate::rules::syntax::{Claim, Index, Pattern, Sort};
 use crate::rules::{Rule, RuleSet, typing};
 use crate::support::hash::HashMap;
 use crate::target::data::{Row, Slots};
@@ -25,11 +25,19 @@ impl Description {
                 prices[2] = pricer.price(op);
             }
             let row = self.row(op, 32).or(self.row(op, 1));
-            let absorbs = [0, 1, 2, 3].map(|slot| absorbs(op, row, slot));
+            let kinds = (is_on_floats(op) && op != Op::SToF || op == Op::Select, !is_on_floats(op) || op == Op::SToF);
+            let absorbs = [0, 1, 2, 3].map(|slot| absorbs(op, row, slot, kinds));
             OpCosts { prices, absorbs, saturates: row.is_some_and(|row| row.saturate) }
         };
-        let ops = Op::ALL.iter().map(costs).collect();
-        let native = Op::ALL.iter().filter(|&&op| self.row(op, 32).is_some()).map(|op| op.name());
+        let declared = self.declared.iter().zip(&self.declared_rows).map(|(declaration, row)| {
+            let is_float = |slot: usize| declaration.sources.get(slot).is_some_and(|(_, ty)| ty.is_float());
+            let absorbs =
+                [0, 1, 2, 3].map(|slot| absorbs(Op::Declared, row.as_ref(), slot, (is_float(slot), !is_float(slot))));
+            let prices = [row.as_ref().map(|row| self.row_price(row)); 4];
+            OpCosts { prices, absorbs, saturates: row.as_ref().is_some_and(|row| row.saturate) }
+        });
+        let ops = Op::ALL.iter().map(costs).chain(declared).collect();
+        let native = Op::ALL.iter().filter(|&&op| self.row(op, 32).is_some()).map(|op| op.name()).chain(self.own());
         let features =
             self.features.iter().map(String::as_str).chain(native).chain(IMPLIED).map(str::to_owned).collect();
         Costs {
@@ -90,7 +98,8 @@ impl Description {
     pub fn suits(&self, rule: &Rule) -> bool {
         let has = |name: &str| {
             IMPLIED.contains(&name)
-                || self.features.iter().any(|feature| feature == name)
+                || self.has(name)
+                || self.own().any(|own| own == name)
                 || Op::named(name).is_some_and(|op| self.row(op, 32).is_some())
         };
         rule.target.holds(&has)
@@ -109,11 +118,19 @@ impl Description {
         self.price(op, bits).is_some()
     }
 
-    fn price(&self, op: Op, bits: u8) -> Option<u32> {
-        // The price is the mean of the instruction count and the cycles, both relative to a move.
+    /// The names of the declared instructions that the GPU has.
+    fn own(&self) -> impl Iterator<Item = &str> {
+        self.declared.iter().zip(&self.declared_rows).filter(|(_, row)| row.is_some()).map(|(it, _)| it.name.as_str())
+    }
+
+    /// The mean of the instruction count and the cycles, both relative to a move.
+    fn row_price(&self, row: &Row) -> u32 {
         let mov = self.row(Op::Copy, 32).map_or(1.0, |mov| mov.cycles.max(1e-3));
-        let price =
-            |row: &Row| ((f64::from(row.instructions) + row.cycles / mov).min(1e4) * f64::from(UNIT / 2)) as u32;
+        ((f64::from(row.instructions) + row.cycles / mov).min(1e4) * f64::from(UNIT / 2)) as u32
+    }
+
+    fn price(&self, op: Op, bits: u8) -> Option<u32> {
+        let price = |row: &Row| self.row_price(row);
         match (op, self.row(op, bits)) {
             (_, Some(row)) => Some(price(row)),
             (Op::Select, None) if bits > 1 => self.row(Op::Copy, bits).map(|mov| 2 * price(mov)),
@@ -143,13 +160,12 @@ fn is_expanded_late(op: Op) -> bool {
     !op.is_machine() || matches!(op, Op::UMulHi | Op::SMulHi)
 }
 
-fn absorbs(op: Op, row: Option<&Row>, slot: usize) -> Absorbs {
+/// `floats` and `integers` say what the source may be.
+fn absorbs(op: Op, row: Option<&Row>, slot: usize, (floats, integers): (bool, bool)) -> Absorbs {
     // The arms of a `select` can always change places.
     let mut absorbs = if op == Op::Select && slot == 0 { Absorbs::NOT } else { Absorbs::empty() };
     let Some(row) = row else { return absorbs };
     let either = |slots: Slots| slots.contains(slot) || op.is_commutative() && slot < 2 && slots.contains(1 - slot);
-    let (floats, integers) =
-        (is_on_floats(op) && op != Op::SToF || op == Op::Select, !is_on_floats(op) || op == Op::SToF);
     for (modifier, slots, applies) in [
         (Absorbs::FNEG, row.neg, floats),
         (Absorbs::FABS, row.abs, floats),
@@ -207,6 +223,9 @@ impl Pricer<'_> {
         steps?.iter().try_fold(0u32, |sum, (step, _)| match *step {
             // A negation is nearly always absorbed. It keeps a small price, so that a native form wins a tie.
             Step::Op(op, ..) if !Absorbs::of(op).is_empty() => Some(sum + 1),
+            Step::Op(Op::Declared, Index::Fixed(number), _) => {
+                Some((sum + self.target.row_price(self.target.declared_row(number)?)).min(MAX_PRICE))
+            }
             Step::Op(op, ..) => Some((sum + self.price(op)?).min(MAX_PRICE)),
             _ => Some(sum),
         })

@@ -61,7 +61,7 @@ pub struct OpCosts {
 pub struct Costs {
     /// For the work that is not arithmetic: memory accesses, intrinsics and control flow.
     target: Arc<Description>,
-    /// Indexed by op.
+    /// Indexed by op. Those of the declared instructions follow.
     ops: Vec<OpCosts>,
     /// Whether an op on whole vectors or matrices costs what its expansion does. Otherwise it has no price.
     expands_vector_ops: bool,
@@ -88,6 +88,14 @@ impl Costs {
 
     pub fn op(&self, op: Op) -> &OpCosts {
         &self.ops[op as usize]
+    }
+
+    /// The costs of an op with this [index](Op::has_index). A declared instruction has one price at every width.
+    pub fn indexed(&self, op: Op, index: u32) -> &OpCosts {
+        match op {
+            Op::Declared => self.ops.get(Op::ALL.len() + index as usize).unwrap_or(self.op(op)),
+            _ => self.op(op),
+        }
     }
 
     pub fn has(&self, feature: &str) -> bool {

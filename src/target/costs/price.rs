@@ -92,6 +92,8 @@ impl Costs {
             Op::VecMat => inputs * outputs * simple,
             Op::Outer => outputs * simple,
             Op::Transpose => 0,
+            Op::Determinant => [2, 9, 28][usize::from(operand.rows) - 2] * simple,
+            _ if op.signature().is_intrinsic() => inputs.max(outputs) * UNIT,
             Op::ExtractDyn | Op::InsertDyn => 2 * inputs * UNIT,
             _ => each(op)? * outputs,
         })

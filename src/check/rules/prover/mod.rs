@@ -11,7 +11,7 @@ mod tests;
 mod typings;
 
 use super::instance::{Accuracy, Instance, instances};
-use super::{Rule, RuleVerdict, tester};
+use super::{Rule, RuleVerdict, invocations, tester};
 use crate::ir::{Op, Signature};
 use crate::rules::syntax::Slot;
 use crate::semantics::smt::integer;
@@ -96,12 +96,13 @@ impl Prover {
                 match self.prove_instance(instance, &mut over_reals)? {
                     Attempt::Proved => {}
                     Attempt::Refuted(counterexample) => return Ok(RuleVerdict::Refuted { counterexample }),
-                    _ if over_reals => return Ok(RuleVerdict::Undecided),
+                    _ if over_reals || invocations::is_partial(rule.syntax()) => return Ok(RuleVerdict::Undecided),
                     _ => return self.proved_only_at(&groups[..place]),
                 }
             }
         }
         Ok(match self.may_apply(&typings)? {
+            true if invocations::is_partial(rule.syntax()) => RuleVerdict::Undecided,
             true => RuleVerdict::Proved { over_reals },
             false => RuleVerdict::Idle { reason: "it never applies where its left side is defined".into() },
         })

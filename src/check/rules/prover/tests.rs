@@ -23,14 +23,10 @@ fn is_transcendental(op: Op) -> bool {
     TRANSCENDENTAL.split(' ').any(|name| name == op.name())
 }
 
-fn numeric_ops() -> impl Iterator<Item = Op> {
-    Op::ALL.iter().copied().filter(|op| op.is_numeric())
-}
-
 /// Calls `visit` with the instances of a rule that has `op` on both sides.
 fn with_instances(op: Op, visit: impl FnOnce(&[Instance])) {
     let operands = ["?a", "?b", "?c", "?d"][..op.signature().arity().unwrap_or(3)].join(" ");
-    let side = format!("({op} {operands}{})", if op == Op::Extract { " 1" } else { "" });
+    let side = format!("({op} {operands}{})", if op.has_lane() { " 1" } else { "" });
     let file = RuleFile::checked("op.rules", &format!("(rule same {side} => {side})")).unwrap();
     visit(&instances(&file.compiled(0).0).0);
 }
@@ -49,7 +45,7 @@ fn typings(op: Op, dice: &mut Dice) -> Vec<(Shape, Vec<Shape>)> {
     });
     let (mut chosen, others): (Vec<_>, Vec<_>) =
         all.into_iter().partition(|(shape, args)| shape.is_scalar() && args[0].is_scalar());
-    let count = if chosen.is_empty() || op == Op::Bitcast { 6 } else { 1 };
+    let count = if chosen.is_empty() || op == Op::Bitcast { 6 } else { others.len().min(1) };
     chosen.extend((0..count).map(|_| others[dice.below(others.len() as u32) as usize].clone()));
     chosen
 }
@@ -77,7 +73,7 @@ fn literal<'t>(encoder: Encoder<'t>, datum: &Datum) -> Value<'t> {
 
 /// That the encoding is undefined just where `eval` is, and that it has the same values elsewhere.
 fn agreement<'t>(encoder: Encoder<'t>, op: Op, shape: Shape, args: &[Datum]) -> [Term<'t>; 2] {
-    let (terms, part) = (encoder.terms, u32::from(op == Op::Extract));
+    let (terms, part) = (encoder.terms, u32::from(op.has_lane()));
     let operands: Vec<Value> = args.iter().map(|arg| literal(encoder, arg)).collect();
     let actual = encoder.encode(op, &|place| terms.truth(place == 1), shape, &operands.iter().collect::<Vec<_>>());
     let Ok(mut expected) = eval(op, part, shape, &args.iter().collect::<Vec<_>>()) else {
@@ -107,7 +103,7 @@ fn ask(solver: &mut Solver, goal: Term, tactic: Tactic) -> Answer {
 
 /// Runs `is_sound` on batches of random operands for each op. If it fails, names a single case if one is to blame.
 fn for_each_batch(count: usize, mut is_sound: impl FnMut(Op, &[(Shape, Vec<Datum>)]) -> bool) {
-    for op in numeric_ops() {
+    for op in Op::numeric() {
         let (mut dice, mut cases) = (Dice::new(op as u64), Vec::new());
         for (shape, operands) in typings(op, &mut dice) {
             for _ in 0..(count / shape.lanes().max(operands[0].lanes())).max(1) {
@@ -171,7 +167,12 @@ fn the_axioms_of_the_abstract_theory_are_true_of_eval() {
 #[test]
 fn the_encoding_over_the_reals_is_close_to_eval() {
     let mut solver = Solver::start().unwrap();
-    for op in numeric_ops().filter(|op| !matches!(op, Op::Bitcast | Op::FToU | Op::FToS | Op::Refract)) {
+    // Over the reals these are unknown functions, or have another domain.
+    let is_open = |op: Op| {
+        matches!(op, Op::Bitcast | Op::FToU | Op::FToS | Op::Refract | Op::Ldexp | Op::UnpackHalf2x16)
+            || op.name().starts_with("pack")
+    };
+    for op in Op::numeric().filter(|&op| !is_open(op)) {
         let mut dice = Dice::new(op as u64);
         let mut all = typings(op, &mut dice);
         all.retain(|(shape, args)| args.iter().chain([shape]).any(|shape| shape.scalar.is_float()));

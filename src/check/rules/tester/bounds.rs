@@ -4,7 +4,7 @@
 //! their own bounds allow. Vulkan gives 64-bit floats the bounds of 32-bit ones; here they get as many of their own ULPs.
 
 use crate::ir::{Op, Scalar};
-use std::f64::consts::{LN_2, PI};
+use std::f64::consts::{LN_2, PI, TAU};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 /// The absolute error that `op` may have on these finite operands. It is infinite where nothing is promised, and
@@ -19,7 +19,8 @@ pub fn allowance(op: Op, scalar: Scalar, operands: &[f64]) -> Option<f64> {
         Op::FSub => a - b,
         Op::FMul => a * b,
         Op::FDiv => a / b,
-        Op::FFma => a * b + c,
+        Op::FFma | Op::Mad | Op::MadZ => a * b + c,
+        Op::Rcp => one / a,
         Op::FRem => a - b * (a / b).stepped(libm::trunc),
         Op::FMod => a - b * (a / b).stepped(libm::floor),
         Op::Fract => a - a.stepped(libm::floor),
@@ -31,15 +32,17 @@ pub fn allowance(op: Op, scalar: Scalar, operands: &[f64]) -> Option<f64> {
             t * t * (exact(3.0) - two * t)
         }
         Op::Sqrt => a.sqrt(),
-        Op::Rsqrt => a.rsqrt(),
+        Op::Rsqrt | Op::Rsq => a.rsqrt(),
         Op::Exp => a.exp(1.0),
-        Op::Exp2 => a.exp(LN_2),
+        Op::Exp2 | Op::Ex2 => a.exp(LN_2),
         Op::Log => a.log(1.0),
-        Op::Log2 => a.log(LN_2),
+        Op::Log2 | Op::Lg2 => a.log(LN_2),
         Op::Pow if a.value == 0.0 => a,
         Op::Pow => (b * a.log(LN_2)).exp(LN_2),
-        Op::Sin => a.wave(libm::sin),
-        Op::Cos => a.wave(libm::cos),
+        Op::Sin | Op::SinR => a.wave(libm::sin),
+        Op::Cos | Op::CosR => a.wave(libm::cos),
+        Op::SinT => exact(a.value * TAU).wave(libm::sin),
+        Op::CosT => exact(a.value * TAU).wave(libm::cos),
         Op::Tan => a.wave(libm::sin) / a.wave(libm::cos),
         Op::Asin => a.atan2(leg()),
         Op::Acos => leg().atan2(a),

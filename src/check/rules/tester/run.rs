@@ -192,7 +192,8 @@ fn rounds(op: Op) -> bool {
     !is_exact && !op.keeps_bits() && !matches!(op, FMin | FMax | NMin | NMax | FClamp | NClamp | FSat)
 }
 
-/// Whether the op adds up terms that it has rounded, on these operands. A driver may round the product in `ffma`.
+/// Whether the op adds up terms that it has rounded, on these operands. A driver may round the product in `ffma`, and
+/// has its own formula for `determinant`.
 fn rounds_terms(op: Op, shape: Shape, args: &[(Datum, Scalar)]) -> bool {
     use Op::*;
     let at = |scalar: Scalar| {
@@ -202,7 +203,7 @@ fn rounds_terms(op: Op, shape: Shape, args: &[(Datum, Scalar)]) -> bool {
     };
     let sums =
         matches!(op, Dot | Cross | Reflect | Refract | FaceForward | MatVec | VecMat | MatMul | Mix | FMod | FRem);
-    matches!(op, FFma | Mad | MadZ) || sums && (shape.scalar == WIDE || at(shape.scalar) != at(WIDE))
+    matches!(op, FFma | Mad | MadZ | Determinant) || sums && (shape.scalar == WIDE || at(shape.scalar) != at(WIDE))
 }
 
 fn choose_otherwise(op: Op, args: &[&Datum], result: &mut Datum) {

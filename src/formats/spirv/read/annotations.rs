@@ -93,6 +93,9 @@ impl Reader<'_> {
 
     fn decoration(&self, Annotation { member, mut inst }: Annotation) -> Result<Decoration, Error> {
         let mut decoration = Decoration { member, kind: inst.word()?, operands: Vec::new() };
+        if decoration.is(spv::Decoration::LinkageAttributes) {
+            decoration.operands.push(Operand::Text(inst.string()?));
+        }
         while !inst.rest.is_empty() {
             decoration.operands.push(match inst.opcode {
                 spv::Op::DecorateString | spv::Op::MemberDecorateString => Operand::Text(inst.string()?),

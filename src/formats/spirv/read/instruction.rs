@@ -7,9 +7,9 @@ use crate::formats::spirv::binary::{Instruction, unsupported};
 use crate::formats::spirv::grammar;
 use crate::formats::spirv::{ALIGNED, debug_info};
 use crate::ir::grammar::FIRST_EXTENSION_OPCODE;
-use crate::ir::spelling::{core_op, glsl_op, mirrored};
+use crate::ir::spelling::{core_op, dot_op, glsl_op, mirrored};
 use crate::ir::{
-    Args, DebugValue, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Shape, Type, TypeKind, Value, spv,
+    Args, DebugValue, Decls, Decoration, Flags, InstData, Op, Operand, Raw, Scalar, Shape, Type, TypeKind, Value, spv,
 };
 use crate::support::error::Error;
 use smallvec::SmallVec;
@@ -148,6 +148,13 @@ impl<'a> FunctionReader<'_, 'a> {
                     Some(op) => self.numeric(op, ty, self.values(inst)?),
                     None => None,
                 }
+            }
+            // Only the packed form has a third operand.
+            opcode @ (SDot | UDot | SUDot)
+                if matches!(inst.rest, [_, _, 0]) && self.shape(ty) == Some(Scalar::I32.into()) =>
+            {
+                let args = [self.value(&mut inst)?, self.value(&mut inst)?];
+                dot_op(opcode).map(|op| InstData::new(op, ty, args))
             }
             opcode => match (core_op(opcode), mirrored(opcode)) {
                 (Some(op), _) => self.numeric(op, ty, self.values(inst)?),

@@ -63,6 +63,7 @@ pub fn read(words: &[u32]) -> Result<Module, Error> {
         let word = fault.func.map_or(binary::HEADER_WORDS, |func| offsets[func].of(fault.block, fault.inst));
         malformed(word, fault.message)
     })?;
+    super::opaque::from_calls(&mut reader.module);
     Ok(reader.module)
 }
 

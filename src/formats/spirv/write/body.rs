@@ -4,6 +4,7 @@ use super::{Writer, annotate, decorate};
 use crate::analysis::debug_values::{self, Placed};
 use crate::formats::spirv::{ALIGNED, debug_info, grammar};
 use crate::ir::grammar::Role;
+use crate::ir::spelling::dot_op;
 use crate::ir::spelling::literal;
 use crate::ir::{
     Block, Cfg, DebugValue, Flags, Func, Function, Inst, InstData, Kind, Loc, Location, Merge, Modes, Op, Operand, Raw,
@@ -24,14 +25,6 @@ struct FunctionWriter<'a> {
     loc: Loc,
 }
 
-/// Whether it is only declared here, and defined in another module.
-pub(super) fn is_import(function: &Function) -> bool {
-    let entry = &function.blocks[function.entry];
-    function.notes.has(spv::Decoration::LinkageAttributes)
-        && entry.insts.is_empty()
-        && entry.terminator == Terminator::Unreachable
-}
-
 pub(super) fn write(writer: &mut Writer, func: Func, function: &Function, cfg: &Cfg, modes: &Modes) {
     let debug_values = debug_values::place(&writer.decls, function, cfg);
     let values = SecondaryMap::with_capacity(function.insts.len());
@@ -47,7 +40,7 @@ pub(super) fn write(writer: &mut Writer, func: Func, function: &Function, cfg: &
     };
     let id = body.header(func);
     let mut loop_of = SecondaryMap::<Block, Option<Block>>::new();
-    for &block in cfg.layout().iter().filter(|_| !is_import(function)) {
+    for &block in cfg.layout().iter().filter(|_| !function.is_import()) {
         let label = body.label(block);
         body.writer.code.push(spv::Op::Label, [label]);
         body.loc = Loc::NONE;
@@ -292,6 +285,10 @@ impl FunctionWriter<'_> {
                 args.reverse();
                 args.push(data.imm);
                 CompositeInsert
+            }
+            (_, op @ (Op::SDot | Op::UDot | Op::SUDot)) => {
+                args.push(spv::PackedVectorFormat::PackedVectorFormat4x8Bit as u32);
+                [SDot, UDot, SUDot].into_iter().find(|&opcode| dot_op(opcode) == Some(op)).expect("it is one of them")
             }
             (_, Op::Access) => AccessChain,
             (_, Op::Load | Op::Store) => {

@@ -1,5 +1,5 @@
 //! Restores the instructions that the IR spells with `extract`, `construct` and `splat`: shuffles, inserts, vectors
-//! times scalars, and extracts of several indices. They come out as `raw` instructions, for the fewest words.
+//! times scalars, carries, and extracts of several indices. They come out as `raw` instructions, for the fewest words.
 
 use super::uses::{self, Uses};
 use crate::ir::{Args, Cfg, Decls, Function, Inst, InstData, Op, Operand, Raw, Shape, Type, Value, spv};
@@ -95,6 +95,9 @@ fn raw(decls: &mut Decls, opcode: spv::Op, like: &InstData, args: &[Value], lite
 impl Restorer<'_> {
     fn rewrite(&mut self, inst: Inst, version: u32) {
         let data = &self.function.insts[inst];
+        if matches!(data.op, Op::UAddCarry | Op::USubBorrow) {
+            return self.carry(inst);
+        }
         if !matches!(data.op, Op::FMul | Op::Select | Op::Construct)
             || !self.decls.shape(data.ty).is_some_and(Shape::is_vector)
         {
@@ -115,6 +118,19 @@ impl Restorer<'_> {
         if let Some(rewritten) = rewritten {
             self.function.insts[inst] = rewritten;
         }
+    }
+
+    /// A carry or a borrow is the second of two results.
+    fn carry(&mut self, inst: Inst) {
+        let data = self.function.insts[inst].clone();
+        let opcode = if data.op == Op::UAddCarry { spv::Op::IAddCarry } else { spv::Op::ISubBorrow };
+        let ty = self.decls.intern_type(crate::ir::TypeKind::Struct { members: vec![data.ty; 2] });
+        let pair =
+            raw(self.decls, opcode, &InstData { ty, flags: Default::default(), ..data.clone() }, &data.args, &[]);
+        let pair = self.function.insts.push(pair);
+        self.insts.push(pair);
+        self.function.insts[inst] =
+            InstData { op: Op::Extract, args: Args::from_slice(&[pair.into()]), imm: 1, ..data };
     }
 
     /// The scalar in every lane of `vector`.

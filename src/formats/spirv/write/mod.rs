@@ -146,8 +146,9 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
         // SPIR-V has no other way to hold functions on their own.
         module.roots().into_iter().for_each(|func| module.export(func));
     }
+    super::opaque::to_calls(&mut module);
     let mut funcs = module.call_order();
-    funcs.sort_by_key(|&func| (!body::is_import(&module.functions[func]), func));
+    funcs.sort_by_key(|&func| (!module.functions[func].is_import(), func));
     let (modes, constraints) = (Modes::new(&module), Constraints::new(&module));
     let placement = nonsemantic::Placement::new(&mut module.decls, &funcs);
     let mut writer = Writer { decls: std::mem::take(&mut module.decls), placement, ..Writer::default() };

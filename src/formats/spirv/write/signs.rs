@@ -20,7 +20,11 @@ struct Demand {
 fn demand(op: Op) -> Option<Demand> {
     use Op::*;
     let (operands, signed) = match op {
-        FToU => (0, Some(false)),
+        FToU | PackHalf2x16 | PackUnorm2x16 | PackSnorm2x16 | PackUnorm4x8 | PackSnorm4x8 => (0, Some(false)),
+        UnpackHalf2x16 | UnpackUnorm2x16 | UnpackSnorm2x16 | UnpackUnorm4x8 | UnpackSnorm4x8 => (1, Some(false)),
+        UAddCarry | USubBorrow | UDot => (2, Some(false)),
+        SDot | SUDot => (2, None),
+        Ldexp => (2, Some(true)),
         FToS => (0, Some(true)),
         UShr | UBfe | FindUMsb | ZExt | UToF => (1, Some(false)),
         SShr | SBfe | FindSMsb | SExt | SToF | IAbs | ISign => (1, Some(true)),
@@ -104,6 +108,7 @@ impl Reconciler<'_> {
         for index in 0..demand.operands {
             data.args[index] = self.operand(data.args[index], signed, &data);
         }
+        let signed = signed || matches!(data.op, Op::SDot | Op::SUDot);
         self.function.insts[inst] = match self.with_sign(data.ty, signed) {
             Some(ty) => {
                 self.bypassed.insert(inst);

@@ -63,6 +63,10 @@ impl<'a> Parser<'a> {
                 function.append_debug_value(function.entry, record);
             }
             self.module.functions[func].inst_notes.extend((notes != Notes::default()).then_some((inst, notes)));
+        } else if let Some(name) = label.and_then(|label| label.name.clone())
+            && self.module.functions[func].insts[inst].op != Op::Param
+        {
+            self.module.functions[func].inst_notes.insert(inst, Notes { name: Some(name), ..Notes::default() });
         }
         self.places.insts.insert((func, inst), at.offset());
         let ty = self.module.functions[func].insts[inst].ty;
@@ -121,7 +125,7 @@ impl<'a> Parser<'a> {
             self.cursor.expect(")")?;
         }
         let end = self.cursor;
-        if let Some((index, _)) = operands.pop_if(|_| matches!(op, Op::Extract | Op::Insert)) {
+        if let Some((index, _)) = operands.pop_if(|_| op.has_lane()) {
             self.cursor = index;
             data.imm = self.number()?;
         }

@@ -185,7 +185,7 @@ impl FunctionPrinter<'_> {
         }));
         match (data.op, data.callee()) {
             (_, Some(callee)) => format!("call {}({args})", self.printer.function_label(callee)),
-            (op @ (Op::Extract | Op::Insert), _) => format!("{op} {args}, {}", data.imm),
+            (op, _) if op.has_lane() => format!("{op} {args}, {}", data.imm),
             (op @ (Op::Load | Op::Store), _) if data.imm != 0 => format!("{op} {args} align({})", data.imm),
             (op, _) => format!("{op} {args}"),
         }

@@ -15,6 +15,7 @@ use super::{Check, VerifyError, ensure};
 use crate::ir::{Block, Cfg, EntryPoint, Func, Function, Global, GlobalKind, Module, Op, Terminator, spv};
 use crate::support::hash::HashSet;
 use cranelift_entity::{EntitySet, SecondaryMap};
+pub use types::exists_for;
 
 const MAX_LOCALS: usize = 524_287;
 /// The first version whose entry points list every variable that they use, and not only inputs and outputs.

@@ -168,7 +168,8 @@ impl<'a> Rules<'a> {
     }
 }
 
-fn exists_for(op: Op, scalar: Scalar) -> bool {
+/// Whether Vulkan has this op at this width.
+pub fn exists_for(op: Op, scalar: Scalar) -> bool {
     use Op::*;
     match op {
         Popcount | BitRev | FindUMsb | FindSMsb | UBfe | SBfe | Bfi => scalar.bits == 32,

@@ -117,6 +117,7 @@ impl Estimator<'_> {
                 let lanes = self.lanes(data.args[0]).into_iter();
                 lanes.map(|lane| self.graph.shared(Work::Other(0), result.scalar, &[lane])).collect()
             }
+            (op, _) if op.signature().is_intrinsic() => self.intrinsic(data),
             (op, Some((operand, result))) if !op.is_move() => {
                 let args: SmallVec<[_; 4]> = data.args.iter().map(|&arg| self.lanes(arg)).collect();
                 self.graph.precise = data.flags.precise;

@@ -1,107 +1,26 @@
 //! A [`Listing`] as plain data, for tools that walk it. Names and numbers are those that it prints with.
 
+pub mod parts;
+
+use super::op::{Effect, Op};
+use super::types::Type;
 use crate::backend::{self, Listing};
 use crate::formats::listing::Printer;
-
-/// The code of one entry point or function.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Kernel {
-    /// Its name in the listing.
-    pub name: String,
-    /// The words of its constant pool.
-    pub pool: Vec<u32>,
-    /// `blocks[n]` prints as `bn`. The first is the entry, and its parameters are the kernel's.
-    pub blocks: Vec<Block>,
-}
-
-/// A basic block. One that no path reaches is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Block {
-    /// The registers that each edge to it sets.
-    pub params: Vec<Register>,
-    /// All but its terminator.
-    pub instructions: Vec<Instruction>,
-    /// What its terminator reads: a condition, a selector, or the results that it returns.
-    pub reads: Vec<Register>,
-    /// Each block that may follow, with the values of its parameters. A branch has its true edge first, and a switch
-    /// its default.
-    pub successors: Vec<(usize, Vec<Register>)>,
-}
-
-/// One instruction of the GPU.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Instruction {
-    /// The opcode with its suffixes, such as `ffma.sat`.
-    pub mnemonic: String,
-    /// The registers that it writes.
-    pub destinations: Vec<Register>,
-    /// The address of a load or store, then the values that it reads, then a predicate that it combines with.
-    pub sources: Vec<Source>,
-    /// The predicate under which it runs.
-    pub guard: Option<Source>,
-    /// Its line in the listing.
-    pub text: String,
-}
-
-/// A virtual register, written once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Register {
-    /// Its number among the general, the predicate or the scalar registers.
-    pub number: u32,
-    /// Its width. A predicate has one bit.
-    pub bits: u8,
-    /// Whether it holds one value for all invocations.
-    pub scalar: bool,
-}
-
-/// An operand with its modifiers, which apply in the order of these fields.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Source {
-    /// What is read.
-    pub operand: Operand,
-    /// Takes the absolute value.
-    pub abs: bool,
-    /// Negates it.
-    pub neg: bool,
-    /// Inverts its bits.
-    pub not: bool,
-}
-
-/// Where a value comes from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Operand {
-    /// A register.
-    Register(Register),
-    /// These bits.
-    Immediate(u64),
-    /// This word of [`Kernel::pool`].
-    Pool(u32),
-    /// The memory at `index + offset` bytes into a resource.
-    #[non_exhaustive]
-    Memory {
-        /// The resource's name in the listing.
-        resource: String,
-        /// The part of the address that varies.
-        index: Option<Register>,
-        /// The part that does not.
-        offset: u32,
-    },
-}
+use crate::ir::{self, Raw, spv};
+use parts::*;
 
 impl Listing {
     /// A copy of its code that can be walked.
     pub fn kernels(&self) -> Vec<Kernel> {
-        self.kernels.iter().map(|kernel| Walker { printer: Printer::new(self, kernel), kernel }.kernel()).collect()
+        self.kernels
+            .iter()
+            .map(|kernel| Walker { listing: self, printer: Printer::new(self, kernel), kernel }.kernel())
+            .collect()
     }
 }
 
 struct Walker<'a> {
+    listing: &'a Listing,
     printer: Printer<'a>,
     kernel: &'a backend::Kernel,
 }
@@ -121,6 +40,49 @@ impl Walker<'_> {
             instructions: data.insts.iter().map(|inst| self.instruction(inst)).collect(),
             reads: self.registers(data.terminator.operands()),
             successors: edges.map(|edge| (self.printer.blocks[edge.block], self.registers(&edge.args))).collect(),
+            terminator: match &data.terminator {
+                backend::Terminator::Jump(_) => Terminator::Jump,
+                backend::Terminator::Branch { .. } => Terminator::Branch,
+                backend::Terminator::Switch { cases, .. } => Terminator::Switch(cases.clone()),
+                backend::Terminator::Return(_) => Terminator::Return,
+                backend::Terminator::Exit(opcode) => Terminator::Exit(self.exit(*opcode)),
+                backend::Terminator::Unreachable => Terminator::Unreachable,
+            },
+            construct: Construct::of(&data.merge, &self.printer.blocks),
+        }
+    }
+
+    fn exit(&self, opcode: spv::Op) -> Spirv {
+        Spirv::of(&self.listing.interface.module.decls, &Raw::new(opcode, []))
+    }
+
+    fn opcode(&self, inst: &backend::Inst) -> Opcode {
+        match (inst.opcode, inst.declared) {
+            (_, Some(it)) => Opcode::Declared(self.listing.target.data().declared[it.number as usize].name.clone()),
+            (backend::Opcode::Alu(op), _) => Opcode::Op(Op::of(op)),
+            (backend::Opcode::Load(_), _) => Opcode::Load,
+            (backend::Opcode::Store(_), _) => Opcode::Store,
+            (backend::Opcode::Intrinsic(intrinsic), _) => {
+                Opcode::Intrinsic(self.intrinsic(&self.listing.interface.intrinsics[intrinsic]))
+            }
+            (backend::Opcode::Merge, _) => Opcode::Merge,
+            (backend::Opcode::Exit(spv::Op::Return), _) => Opcode::Return,
+            (backend::Opcode::Exit(opcode), _) => Opcode::Exit(self.exit(opcode)),
+        }
+    }
+
+    fn intrinsic(&self, intrinsic: &backend::Intrinsic) -> Intrinsic {
+        let module = &self.listing.interface.module;
+        let core = backend::Intrinsic::core(module, intrinsic.func);
+        let raw = core.and_then(|data| module.decls.template(data));
+        let is_opaque = raw.is_some_and(|raw| module.decls.opaque(raw).is_some());
+        Intrinsic {
+            name: self.printer.function(intrinsic.func).into(),
+            op: if is_opaque { Op::Opaque } else { core.map_or(Op::Copy, |data| Op::of(data.op)) },
+            instruction: raw.map(|raw| Spirv::of(&module.decls, raw)),
+            effect: Effect::of(intrinsic.effect),
+            params: intrinsic.params.iter().copied().map(unsigned).collect(),
+            results: intrinsic.results.iter().copied().map(unsigned).collect(),
         }
     }
 
@@ -135,6 +97,13 @@ impl Walker<'_> {
             sources: sources.map(|source| self.source(source)).collect(),
             guard: inst.guard.map(|guard| self.source(predicate(guard))),
             text: self.printer.inst(inst),
+            opcode: self.opcode(inst),
+            ty: unsigned(inst.ty),
+            reversed: inst.reversed,
+            scale: inst.scale,
+            saturate: inst.saturate,
+            combine: inst.combine.map(|(op, _)| Op::of(op)),
+            join: inst.join,
         }
     }
 
@@ -162,9 +131,13 @@ impl Walker<'_> {
     }
 }
 
+fn unsigned(scalar: ir::Scalar) -> Type {
+    Type::number(scalar.into(), false)
+}
+
 #[cfg(test)]
 mod tests {
-    use super::Operand;
+    use super::parts::Operand;
     use crate::{Level, Module, Optimizer, Options, RandomModules, Target};
     use proptest::strategy::{Strategy, ValueTree};
     use proptest::test_runner::TestRunner;
