@@ -17,7 +17,7 @@
 //! | Read a module back, instruction by instruction | [`Module::view`], and [`view`] |
 //! | Set specialization constants for one call | [`Specialization`] |
 //! | See the code for one GPU | [`Optimizer::compile`], with a [`Target`] |
-//! | Test whether two shaders agree | [`Checker`], and [`RandomModules`] for shaders to try |
+//! | Test or prove that two shaders agree | [`Checker`], and [`RandomModules`] for shaders to try |
 //! | Test and prove a rule | [`Rule`] and [`Prover`] |
 
 mod analysis;
@@ -47,7 +47,7 @@ pub use api::view;
 #[cfg(feature = "wgsl")]
 pub use api::wgsl::WgslOptions;
 pub use backend::{Listing, Statistics};
-pub use check::{Check, Checker, Counterexample, Prover, RandomModules, Rule, RuleVerdict, Verdict};
+pub use check::{Check, Checker, Counterexample, Proof, Prover, RandomModules, Rule, RuleVerdict, Verdict};
 pub use ir::Module;
 pub use pipeline::Level;
 /// The version of proptest that [`RandomModules`] is a strategy for.

@@ -1,7 +1,7 @@
 //! The public API of equivalence checking.
 
 use super::inputs::TestedConstants;
-use super::search::{Findings, STEPS_PER_CASE, search};
+use super::search::{Findings, Found, STEPS_PER_CASE, search};
 use super::shrink::shrink;
 use super::trial::Pair;
 use crate::ir::Module;
@@ -31,9 +31,9 @@ const SHOWN_INPUTS: usize = 40;
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Checker {
-    float: FloatMode,
+    pub(super) float: FloatMode,
     seed: u64,
-    cases: u32,
+    pub(super) cases: u32,
 }
 
 /// The result of [`Checker::check`]. It prints as a message for people.
@@ -117,9 +117,12 @@ impl Checker {
     /// Compares each entry point of `first` with the one of that name and stage in `second`. Modules without entry
     /// points have their functions compared.
     pub fn check(&self, first: &Module, second: &Module) -> Check {
+        self.check_with_progress(first, second, |_| ())
+    }
+
+    /// [`Self::check`], which often tells `progress` about how much of the work is done, from 0 to 1.
+    pub fn check_with_progress(&self, first: &Module, second: &Module, mut progress: impl FnMut(f64)) -> Check {
         let (roots, others) = (Root::all(first), Root::all(second));
-        // A GPU's expansions may be less accurate than the source, or more, so they cannot be held to the promise.
-        let float = if first.is_expanded && self.float == FloatMode::Default { FloatMode::Fast } else { self.float };
         let mentions = TestedConstants::new([first, second]);
         let mut check =
             Check { verdict: Verdict::Same, cases: 0, blocks: 0, blocks_reached: 0, results: 0, results_compared: 0 };
@@ -133,16 +136,20 @@ impl Checker {
                 let missing = Counterexample { entry_point, difference, inputs: Vec::new(), seed, was_run: false };
                 return Check { verdict: Verdict::Different(missing), ..check };
             };
-            let mut pair = Pair::new([root, other], float);
-            let mut findings = search(&mut pair, &mentions, seed, self.cases);
+            let mut pair = Pair::new([root, other], self.mode_for(first));
+            let mut tick = |findings: &Findings, steps: u64| {
+                // The cases that come after the counted ones take about as long again.
+                let cases = f64::from(findings.cases).max(steps as f64 / STEPS_PER_CASE as f64);
+                progress((index as f64 + (cases / f64::from(self.cases) / 2.0).min(1.0)) / roots.len() as f64)
+            };
+            let mut findings = search(&mut pair, &mentions, seed, self.cases, &mut tick);
             check.cases = check.cases.saturating_add(findings.cases);
             check.results += findings.equal + findings.open;
             check.results_compared += findings.equal;
             check.blocks += findings.blocks;
             check.blocks_reached += findings.blocks_reached;
             if let Some(found) = findings.difference.take() {
-                let shrunk = shrink(&mut pair, found, u64::from(self.cases.max(SHRINKING_CASES)) * STEPS_PER_CASE);
-                return Check { verdict: Verdict::Different(Counterexample { entry_point, seed, ..shrunk }), ..check };
+                return Check { verdict: Verdict::Different(self.describe(&mut pair, found)), ..check };
             }
             if let (Verdict::Same, Some(obstacle)) = (&check.verdict, obstacle(&findings)) {
                 let reason = if roots.len() > 1 { format!("in `{entry_point}`, {obstacle}") } else { obstacle };
@@ -151,11 +158,21 @@ impl Checker {
         }
         check
     }
+
+    /// A GPU's expansions may be less accurate than the source, or more, so they cannot be held to the default's promise.
+    pub(super) fn mode_for(&self, first: &Module) -> FloatMode {
+        if first.is_expanded && self.float == FloatMode::Default { FloatMode::Fast } else { self.float }
+    }
+
+    pub(super) fn describe(&self, pair: &mut Pair, found: Found) -> Counterexample {
+        let shrunk = shrink(pair, found, u64::from(self.cases.max(SHRINKING_CASES)) * STEPS_PER_CASE);
+        Counterexample { entry_point: pair.roots[0].name().into(), seed: self.seed, ..shrunk }
+    }
 }
 
 /// The entry point of the second shader that matches `roots[index]`. Names may be stripped or differ between compilers,
 /// so position is the fallback.
-fn counterpart<'a>(roots: &[Root], index: usize, others: &[Root<'a>]) -> Option<Root<'a>> {
+pub(super) fn counterpart<'a>(roots: &[Root], index: usize, others: &[Root<'a>]) -> Option<Root<'a>> {
     let root = &roots[index];
     let named = others
         .iter()

@@ -99,6 +99,8 @@ pub struct Case {
     specialized: bool,
     /// If most floats are special, their seed.
     special: Option<u64>,
+    /// Inputs that have these values, whatever their style.
+    given: Vec<(Address, u64)>,
 }
 
 pub fn cases() -> impl Strategy<Value = Case> {
@@ -113,6 +115,7 @@ pub fn cases() -> impl Strategy<Value = Case> {
             own: Vec::new(),
             specialized,
             special: None,
+            given: Vec::new(),
         })
 }
 
@@ -120,6 +123,14 @@ impl Case {
     /// This case with special floats. Its integers stay, so it is likely to reach the same code.
     pub fn with_special_floats(&self, seed: u64) -> Case {
         Case { special: Some(seed), ..self.clone() }
+    }
+
+    pub fn giving(&self, address: Address, bits: u64) -> Case {
+        Case { given: self.given.iter().copied().chain([(address, bits)]).collect(), ..self.clone() }
+    }
+
+    pub fn last_given(&self) -> Option<Address> {
+        self.given.last().map(|&(address, _)| address)
     }
 
     pub fn restyle(&mut self, source: InputGroup, style: Style) {
@@ -240,10 +251,14 @@ impl Style {
 pub struct Drawn<'a> {
     pub case: &'a Case,
     pub mentions: &'a TestedConstants,
+    pub is_crowded: bool,
 }
 
 impl Inputs for Drawn<'_> {
     fn value(&self, place: Place, source: InputGroup, address: Address, scalar: Scalar) -> u64 {
+        if let Some(&(_, bits)) = self.case.given.iter().rfind(|&&(given, _)| given == address) {
+            return bits;
+        }
         let seed = mix(self.case.seed, mix(address.region().into(), address.offset()));
         let special = self.case.special.filter(|_| scalar.is_float());
         if let Some(value) = special
@@ -282,23 +297,27 @@ impl Inputs for Drawn<'_> {
         self.case.special.unwrap_or(self.case.seed)
     }
 
-    fn has_flat_images(&self) -> bool {
+    fn is_ill_conditioned(&self) -> bool {
         self.case.special.is_some()
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.is_crowded
     }
 }
 
 /// Inputs given one by one. All others are 0, or keep their defaults.
 pub struct Listed {
     seed: u64,
-    has_flat_images: bool,
+    is_crowded: bool,
     values: HashMap<(u16, u64), u64>,
 }
 
 impl Listed {
-    pub fn new(seed: u64, has_flat_images: bool, inputs: &[Input]) -> Listed {
+    pub fn new(seed: u64, is_crowded: bool, inputs: &[Input]) -> Listed {
         Listed {
             seed,
-            has_flat_images,
+            is_crowded,
             values: inputs.iter().map(|input| ((input.address.region(), input.address.offset()), input.bits)).collect(),
         }
     }
@@ -317,7 +336,7 @@ impl Inputs for Listed {
         self.seed
     }
 
-    fn has_flat_images(&self) -> bool {
-        self.has_flat_images
+    fn is_crowded(&self) -> bool {
+        self.is_crowded
     }
 }

@@ -3,7 +3,8 @@
 //! the inputs that led to a fault, to a branch that has only been taken one way, or to a difference that rounding might
 //! explain.
 //!
-//! In the default float mode, the cases that reached something new are then tried again with special floats.
+//! The cases that reached something new are then tried again: with special floats in the default float mode, among
+//! more invocations if the shaders share memory, and [steered](super::steer) at each comparison.
 
 use super::inputs::{self, Case, Drawn, TestedConstants};
 use super::trial::{Difference, Judgement, Pair, Trial};
@@ -28,6 +29,8 @@ const ATTEMPTS_PER_CASE: u64 = 8;
 /// Out of every eight cases, this many mutate the latest suspect one, to find inputs on which rounding cannot explain
 /// the difference.
 const SUSPECT_EIGHTHS: usize = 3;
+/// A crowd may take this many times the steps: it has up to four invocations for one, in two workgroups.
+const CROWD_FACTOR: u64 = 8;
 /// A repair is abandoned after this many mutations that made no progress.
 const MAX_SETBACKS: u32 = 10;
 
@@ -56,12 +59,12 @@ pub struct Found {
     pub difference: Difference,
     pub trial: Trial,
     pub seed: u64,
-    pub has_flat_images: bool,
+    pub is_crowded: bool,
 }
 
 impl Found {
-    fn new(difference: Difference, trial: Trial, inputs: &dyn Inputs) -> Found {
-        Found { difference, trial, seed: inputs.seed(), has_flat_images: inputs.has_flat_images() }
+    pub fn new(difference: Difference, trial: Trial, inputs: &dyn Inputs) -> Found {
+        Found { difference, trial, seed: inputs.seed(), is_crowded: inputs.is_crowded() }
     }
 }
 
@@ -81,8 +84,19 @@ struct Repair {
     setbacks: u32,
 }
 
-struct CaseGenerator<'p, 'a> {
-    pair: &'p mut Pair<'a>,
+/// A search ends as soon as the shaders differ.
+pub type Searching<T> = Result<T, Box<Found>>;
+
+/// The number of trials and of steps at which a phase of the search ends.
+#[derive(Clone, Copy)]
+pub struct Allowance(u64, u64);
+
+pub struct Search<'p, 'a> {
+    pub pair: &'p mut Pair<'a>,
+    mentions: &'p TestedConstants,
+    trials: u64,
+    /// Is told of each trial.
+    tick: &'p mut dyn FnMut(&Findings, u64),
     runner: TestRunner,
     targets: Vec<GoalState>,
     /// The cases that reached something new.
@@ -94,11 +108,21 @@ struct CaseGenerator<'p, 'a> {
     findings: Findings,
 }
 
-pub fn search(pair: &mut Pair, mentions: &TestedConstants, seed: u64, cases: u32) -> Findings {
+/// `tick` is given the findings and the steps so far, after each trial.
+pub fn search(
+    pair: &mut Pair,
+    mentions: &TestedConstants,
+    seed: u64,
+    cases: u32,
+    tick: &mut dyn FnMut(&Findings, u64),
+) -> Findings {
     let bytes: Vec<u8> = [mix(seed, 1), mix(seed, 2)].iter().flat_map(|word| word.to_le_bytes()).collect();
     let runner = TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::XorShift, &bytes));
-    let mut search = CaseGenerator {
+    let mut search = Search {
         pair,
+        mentions,
+        trials: 0,
+        tick,
         runner,
         targets: Vec::new(),
         useful: Vec::new(),
@@ -107,57 +131,96 @@ pub fn search(pair: &mut Pair, mentions: &TestedConstants, seed: u64, cases: u32
         step_limit: STEP_LIMITS.0,
         findings: Findings::default(),
     };
-    let overtime = OVERTIME.1.clamp(cases.into(), 4 * u64::from(cases)) * OVERTIME.0;
-    for attempt in 0.. {
-        let share = if search.findings.cases <= cases / 32 { overtime } else { cases.into() };
-        if search.findings.cases >= cases
-            || attempt >= share * ATTEMPTS_PER_CASE
-            || search.pair.spent >= share * STEPS_PER_CASE
-        {
-            break;
-        }
-        let case = Rc::new(search.next_case());
-        let drawn = Drawn { case: &case, mentions };
-        let trial = search.pair.trial(&drawn, search.step_limit);
-        match trial.judgement {
-            Judgement::Differ(difference) => {
-                search.learn(&case, &trial, true);
-                search.findings.difference = Some(Found::new(difference, trial, &drawn));
-                break;
-            }
-            Judgement::Void(fault) => search.void(case, &trial, fault),
-            Judgement::Agree { equal, open } => search.agreed(case, &trial, equal, open),
-        }
-    }
-    if search.pair.float == FloatMode::Default && search.findings.difference.is_none() && search.findings.cases > 0 {
-        search.findings.difference = search.try_special_floats(mentions, cases.div_ceil(2));
-    }
+    search.findings.difference = search.run(cases).err().map(|found| *found);
     search.findings
 }
 
-impl CaseGenerator<'_, '_> {
-    fn try_special_floats(&mut self, mentions: &TestedConstants, cases: u32) -> Option<Found> {
-        let deadline = self.pair.spent + u64::from(cases) * STEPS_PER_CASE;
-        for _ in 0..cases {
-            if self.pair.spent >= deadline {
-                break;
+impl Search<'_, '_> {
+    fn run(&mut self, cases: u32) -> Searching<()> {
+        self.explore(cases)?;
+        if self.pair.float == FloatMode::Default && self.findings.cases > 0 {
+            self.try_special_floats(cases.div_ceil(2))?;
+        }
+        if self.pair.programs.iter().flatten().any(|program| program.shares_memory) {
+            self.crowd(cases.div_ceil(8))?;
+        }
+        self.steer(cases.div_ceil(4))
+    }
+
+    fn explore(&mut self, cases: u32) -> Searching<()> {
+        let overtime = OVERTIME.1.clamp(cases.into(), 4 * u64::from(cases)) * OVERTIME.0;
+        loop {
+            let share = if self.findings.cases <= cases / 32 { overtime } else { cases.into() };
+            if self.findings.cases >= cases
+                || !self.is_within(Allowance(share * ATTEMPTS_PER_CASE, share * STEPS_PER_CASE))
+            {
+                return Ok(());
             }
-            let (index, seed) = (self.below(self.useful.len().max(1)), self.runner.rng().next_u64());
-            let case = self.useful.get(index)?.with_special_floats(seed);
-            let drawn = Drawn { case: &case, mentions };
-            let trial = self.pair.trial(&drawn, self.step_limit);
-            if let Judgement::Differ(difference) = trial.judgement {
-                return Some(Found::new(difference, trial, &drawn));
+            let case = Rc::new(self.next_case());
+            let trial = self.attempt(&case, false).inspect_err(|found| self.learn(&case, &found.trial, true))?;
+            match trial.judgement {
+                Judgement::Void(fault) => self.void(case, &trial, fault),
+                Judgement::Agree { equal, open } => self.agreed(case, &trial, equal, open),
+                Judgement::Differ(_) => unreachable!("a difference ends the search"),
             }
         }
-        None
+    }
+
+    fn crowd(&mut self, trials: u32) -> Searching<()> {
+        let allowance = self.allowance(trials);
+        while self.is_within(allowance) {
+            let Some(case) = self.useful_case() else { break };
+            let (is_changed, tame) = (self.below(4) != 0, self.below(2) == 0);
+            let case = if is_changed { self.changed(&case, u32::MAX, tame) } else { case };
+            self.attempt(&case, true)?;
+        }
+        Ok(())
+    }
+
+    fn try_special_floats(&mut self, trials: u32) -> Searching<()> {
+        let allowance = self.allowance(trials);
+        while self.is_within(allowance) {
+            let (Some(case), seed) = (self.useful_case(), self.runner.rng().next_u64()) else { break };
+            self.attempt(&case.with_special_floats(seed), false)?;
+        }
+        Ok(())
+    }
+
+    pub fn attempt(&mut self, case: &Case, is_crowded: bool) -> Searching<Trial> {
+        let drawn = Drawn { case, mentions: self.mentions, is_crowded };
+        let trial = self.pair.confirmed_trial(&drawn, self.step_limit * if is_crowded { CROWD_FACTOR } else { 1 });
+        self.trials += 1;
+        (self.tick)(&self.findings, self.pair.spent);
+        match trial.judgement {
+            Judgement::Differ(difference) => Err(Box::new(Found::new(difference, trial, &drawn))),
+            _ => Ok(trial),
+        }
+    }
+
+    pub fn allowance(&self, trials: u32) -> Allowance {
+        Allowance(self.trials + u64::from(trials), self.pair.spent + u64::from(trials) * STEPS_PER_CASE)
+    }
+
+    pub fn is_within(&self, Allowance(trials, steps): Allowance) -> bool {
+        self.trials < trials && self.pair.spent < steps
+    }
+
+    /// One of the cases that reached something new.
+    pub fn useful_case(&mut self) -> Option<Case> {
+        let index = self.below(self.useful.len().max(1));
+        self.useful.get(index).map(|case| Case::clone(case))
+    }
+
+    /// Whether both goals of an op of the first shader have been reached.
+    pub fn has_gone_both_ways(&self, goal: usize) -> bool {
+        self.targets.get(goal..goal + 2).is_some_and(|ways| ways.iter().all(|way| way.reached))
     }
 
     fn draw<S: Strategy>(&mut self, strategy: S) -> S::Value {
         strategy.new_tree(&mut self.runner).expect("these strategies reject nothing").current()
     }
 
-    fn below(&mut self, count: usize) -> usize {
+    pub fn below(&mut self, count: usize) -> usize {
         (self.runner.rng().next_u64() % count as u64) as usize
     }
 

@@ -2,9 +2,10 @@
 
 use super::Counterexample;
 use super::inputs::Listed;
+use super::mismatch::Mismatch;
 use super::search::Found;
 use super::trial::{Difference, Judgement, Pair};
-use crate::semantics::interp::{Cell, Input, Place, show};
+use crate::semantics::interp::{Cell, DISCARD, Input, Place, Places, Program, show};
 use proptest::num::u64::BinarySearch;
 use proptest::strategy::ValueTree;
 
@@ -19,21 +20,27 @@ struct Shrinker<'p, 'a> {
 
 /// Spends about `budget` steps.
 pub fn shrink(pair: &mut Pair, found: Found, budget: u64) -> Counterexample {
-    let is_given = |input: &&Input| {
-        input.bits != 0 || matches!(pair.places.place(input.address.region()), Place::Specialization(_))
-    };
-    let inputs = found.trial.inputs.iter().filter(is_given).copied().collect();
+    let inputs = given(&pair.places, &found.trial.inputs);
     let mut shrinker = Shrinker { deadline: pair.spent + budget, pair, found, inputs };
+    if std::mem::take(&mut shrinker.found.is_crowded) {
+        shrinker.found.is_crowded = !shrinker.attempt(shrinker.inputs.clone());
+    }
     shrinker.drop_inputs();
     (0..shrinker.inputs.len()).for_each(|index| shrinker.simplify(index));
     shrinker.drop_inputs();
     shrinker.describe()
 }
 
+/// The inputs that are not 0, and the specialization constants that are set.
+fn given(places: &Places, inputs: &[Input]) -> Vec<Input> {
+    let is_set = |input: &Input| matches!(places.place(input.address.region()), Place::Specialization(_));
+    inputs.iter().copied().filter(|input| input.bits != 0 || is_set(input)).collect()
+}
+
 impl Shrinker<'_, '_> {
     /// Keeps `inputs` if the shaders still differ on them.
     fn attempt(&mut self, inputs: Vec<Input>) -> bool {
-        let listed = Listed::new(self.found.seed, self.found.has_flat_images, &inputs);
+        let listed = Listed::new(self.found.seed, self.found.is_crowded, &inputs);
         let trial = self.pair.trial(&listed, 2 * self.found.trial.steps + 1000);
         self.pair.spent += inputs.len() as u64;
         let Judgement::Differ(difference) = trial.judgement else { return false };
@@ -91,6 +98,12 @@ impl Shrinker<'_, '_> {
             knows.or(programs.first()).map(|program| program.name(places, address, several)).unwrap_or_default()
         };
         let difference = match self.found.difference {
+            Difference::Value(Mismatch { address, values, .. })
+                if Program::is_instruction(places, address) && values.iter().any(|cell| cell.bits == DISCARD) =>
+            {
+                let which = if values[0].bits == DISCARD { "first" } else { "second" };
+                format!("only the {which} shader discards the fragment")
+            }
             kind @ (Difference::Value(mismatch) | Difference::Loss(mismatch)) => {
                 let value = |cell: Cell| match programs.first().filter(|_| !cell.is_undefined()) {
                     Some(program) => program.show_at(places, mismatch.address, mismatch.scalar, cell.bits),
@@ -98,11 +111,18 @@ impl Shrinker<'_, '_> {
                 };
                 let [first, second] = mismatch.values.map(value);
                 let remark = if first == second { " with other operands" } else { "" };
-                let loss = if matches!(kind, Difference::Loss(_)) { ", which has lost the result" } else { "" };
+                let cause = match kind {
+                    Difference::Loss(_) => ", which has lost the result",
+                    _ if mismatch.values[1].is_undefined() && self.found.trial.has_race => ", which has a data race",
+                    _ => "",
+                };
                 let name = name(mismatch.address);
-                format!("{name} is {first} in the first shader and {second}{remark} in the second{loss}")
+                format!("{name} is {first} in the first shader and {second}{remark} in the second{cause}")
             }
-            Difference::Fault(cause) => format!("only the second shader has {cause}"),
+            Difference::Fault(cause) => {
+                let race = if self.found.trial.has_race { ", after a data race" } else { "" };
+                format!("only the second shader has {cause}{race}")
+            }
             Difference::Overrun(region) => {
                 let name =
                     programs.last().map(|program| program.resource_name(places, region, None)).unwrap_or_default();
@@ -110,11 +130,10 @@ impl Shrinker<'_, '_> {
             }
             Difference::WorkgroupSize => "the workgroup sizes differ".into(),
         };
-        let was_read: crate::support::hash::HashSet<_> =
-            self.found.trial.inputs.iter().map(|input| input.address).collect();
-        self.inputs.retain(|input| was_read.contains(&input.address));
-        self.inputs.sort_by_key(|input| input.address);
-        let inputs = self.inputs.iter().map(|input| (name(input.address), show(input.scalar, input.bits))).collect();
+        // These are the values that the shaders saw, which for a built-in may not be the ones that were asked for.
+        let mut inputs = given(places, &self.found.trial.inputs);
+        inputs.sort_by_key(|input| input.address);
+        let inputs = inputs.iter().map(|input| (name(input.address), show(input.scalar, input.bits))).collect();
         Counterexample { entry_point: String::new(), difference, inputs, seed: 0, was_run: true }
     }
 }

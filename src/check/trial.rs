@@ -1,35 +1,23 @@
 //! Runs both shaders on one set of inputs, and compares the results.
 
-use crate::ir::{Scalar, spv};
+use super::mismatch::Mismatch;
+use crate::ir::Scalar;
 use crate::semantics::FloatMode;
 use crate::semantics::interp::{
-    Address, Arena, Cause, Cell, Fault, Goal, Input, Inputs, Outcome, Place, Places, Port, Program, Root, Settings,
-    Taint, World, mix, run,
+    Address, Arena, Cause, Crew, Fault, Goal, Input, Inputs, Outcome, Pins, Place, Places, Probe, Program, Root,
+    Settings, World, mix, run,
 };
 
 /// How often the first shader is run with noise before a mismatch counts as a difference.
 const NOISY_RUNS: u64 = 40;
-/// A float may be off by this many times the most that noise moved it.
-const SPREAD_FACTOR: f64 = 4.0;
-/// A result counts as lost if it is off by this many times the most that cautious noise moved it.
-const LOSS_FACTOR: f64 = 16.0;
-/// A result is accurate if cautious noise moves it by at most this share of its size.
-const ACCURATE_SHARE: f64 = 1.0 / 8.0;
-/// A result near zero has no such share. It is lost if noise moves it by at most the first amount, and the second
-/// shader by at least the second.
-const NEAR_ZERO: (f64, f64) = (1.0 / 8192.0, 1.0 / 32.0);
+/// Before a difference is reported: the most runs with noise, and the steps that they may take. It can take several
+/// roundings that all go one way to move a result.
+const CONFIRMATION: (u64, u64) = (1000, 40_000_000);
 /// The second shader counts as not terminating after the first number of steps, plus the second number for each step
 /// that the first shader took.
 const PATIENCE: (u64, u64) = (4_000_000, 64);
 /// Drivers check the bounds of a buffer in units of this many bytes.
 const BOUNDS_GRAIN: u64 = 16;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Mismatch {
-    pub address: Address,
-    pub scalar: Scalar,
-    pub values: [Cell; 2],
-}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Difference {
@@ -66,11 +54,15 @@ pub struct Trial {
     pub suspects: u32,
     pub invocations: usize,
     pub inputs: Vec<Input>,
+    /// Whether the second shader lost a value to a data race.
+    pub has_race: bool,
+    /// Each with the shader that has it.
+    pub probes: Vec<(usize, Probe)>,
 }
 
 /// Two entry points under comparison.
 pub struct Pair<'a> {
-    roots: [Root<'a>; 2],
+    pub roots: [Root<'a>; 2],
     /// As specialized for the latest trial.
     pub programs: [Option<Program<'a>>; 2],
     pub places: Places,
@@ -78,15 +70,38 @@ pub struct Pair<'a> {
     pub float: FloatMode,
     /// All the steps taken so far.
     pub spent: u64,
+    /// Whether trials are to have probes.
+    pub is_probing: bool,
 }
 
 impl<'a> Pair<'a> {
     pub fn new(roots: [Root<'a>; 2], float: FloatMode) -> Pair<'a> {
-        Pair { roots, programs: [None, None], places: Places::default(), arena: Arena::default(), float, spent: 0 }
+        Pair {
+            roots,
+            programs: [None, None],
+            places: Places::default(),
+            arena: Arena::default(),
+            float,
+            spent: 0,
+            is_probing: false,
+        }
+    }
+
+    /// A trial whose difference, if it has one, has withstood more noise.
+    pub fn confirmed_trial(&mut self, inputs: &dyn Inputs, max_steps: u64) -> Trial {
+        let trial = self.trial(inputs, max_steps);
+        if self.float == FloatMode::Strict || !matches!(trial.judgement, Judgement::Differ(_)) {
+            return trial;
+        }
+        self.noisy_trial(inputs, max_steps, (CONFIRMATION.1 / trial.steps.max(1)).clamp(NOISY_RUNS, CONFIRMATION.0))
     }
 
     /// `max_steps` limits the first shader.
     pub fn trial(&mut self, inputs: &dyn Inputs, max_steps: u64) -> Trial {
+        self.noisy_trial(inputs, max_steps, NOISY_RUNS)
+    }
+
+    fn noisy_trial(&mut self, inputs: &dyn Inputs, max_steps: u64, noisy_runs: u64) -> Trial {
         let mut world = World::new(&mut self.places, inputs);
         let mut refusals = [None; 2];
         for ((program, &root), refusal) in self.programs.iter_mut().zip(&self.roots).zip(&mut refusals) {
@@ -106,20 +121,36 @@ impl<'a> Pair<'a> {
                 suspects: 0,
                 invocations: 0,
                 inputs: world.read,
+                has_race: false,
+                probes: Vec::new(),
             };
         };
-        let crew = first.crew.max(second.crew);
+        let crew = first.crew.max(second.crew).max(if inputs.is_crowded() { Crew::Quad } else { Crew::One });
+        let workgroups = 1 + usize::from(inputs.is_crowded() && first.has_workgroups() && second.has_workgroups());
         let freedoms = self.float != FloatMode::Strict;
-        let settings = Settings { crew, max_steps, freedoms, reference: true, cautious: false, noise: None };
+        let settings = Settings {
+            crew,
+            workgroups,
+            max_steps,
+            probes: self.is_probing,
+            freedoms,
+            reference: true,
+            cautious: false,
+            noise: None,
+        };
         let mut comparison = Comparison {
             programs: [first, second],
             world,
             arena: &mut self.arena,
             settings,
+            noisy_runs,
+            inputs,
             spent: &mut self.spent,
             suspects: 0,
             far: Vec::new(),
             fault: None,
+            has_race: false,
+            probes: Vec::new(),
         };
         let outcome = comparison.run(0, settings);
         let mut judgement = outcome.fault.map_or_else(|| comparison.judge(&outcome), Judgement::Void);
@@ -134,6 +165,8 @@ impl<'a> Pair<'a> {
             suspects: comparison.suspects,
             invocations: outcome.invocations,
             inputs: comparison.world.read,
+            has_race: comparison.has_race,
+            probes: outcome.probes.into_iter().map(|probe| (0, probe)).chain(comparison.probes).collect(),
         }
     }
 }
@@ -143,12 +176,17 @@ struct Comparison<'a> {
     world: World<'a>,
     arena: &'a mut Arena,
     settings: Settings,
+    noisy_runs: u64,
+    inputs: &'a dyn Inputs,
     spent: &'a mut u64,
     suspects: u32,
     /// The results that differ by enough to have been lost.
     far: Vec<Mismatch>,
     /// The fault of the second shader, which a lost result may have caused.
     fault: Option<Cause>,
+    /// These two are of the second shader.
+    has_race: bool,
+    probes: Vec<(usize, Probe)>,
 }
 
 impl Comparison<'_> {
@@ -164,6 +202,7 @@ impl Comparison<'_> {
         }
         let second = self
             .run(1, Settings { reference: false, max_steps: PATIENCE.0 + PATIENCE.1 * first.steps, ..self.settings });
+        (self.has_race, self.probes) = (second.has_race, second.probes.iter().map(|&probe| (1, probe)).collect());
         self.fault = second.fault.filter(|_| first.invocations == 1).map(|fault| fault.cause);
         let (mut equal, mut open, mut mismatches) = (0, 0, Vec::new());
         let failure = match second.fault {
@@ -201,17 +240,44 @@ impl Comparison<'_> {
         if failure.is_some() || self.suspects == 0 {
             self.suspects = u32::MAX;
         }
-        if first.loose || second.loose || first.atomics.is_reordering_of(second.atomics) {
+        // A racy load has some value, so the second shader may use it where that cannot change the result.
+        let is_undefined = |mismatch: &Mismatch| mismatch.values[1].is_undefined();
+        let is_racy = self.inputs.is_crowded() && first.has_race && mismatches.iter().all(is_undefined);
+        if is_racy {
+            self.far.clear();
+        }
+        if is_racy || first.loose || second.loose || first.atomics.is_reordering_of(second.atomics) {
             return unsure;
         }
+        // Noise may be all that a hash shows, so plain differences are first tried with the noise held back.
+        let mut plain: Vec<Mismatch> = mismatches.iter().copied().filter(Mismatch::is_plain).collect();
+        if !plain.is_empty() && failure.is_none() && self.settings.freedoms && !self.inputs.is_ill_conditioned() {
+            self.arena.pins = Pins::new(&first.amplified, &second.amplified);
+            let is_steady = !self.arena.pins.is_empty() && self.excuse(first, &mut plain, false).is_some();
+            self.arena.pins = Pins::default();
+            if let Some(&mismatch) = plain.first().filter(|_| is_steady) {
+                return Judgement::Differ(Difference::Value(mismatch));
+            }
+        }
+        let Some(close) = self.excuse(first, &mut mismatches, failure.is_some()) else { return unsure };
+        if failure.is_none() && mismatches.is_empty() {
+            return Judgement::Agree { equal: equal + close, open: open + count - close };
+        }
+        // An instruction that only one shader runs, such as a discard, is the cause of the other mismatches.
+        let cause = mismatches.iter().find(|mismatch| Program::is_instruction(self.world.places, mismatch.address));
+        let mismatch = cause.or(mismatches.first()).copied();
+        Judgement::Differ(mismatch.map(Difference::Value).or(failure).expect("something is left"))
+    }
+
+    /// Removes the mismatches that noise in the first shader explains, and returns how many of those were close. `None`
+    /// if the noise may explain anything, the second shader's failure included.
+    fn excuse(&mut self, first: &Outcome, mismatches: &mut Vec<Mismatch>, has_failed: bool) -> Option<u64> {
         let mut close = 0;
-        for round in 0..if self.settings.freedoms { NOISY_RUNS } else { 0 } {
-            let noisy = self.run(
-                0,
-                Settings { noise: Some(mix(round, first.path)), max_steps: 4 * first.steps + 1000, ..self.settings },
-            );
-            if noisy.fault.is_some() || noisy.loose || failure.is_some() && noisy.path != first.path {
-                return unsure;
+        for round in 0..if self.settings.freedoms { self.noisy_runs } else { 0 } {
+            let (noise, max_steps) = (Some(mix(round, first.path)), 4 * first.steps + 1000);
+            let noisy = self.run(0, Settings { noise, max_steps, ..self.settings });
+            if noisy.fault.is_some() || noisy.loose || has_failed && noisy.path != first.path {
+                return None;
             }
             mismatches.retain(|mismatch| {
                 let is_excused =
@@ -219,18 +285,18 @@ impl Comparison<'_> {
                 close += u64::from(is_excused && mismatch.is_close());
                 !is_excused
             });
-            if failure.is_none() && mismatches.is_empty() {
-                return Judgement::Agree { equal: equal + close, open: open + count - close };
+            if !has_failed && mismatches.is_empty() {
+                break;
             }
         }
-        Judgement::Differ(mismatches.first().copied().map(Difference::Value).or(failure).expect("something is left"))
+        Some(close)
     }
 
     /// A result that only the second shader has lost, or a fault that only it has. The first shader must be steady in
     /// cautious runs: one without noise, and then several with.
     fn loss(&mut self, first: &Outcome) -> Option<Difference> {
         let mut far = std::mem::take(&mut self.far);
-        for round in 0..=NOISY_RUNS {
+        for round in 0..=self.noisy_runs {
             (self.fault.is_some() || !far.is_empty()).then_some(())?;
             let (noise, max_steps) = ((round > 0).then(|| mix(round, first.path)), 4 * first.steps + 1000);
             let run = self.run(0, Settings { cautious: true, noise, max_steps, ..self.settings });
@@ -246,10 +312,7 @@ impl Comparison<'_> {
 
     /// Whether this is an output that replaces what the GPU would have used, and that only the second shader has.
     fn is_new_override(&self, address: Address) -> bool {
-        use spv::BuiltIn::{FragDepth, FragStencilRefEXT, SampleMask};
-        let overrides = [FragDepth, FragStencilRefEXT, SampleMask].map(|built_in| Port::BuiltIn(built_in as u32));
-        matches!(self.world.places.place(address.region()), Place::Output(port) if overrides.contains(&port))
-            && !self.programs[0].has_output(address.region())
+        self.world.places.place(address.region()).overrides_the_gpu() && !self.programs[0].has_output(address.region())
     }
 
     /// Every place that either shader wrote. If both did, the first shader's type is used.
@@ -278,80 +341,5 @@ impl Comparison<'_> {
                     > size.div_ceil(BOUNDS_GRAIN)
         };
         (0..second.memory.extents.len()).map(|region| region as u16).find(overruns).map(Difference::Overrun)
-    }
-}
-
-impl Mismatch {
-    fn floats(&self) -> Option<[f64; 2]> {
-        self.scalar.is_float().then(|| self.values.map(|cell| self.scalar.decode(cell.bits)))
-    }
-
-    /// The error that an inexact result is always allowed, even if it is well conditioned.
-    fn slack(&self, value: f64) -> f64 {
-        let units = if self.scalar.bits == 16 { 2.0 } else { 16.0 };
-        units * self.scalar.epsilon() * value.abs() + self.scalar.least_normal()
-    }
-
-    /// Whether the values agree. `None` if the first shader leaves the result too open to tell.
-    fn agrees(&self) -> Option<bool> {
-        let [first, second] = self.values;
-        let is_near = |[a, b]: [f64; 2]| {
-            a.is_nan() && b.is_nan()
-                || first.taint.contains(Taint::INEXACT) && a.is_finite() && (a - b).abs() <= self.slack(a)
-        };
-        match (first.is_undefined(), second.is_undefined()) {
-            (true, _) => None,
-            (_, false) if first.bits == second.bits || self.floats().is_some_and(is_near) => Some(true),
-            _ if (first.taint | second.taint).contains(Taint::LOOSE) => None,
-            _ => Some(false),
-        }
-    }
-
-    /// Whether the first value is well within range, and the second has lost over half of its bits or is not finite.
-    fn is_far(&self) -> bool {
-        let ([first, second], scalar) = (self.values, self.scalar);
-        match self.floats() {
-            _ if first.is_undefined() || first.bits == second.bits && !second.is_undefined() => false,
-            Some([a, b]) => {
-                let is_near = (a - b).abs() <= libm::sqrt(scalar.epsilon()) * a.abs() + 2.0 * scalar.least_normal();
-                scalar.decode(scalar.encode(2.0 * a)).is_finite() && (second.is_undefined() || !is_near)
-            }
-            None => true,
-        }
-    }
-
-    /// Whether the second value still counts as lost, given that the first shader produced `moved` in a cautious run.
-    fn is_lost_despite(&self, moved: Cell) -> bool {
-        let has_moved = moved.bits != self.values[0].bits;
-        let Some([a, b]) = self.floats() else { return !moved.taint.intersects(Taint::SPOILT) && !has_moved };
-        let spread = (a - self.scalar.decode(moved.bits)).abs();
-        let is_accurate = spread <= ACCURATE_SHARE * a.abs();
-        let is_lost = match (a - b).abs() {
-            error if self.values[1].is_undefined() || !error.is_finite() => is_accurate,
-            error => is_accurate && error > LOSS_FACTOR * spread || spread <= NEAR_ZERO.0 && error >= NEAR_ZERO.1,
-        };
-        is_lost && !moved.taint.intersects(Taint::SPOILT)
-    }
-
-    /// Whether the values are within 1% of each other, so that they count as compared.
-    fn is_close(&self) -> bool {
-        !self.values[1].is_undefined() && self.floats().is_some_and(|[a, b]| (a - b).abs() <= a.abs() / 100.0)
-    }
-
-    /// Whether rounding alone could explain the difference, given that the first shader produced `noisy` in a run with
-    /// rounding noise.
-    fn is_excused_by(&self, noisy: Cell) -> bool {
-        if noisy.is_undefined() || noisy.taint.contains(Taint::LOOSE) && !self.values[0].taint.contains(Taint::LOOSE) {
-            return true;
-        }
-        let has_moved = noisy.bits != self.values[0].bits;
-        match self.floats().map(|[a, b]| [a, b, self.scalar.decode(noisy.bits)]) {
-            _ if self.values[1].is_undefined() => false,
-            Some(all @ [a, b, moved]) if all.iter().all(|value| value.is_finite()) => {
-                has_moved && (a - b).abs() <= SPREAD_FACTOR * (a - moved).abs() + self.slack(a)
-            }
-            Some([a, _, moved]) => has_moved && !(a.is_finite() && moved.is_finite()),
-            None => has_moved,
-        }
     }
 }

@@ -3,10 +3,11 @@
 use super::constants::Constants;
 use super::forms::Wgsl;
 use super::settings::Float;
-use super::{Exit, Stop, files, forms, opt, print, targets};
+use super::{Exit, Stop, files, folders, forms, opt, print, progress, targets};
 use clap::Args;
-use eggshade::{Checker, Level, Listing, Module, Optimizer, Options, Target, Verdict};
-use std::num::NonZeroU32;
+use eggshade::{Checker, Level, Listing, Module, Optimizer, Options, Proof, Target, Verdict};
+use std::fmt::Display;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 pub const EXAMPLES: &str = "\
@@ -15,20 +16,25 @@ Examples:
   eggshade check a.wgsl b.spv --float strict           floats must be equal too
   eggshade check a.spv a.lir                           is the listing legal, and does it do the same?
   eggshade check a.spv b.spv --cases 5000 --seed 7     look longer, and elsewhere
+  eggshade check a.spv b.spv --prove --float strict    prove it for all inputs, with z3
+  eggshade check shaders out --report checks.jsonl     each shader of a folder against its namesake
 
-Exit codes: 0 no difference found, 1 different, 3 could not decide";
+Exit codes: 0 no difference found (with --prove: proved), 1 different, 3 could not decide";
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The shader that says what is right (SPIR-V, WGSL, text IR or linear IR)
+    /// The shader that says what is right (SPIR-V, WGSL, text IR or linear IR), or a folder of them
     #[arg(value_name = "A")]
-    first: PathBuf,
-    /// The shader that should do the same
+    pub first: PathBuf,
+    /// The shader that should do the same, or a folder with one of each name
     #[arg(value_name = "B")]
-    second: PathBuf,
+    pub second: PathBuf,
     /// How far float results may move
     #[arg(long, value_enum, default_value_t, value_name = "MODE")]
     float: Float,
+    /// Ask the z3 solver for a proof, or for a difference that testing misses; a proof needs --float strict
+    #[arg(long)]
+    prove: bool,
     /// The target file of a listing whose GPU is not built in
     #[arg(long, value_name = "FILE")]
     target: Option<String>,
@@ -41,6 +47,12 @@ pub struct Arguments {
     /// Print every input of a counterexample, however many
     #[arg(long)]
     all_inputs: bool,
+    /// Write the verdict on each pair, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Threads for folders [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
     #[command(flatten)]
     constants: Constants,
 }
@@ -49,22 +61,118 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     if files::is_standard(&arguments.first) && files::is_standard(&arguments.second) {
         return Err(Stop::usage("only one of the shaders can come from standard input"));
     }
+    let Arguments { first, second, report, .. } = arguments;
+    if let Some(path) = report.as_ref().filter(|&path| [first, second].contains(&path) && !files::is_standard(path)) {
+        return Err(Stop::usage(format_args!("--report {} would overwrite a shader", path.display())));
+    }
     let target = arguments.target.as_deref().map(targets::open_and_warn).transpose()?;
-    let [first, second] = read_both(arguments, target.as_ref()).map_err(Stop::failure)?;
-    let checker = Checker::new().float(arguments.float.into()).seed(arguments.seed);
-    let check = arguments.cases.map_or(checker, |cases| checker.cases(cases.get())).check(&first, &second);
-    print(if arguments.all_inputs { format!("{check:#}\n") } else { format!("{check}\n") })?;
-    Ok(match check.verdict {
-        Verdict::Same => Exit::Success,
-        Verdict::Different(_) => Exit::Failure,
-        _ => Exit::Undecided,
+    let findings = match [first, second].map(|path| !files::is_standard(path) && path.is_dir()) {
+        [true, true] => folders::check(arguments, target.as_ref())?,
+        [false, false] => {
+            let finding = progress::watch(|done| judge(arguments, [first, second], target.as_ref(), done));
+            vec![(files::name(first), finding)]
+        }
+        _ => return Err(Stop::usage("give two shaders or two folders, not one of each")),
+    };
+    if let Some(path) = report {
+        let lines: String = findings.iter().map(|(name, finding)| finding.json_line(name)).collect();
+        files::write(path, lines.as_bytes()).map_err(Stop::failure)?;
+    }
+    match findings.as_slice() {
+        _ if first.is_dir() && !files::is_standard(first) => folders::summarize(&findings)?,
+        [(_, Finding { kind: Kind::Error, message })] => return Err(Stop::failure(message)),
+        _ => print(format_args!(
+            "{}
+",
+            findings[0].1.message
+        ))?,
+    }
+    Ok(match findings.iter().map(|(_, finding)| finding.kind).max() {
+        Some(Kind::Different | Kind::Error) => Exit::Failure,
+        Some(Kind::Undecided) => Exit::Undecided,
+        _ => Exit::Success,
     })
 }
 
-fn read_both(arguments: &Arguments, target: Option<&Target>) -> Result<[Module; 2], String> {
-    let Arguments { first, second, constants, .. } = arguments;
-    let bytes = [files::read(first)?, files::read(second)?];
-    constants.warn_of_unknown_names(&[&bytes[0], &bytes[1]]);
+/// From the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Proved,
+    Same,
+    Undecided,
+    Different,
+    Error,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        ["proved", "same", "undecided", "different", "error"][self as usize]
+    }
+}
+
+/// The verdict on one pair of shaders.
+pub struct Finding {
+    pub kind: Kind,
+    pub message: String,
+}
+
+impl Finding {
+    pub fn error(message: String) -> Finding {
+        Finding { kind: Kind::Error, message }
+    }
+
+    /// `shows_all` lists every input of a counterexample.
+    fn of(
+        checker: Checker,
+        [first, second]: &[Module; 2],
+        proves: bool,
+        shows_all: bool,
+        progress: &dyn Fn(f64),
+    ) -> Finding {
+        let text = |it: &dyn Display| if shows_all { format!("{it:#}") } else { it.to_string() };
+        if !proves {
+            let check = checker.check_with_progress(first, second, progress);
+            let kind = match check.verdict {
+                Verdict::Same => Kind::Same,
+                Verdict::Different(_) => Kind::Different,
+                _ => Kind::Undecided,
+            };
+            return Finding { kind, message: text(&check) };
+        }
+        match checker.prove(first, second) {
+            Ok(proof @ Proof::Proved { .. }) => Finding { kind: Kind::Proved, message: text(&proof) },
+            Ok(proof @ Proof::Different(_)) => Finding { kind: Kind::Different, message: text(&proof) },
+            Ok(proof) => Finding { kind: Kind::Undecided, message: text(&proof) },
+            Err(error) => Finding::error(error.to_string()),
+        }
+    }
+
+    fn json_line(&self, name: &str) -> String {
+        format!(
+            "{}
+",
+            serde_json::json!({ "file": name, "verdict": self.kind.name(), "message": self.message })
+        )
+    }
+}
+
+pub fn judge(arguments: &Arguments, paths: [&Path; 2], target: Option<&Target>, progress: &dyn Fn(f64)) -> Finding {
+    let checker = Checker::new().float(arguments.float.into()).seed(arguments.seed);
+    let checker = arguments.cases.map_or(checker, |cases| checker.cases(cases.get()));
+    let check = |modules| Finding::of(checker, &modules, arguments.prove, arguments.all_inputs, progress);
+    read_both(arguments, paths, target).map_or_else(Finding::error, check)
+}
+
+fn read_both(
+    arguments: &Arguments,
+    [first, second]: [&Path; 2],
+    target: Option<&Target>,
+) -> Result<[Module; 2], String> {
+    let (bytes, constants) = ([files::read(first)?, files::read(second)?], &arguments.constants);
+    // In a folder, a name may be meant for other files.
+    if first == arguments.first {
+        constants.warn_of_unknown_names(&[&bytes[0], &bytes[1]]);
+    }
     let read = |path, bytes, wgsl| {
         let (mut module, gpu) = read(path, bytes, target, wgsl)?;
         if gpu.is_none() && constants.values().next().is_some() {
@@ -118,11 +226,17 @@ pub fn verify(arguments: &opt::Arguments, mut input: Module, output: &[u8]) -> R
     let target = targets::open(&arguments.settings.target).map_err(|stop| stop.message)?;
     let name = Path::new("--verify could not read the result");
     let output = read(name, output, Some(&target), Wgsl::with(&arguments.edits.constants))?;
-    let [input, output] = comparable((input, None), output)?;
-    let check = Checker::new().float(arguments.settings.float.into()).check(&input, &output);
-    match check.verdict {
-        Verdict::Same => Ok(None),
-        Verdict::Different(_) => Err(format!("the result failed --verify and was not written; it is {check}")),
-        _ => Ok(Some(format!("--verify {check}"))),
+    let modules = comparable((input, None), output)?;
+    let (checker, proves) =
+        (Checker::new().float(arguments.settings.float.into()), arguments.verify == Some(opt::Verify::Prove));
+    let Finding { kind, message } = match arguments.input.is_dir() {
+        true => Finding::of(checker, &modules, proves, false, &|_| ()),
+        false => progress::watch(|done| Finding::of(checker, &modules, proves, false, done)),
+    };
+    match kind {
+        Kind::Proved | Kind::Same => Ok(None),
+        Kind::Undecided => Ok(Some(format!("--verify {message}"))),
+        Kind::Different => Err(format!("the result failed --verify and was not written; it is {message}")),
+        Kind::Error => Err(message),
     }
 }

@@ -40,7 +40,7 @@ impl Job {
         if self.form == Form::Spirv {
             arguments.validation.check(&output, is_optimized).map_err(|cause| files::about(&self.input, cause))?;
         }
-        if arguments.verify && is_optimized {
+        if arguments.verify.is_some() && is_optimized {
             let doubt = super::check::verify(arguments, self.read(arguments, &input)?, &output);
             let doubt = doubt.map_err(|cause| files::about(&self.input, cause))?;
             report.reason = [report.reason, doubt].into_iter().flatten().reduce(|one, other| format!("{one}; {other}"));

@@ -6,12 +6,14 @@ mod dropin;
 mod edits;
 mod explain;
 mod files;
+mod folders;
 mod forms;
 mod interrupt;
 mod job;
 mod languages;
 mod opt;
 mod page;
+mod progress;
 mod rules;
 mod search;
 mod settings;
@@ -44,7 +46,7 @@ enum Command {
     /// Optimize a shader, or a folder of them
     #[command(after_help = opt::EXAMPLES, args_override_self = true)]
     Opt(opt::Arguments),
-    /// Test whether two shaders do the same, with no GPU
+    /// Test or prove that two shaders do the same, with no GPU
     #[command(after_help = check::EXAMPLES)]
     Check(check::Arguments),
     /// Show what the rules change in a shader, and why

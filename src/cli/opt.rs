@@ -8,11 +8,9 @@ use super::search::search;
 use super::settings::Settings;
 use super::summary::{self, Outcome};
 use super::validation::Validation;
-use super::{Exit, Stop, files, page, tell};
-use clap::Args;
+use super::{Exit, Stop, files, page, progress, tell};
+use clap::{Args, ValueEnum};
 use eggshade::Optimizer;
-use indicatif::{ParallelProgressIterator, ProgressBar, ProgressStyle};
-use rayon::prelude::*;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -42,8 +40,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Check each result against its input, as `eggshade check` does, before writing it
-    #[arg(long)]
-    pub verify: bool,
+    #[arg(long, value_enum, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "test")]
+    pub verify: Option<Verify>,
     /// Print errors and warnings only
     #[arg(short, long)]
     quiet: bool,
@@ -53,6 +51,14 @@ pub struct Arguments {
     pub edits: Edits,
     #[command(flatten)]
     pub validation: Validation,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Verify {
+    /// On generated inputs
+    Test,
+    /// As `check --prove` does; a proof needs --float strict
+    Prove,
 }
 
 impl Arguments {
@@ -119,16 +125,6 @@ fn folder(arguments: &Arguments, optimizer: &Optimizer) -> Result<Vec<Outcome>, 
     if found.compiled > 0 {
         tell(format_args!("note: WGSL files passed over for a .spv of the same name: {}", found.compiled));
     }
-    let count = found.jobs.len();
-    // indicatif draws nothing unless standard error is a terminal.
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} modules").map_err(Stop::failure)?;
-    let bar = if arguments.quiet { ProgressBar::hidden() } else { ProgressBar::new(count as u64).with_style(style) };
-    let threads = arguments.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    // As much stack as the main thread has, so that a file fares the same alone and in a folder.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(count)).stack_size(8 << 20);
-    let work = found.jobs.into_par_iter().with_max_len(1).progress_with(bar.clone());
-    let work = work.map(|job| job.map_or_else(|failed| *failed, |job| job.run(arguments, optimizer)));
-    let outcomes = pool.build().map_err(Stop::failure)?.install(|| work.collect());
-    bar.finish_and_clear();
-    Ok(outcomes)
+    let run = |job: Result<Job, Box<Outcome>>| job.map_or_else(|failed| *failed, |job| job.run(arguments, optimizer));
+    progress::in_parallel(found.jobs, arguments.jobs, arguments.quiet, run)
 }

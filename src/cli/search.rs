@@ -56,10 +56,10 @@ pub fn search(root: &Path, output: &Path, emit: Option<Form>) -> Found {
     found
 }
 
-fn is_shader(path: &Path) -> bool {
+pub fn is_shader(path: &Path) -> bool {
     matches!(Form::of(path), Some(Form::Spirv | Form::Ir)) || is_wgsl(path)
 }
 
-fn is_wgsl(path: &Path) -> bool {
+pub fn is_wgsl(path: &Path) -> bool {
     Language::named(path) == Some(Language::Wgsl)
 }

@@ -5,5 +5,6 @@ mod float_mode;
 pub mod geometry;
 pub mod interp;
 pub mod smt;
+pub mod symbolic;
 
 pub use float_mode::FloatMode;

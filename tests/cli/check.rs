@@ -57,3 +57,50 @@ fn an_expanded_exponential_may_underflow() {
     let ran = scratch.run("eggshade opt -q a.sir -o a.lir --target gen12 --verify && grep -c ex2 a.lir");
     assert_eq!((ran.stdout.as_slice(), ran.stderr.as_str()), (&b"1\n"[..], ""));
 }
+
+#[test]
+fn a_proof_has_exit_codes_of_its_own() {
+    let scratch = Scratch::new();
+    let needle = "%m = imul %x, 0x9e3779b1\n%s = ushr %m, 15\n%h = xor %m, %s\n%hit = ieq %h, 0x9f99e7a6\n%r = select %hit, 0, %x";
+    scratch.write("x.sir", function("u32", "%r = or %x, %x"));
+    scratch.write("same.sir", function("u32", "%s = iadd %x, %y\n%r = isub %s, %y"));
+    scratch.write("needle.sir", function("u32", needle));
+    says(&scratch, "eggshade check x.sir same.sir --prove --float strict", 0, &["proved equal", "no two bindings"]);
+    says(&scratch, "eggshade check x.sir same.sir --prove", 3, &["could not decide", "strict float mode"]);
+    says(&scratch, "eggshade check x.sir needle.sir", 0, &["no difference"]);
+    says(&scratch, "eggshade check x.sir needle.sir --prove", 1, &["different in `f`", "x = 0x6b1d40c7"]);
+    scratch.fails("tool=$(command -v eggshade); PATH= $tool check x.sir same.sir --prove", 1, &["install", "z3"]);
+}
+
+#[test]
+fn verify_can_prove() {
+    let scratch = Scratch::empty();
+    scratch.write("in.sir", function("u32", "%m = imul %x, %x\n%hit = ieq %m, 0x7a31c9b1\n%r = select %hit, %y, %x"));
+    scratch.write("wrong.rules", "(rule wrong (ieq (imul ?x ?x) 0x7a31c9b1) => false)");
+    let proved = scratch.succeeds("eggshade opt in.sir -o right.sir -q --verify=prove --float strict");
+    assert_eq!(proved.stderr, "");
+    assert_has(&scratch.succeeds("eggshade opt --verify=prove in.sir -o out.sir").stderr, &["warning", "strict float"]);
+    scratch.succeeds("eggshade opt --verify in.sir -o missed.sir --rules wrong.rules");
+    scratch.fails("eggshade opt in.sir -o wrong.sir --verify=prove --rules wrong.rules", 1, &["failed --verify"]);
+}
+
+#[test]
+fn folders_are_compared_by_name() {
+    let scratch = Scratch::empty();
+    for name in ["a/same.sir", "a/deep/other.sir", "a/alone.sir"] {
+        scratch.write(name, function("u32", "%r = iadd %x, %y"));
+    }
+    scratch.succeeds("eggshade opt a -o b && eggshade opt a -o a/inside --emit spirv");
+    says(&scratch, "eggshade check a a/inside", 0, &["3 pairs: 3 same"]);
+    says(&scratch, "eggshade check b a/inside --prove --float strict -j 1", 0, &["3 pairs: 3 proved"]);
+    scratch.write("b/deep/other.sir", function("u32", "%r = isub %x, %y"));
+    let line = "rm -rf b/alone.sir a/inside && eggshade check a b --report report.jsonl";
+    says(&scratch, line, 1, &["deep/other.sir: different in `f`", "3 pairs: 1 same, 1 different, 1 failed"]);
+    let fields = |line: &str| {
+        let object: serde_json::Value = serde_json::from_str(line).unwrap();
+        format!("{} {}", object["file"].as_str().unwrap(), object["verdict"].as_str().unwrap())
+    };
+    let report: Vec<String> = scratch.text("report.jsonl").lines().map(fields).collect();
+    assert_eq!(report, ["alone.sir error", "deep/other.sir different", "same.sir same"]);
+    scratch.fails("eggshade check a b/same.sir", 2, &["two shaders or two folders"]);
+}

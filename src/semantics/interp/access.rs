@@ -51,7 +51,7 @@ impl Machine<'_, '_> {
                 extent.implied = extent.implied.max(start.offset() + (index + 1) * stride);
                 stride
             }
-            Stride::Descriptor => {
+            Stride::Descriptor | Stride::OpenDescriptor => {
                 let first = self.address(pointer, space)?.region();
                 return Ok(Address::new(self.world.places.element(first, index)?, 0).0);
             }
@@ -83,8 +83,8 @@ impl Machine<'_, '_> {
         }
     }
 
-    fn can_race(&self, order: Order) -> bool {
-        order == Order::Plain && self.invocations.len() > 1
+    fn can_race(&self) -> bool {
+        self.outcome.invocations > 1
     }
 
     pub fn load(&mut self, pointer: Cell, space: Space, out: Typed) -> Result<(), Fault> {
@@ -113,6 +113,7 @@ impl Machine<'_, '_> {
     }
 
     fn blame_races_on(&mut self, pointer: Cell) {
+        self.outcome.has_race |= self.races.has_lost;
         if std::mem::take(&mut self.races.has_lost) && pointer.sources != 0 {
             self.outcome.spoilt.get_or_insert((self.outcome.steps, pointer.sources));
         }
@@ -128,10 +129,11 @@ impl Machine<'_, '_> {
         let mut cells = Cells::from_elem(Cell::UNDEFINED, count as usize);
         match space {
             Space::Own | Space::Shared => {
-                let start = self.target(pointer, space, count)?.index(self.base);
-                let can_race = space == Space::Shared && self.can_race(order);
+                let (start, workgroup) = (self.target(pointer, space, count)?.index(self.base), self.workgroup);
+                let (can_race, who) =
+                    (space == Space::Shared && order == Order::Plain && self.can_race(), self.number());
                 for (at, cell) in (start..).zip(&mut cells) {
-                    if !(can_race && self.races.read(&mut self.stamps[at], !(at as u64), self.current)) {
+                    if !(can_race && self.races.read(&mut self.stamps[at], shared_location(workgroup, at), who)) {
                         *cell = self.cells[at];
                     }
                 }
@@ -160,10 +162,12 @@ impl Machine<'_, '_> {
         match space {
             Space::Own | Space::Shared => {
                 let start = self.target(pointer, space, cells.len() as u32)?.index(self.base);
-                let can_race = space == Space::Shared && self.can_race(order);
+                let workgroup = self.workgroup;
+                let (can_race, who) = (space == Space::Shared && self.can_race(), self.number());
                 for (at, &cell) in (start..).zip(cells) {
                     let changes = self.cells[at].bits != cell.bits || self.cells[at].after(cell).is_undefined();
-                    let lost = can_race && self.races.write(&mut self.stamps[at], !(at as u64), self.current, changes);
+                    let lost = can_race
+                        && self.races.write(&mut self.stamps[at], shared_location(workgroup, at), who, order, changes);
                     self.cells[at] = if lost { Cell::UNDEFINED } else { cell };
                 }
                 self.spend(cells.len() as u64)
@@ -186,11 +190,9 @@ impl Machine<'_, '_> {
             let resource = program.resource(places, address.region());
             resource.map_or(0, |(_, ty)| program.layouts.locate(ty, address.offset(), |_, _| ()) as u32)
         };
-        let is_written = self.world.places.is_written(address.region());
-        if is_written
-            && self.can_race(order)
-            && self.outcome.memory.races(address, scalar, &mut self.races, self.current)
-        {
+        let (is_written, who) = (self.world.places.is_written(address.region()), self.number());
+        let can_race = is_written && order == Order::Plain && self.can_race();
+        if can_race && self.outcome.memory.races(address, scalar, &mut self.races, who) {
             return Cell::UNDEFINED;
         }
         self.outcome.memory.read(self.world, address, scalar, field)
@@ -202,10 +204,10 @@ impl Machine<'_, '_> {
         }
         // Reads are watched only in regions that are known to be written.
         let was_read = self.outcome.memory.extent(address.region()).accessed != 0;
-        self.races.must_repeat |=
-            self.world.places.mark_written(address.region()) && was_read && self.invocations.len() > 1;
+        self.races.must_repeat |= self.world.places.mark_written(address.region()) && was_read && self.can_race();
         self.note_access(address, scalar);
-        let racer = self.can_race(order).then_some((&mut self.races, self.current));
+        let who = self.number();
+        let racer = self.can_race().then_some((&mut self.races, who, order));
         self.outcome.memory.write(address, scalar, Cell { matrix: MatrixLayout::NONE, ..cell }, racer);
     }
 
@@ -218,4 +220,9 @@ impl Machine<'_, '_> {
     pub fn pointee(&self, pointer: Typed) -> Result<(Space, Type), Fault> {
         self.program.layouts.pointer(pointer.ty).ok_or(Fault::unsupported("an untyped pointer"))
     }
+}
+
+/// Names a cell of a workgroup's shared memory, unlike any address.
+fn shared_location(workgroup: usize, cell: usize) -> u64 {
+    !((workgroup as u64) << 32 | cell as u64)
 }

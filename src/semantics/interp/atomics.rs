@@ -48,7 +48,7 @@ impl Machine<'_, '_> {
         let &[old] = self.read(pointer, space, ty, Order::Atomic)?.as_slice() else {
             return Err(Fault::unsupported("an atomic operation on a vector"));
         };
-        self.outcome.atomics.add(self.current, self.races.phase());
+        self.outcome.atomics.add(self.number(), self.races.phase());
         let scalar = self.program.layouts.scalar(ty);
         let with = |op| Ok(combine(op, scalar, old, self.scalar_arg(step, 3)?));
         let new = match step.raw.opcode {

@@ -60,6 +60,8 @@ pub enum Stride {
     Column(Shape),
     Lane(Scalar),
     Descriptor,
+    /// That of a runtime array of descriptors.
+    OpenDescriptor,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -2,15 +2,15 @@
 
 use super::code::{Edge, Index, Lanewise, Move, Position, RawStep, Slot, Step, Stride, Typed, Whole};
 use super::layout::{Form, Space};
-use super::{Cell, Fault, Places, Program, mix, tangled};
+use super::{Cell, Crew, Fault, Places, Program, atomics, mix, tangled};
 use crate::ir::{
     self, Block, Cfg, Decls, Freedoms, Func, Function, Inst, InstData, Op, Operand, Raw, Terminator, Type, Value,
     ValueKind, spv,
 };
 use cranelift_entity::SecondaryMap;
 
-struct Compiler<'p, 'a> {
-    program: &'p mut Program<'a>,
+pub(super) struct Compiler<'p, 'a> {
+    pub program: &'p mut Program<'a>,
     places: &'p mut Places,
     decls: &'a Decls,
     function: &'a Function,
@@ -80,7 +80,7 @@ impl Compiler<'_, '_> {
         Ok(())
     }
 
-    fn emit(&mut self, step: Step) {
+    pub fn emit(&mut self, step: Step) {
         self.program.steps.push(step);
     }
 
@@ -100,7 +100,7 @@ impl Compiler<'_, '_> {
         values.iter().map(|&value| self.typed(value)).collect()
     }
 
-    fn copy(&self, to: Slot, from: Typed) -> Move {
+    pub fn copy(&self, to: Slot, from: Typed) -> Move {
         Move { to, from: from.slot, count: self.cells(from.ty) }
     }
 
@@ -135,6 +135,15 @@ impl Compiler<'_, '_> {
             Op::Copy => return Ok(args[0].slot),
             Op::Extract => return self.part(args[0], data.imm, data.ty),
             Op::Access => return self.access(&args),
+            // The IR only carries a pointer to an element of a cooperative matrix.
+            Op::Raw
+                if self
+                    .decls
+                    .template(data)
+                    .is_some_and(|raw| matches!(raw.opcode, spv::Op::AccessChain | spv::Op::InBoundsAccessChain)) =>
+            {
+                return self.access(&args);
+            }
             Op::Var => {
                 let count = self.program.layouts.pointer(data.ty).map_or(0, |(_, pointee)| self.cells(pointee));
                 let slot = self.program.own(count)?;
@@ -169,7 +178,11 @@ impl Compiler<'_, '_> {
             },
             Op::Store => match self.known_target(args[0]) {
                 Some(to) => Step::Move(self.copy(to, args[1])),
-                None => Step::Store { pointer: args[0].slot, space: self.space(args[0])?, value: args[1] },
+                None => {
+                    let space = self.space(args[0])?;
+                    self.program.shares_memory |= matches!(space, Space::Bytes | Space::Physical);
+                    Step::Store { pointer: args[0].slot, space, value: args[1] }
+                }
             },
             Op::Call => {
                 let callee = Func::from_u32(data.imm);
@@ -187,7 +200,13 @@ impl Compiler<'_, '_> {
                 }
             }
             _ => match self.decls.template(data) {
-                Some(raw) => Step::Raw(self.raw(raw, self.decls.effect(data), args, out, self.freedoms(data))),
+                Some(raw) => {
+                    let modes = self.program.modes.clone();
+                    if self.on_elements(raw, &args, out, |scalar| data.flags.freedoms(modes.freedoms(scalar)))? {
+                        return Ok(out.slot);
+                    }
+                    Step::Raw(self.raw(raw, self.decls.effect(data), args, out, self.freedoms(data)))
+                }
                 None => self.numeric(data, &args, out.slot)?,
             },
         };
@@ -196,7 +215,7 @@ impl Compiler<'_, '_> {
     }
 
     /// Specialization can leave an array too short for an index that is part of an instruction.
-    fn part(&self, whole: Typed, index: u32, part: Type) -> Result<Slot, Fault> {
+    pub fn part(&self, whole: Typed, index: u32, part: Type) -> Result<Slot, Fault> {
         let cell = self.program.layouts.part_cell(whole.ty, index);
         let fits = cell.saturating_add(self.cells(part)) <= self.cells(whole.ty);
         let fault = Fault { sources: u32::MAX, ..Fault::undefined("an index out of bounds", Cell::UNDEFINED) };
@@ -217,10 +236,15 @@ impl Compiler<'_, '_> {
             let args = args.iter().map(|arg| Ok((arg.slot, shape(arg.ty)?))).collect::<Result<_, _>>()?;
             return Ok(Step::Whole(Whole { op, result, args, out, freedoms }));
         }
-        let (from, goal) = (shape(args[0].ty)?.scalar, 2 * self.program.lanewise_steps);
+        let (from, goal) = (shape(args[0].ty)?.scalar, self.new_goal());
         let args = args.iter().map(|arg| (arg.slot, u32::from(self.cells(arg.ty) > 1))).collect();
-        self.program.lanewise_steps += 1;
         Ok(Step::Lanewise(Lanewise { op, from, result, args, out, freedoms, goal }))
+    }
+
+    /// The first of the two goals of a lanewise step.
+    pub fn new_goal(&mut self) -> u32 {
+        self.program.lanewise_steps += 1;
+        2 * (self.program.lanewise_steps - 1)
     }
 
     fn access(&mut self, args: &[Typed]) -> Result<Slot, Fault> {
@@ -248,7 +272,8 @@ impl Compiler<'_, '_> {
                 &Form::Numeric(shape) => element(shape.rows.into(), Stride::Lane(shape.scalar)),
                 &Form::Array { count, stride, .. } => match (count, stride.filter(|_| space != Space::Handles)) {
                     (None, _) if in_cells => return Err(Fault::unsupported("a runtime array outside a buffer")),
-                    (count, None) => element(count.unwrap_or(1 << 10), Stride::Descriptor),
+                    (Some(count), None) => element(count, Stride::Descriptor),
+                    (None, None) => element(1 << 10, Stride::OpenDescriptor),
                     (Some(count), Some(stride)) => element(count, Stride::Fixed(stride)),
                     (None, Some(stride)) => element((1 << 31) / stride.max(1), Stride::Open(stride)),
                 },
@@ -256,7 +281,7 @@ impl Compiler<'_, '_> {
             };
             let inside = known.filter(|&known| !matches!(step, Index::Element { count, .. } if known >= count));
             target = target.zip(inside).map(|(slot, index)| slot.plus(layouts.part_cell(ty, index as u32)));
-            at = self.decls.part_type(ty, known.unwrap_or(0));
+            at = self.decls.part_type(ty, known.unwrap_or(0)).or(layouts[ty].tile.map(|tile| tile.element));
             path.push(step);
         }
         if let Some(target) = target {
@@ -282,7 +307,10 @@ impl Compiler<'_, '_> {
         let glsl = raw.extended().filter(|&(set, _)| self.decls.import_name(set) == Some(Decls::GLSL));
         let glsl = glsl.and_then(|(_, number)| spv::GlslStd450Op::from_u32(number));
         let crew = tangled::crew(raw.opcode);
-        self.program.crew = self.program.crew.max(crew.unwrap_or_default());
+        let moves_matrix = matches!(raw.opcode, spv::Op::CooperativeMatrixLoadKHR | spv::Op::CooperativeMatrixStoreKHR);
+        self.program.crew = self.program.crew.max(crew.or(moves_matrix.then_some(Crew::Subgroup)).unwrap_or_default());
+        let writes = matches!(raw.opcode, spv::Op::Store | spv::Op::CopyMemory | spv::Op::ImageWrite);
+        self.program.shares_memory |= writes || atomics::is_atomic(raw.opcode);
         let position = crew.map(|_| self.position());
         Box::new(RawStep { raw: raw.clone(), glsl, effect, fingerprint, args, out, freedoms, position })
     }
@@ -291,6 +319,9 @@ impl Compiler<'_, '_> {
         let (params, args) = (&self.function.blocks[edge.block].params, self.all_typed(&edge.args)?);
         let moves = params.iter().zip(args).map(|(&param, arg)| self.copy(self.slots[param], arg)).collect();
         let block = self.numbers[edge.block];
+        if self.counters[edge.block].is_some() && block <= self.numbers[self.block] {
+            self.program.latches.insert(block, self.numbers[self.block]);
+        }
         Ok(Edge {
             block,
             moves,

@@ -1,7 +1,8 @@
 //! Lays out the types and evaluates the constants, which depend on each other through specialization.
 
+use super::layout::Tile;
 use super::{Cell, Cells, Fault, Program, World};
-use crate::ir::{Datum, Declared, Global, GlobalKind, Op, Operand, Raw, Spelling, Type, TypeKind, spv};
+use crate::ir::{Datum, Declared, Decls, Global, GlobalKind, Op, Operand, Raw, Type, TypeKind, spelling, spv};
 use crate::semantics::eval::eval;
 use crate::support::hash::HashMap;
 
@@ -12,13 +13,22 @@ impl Program<'_> {
         for &declared in decls.order() {
             match declared {
                 Declared::Type(ty) | Declared::Forward(ty) => {
-                    let count = match *decls.type_kind(ty) {
-                        TypeKind::Array { length: Some(length), .. } => {
-                            Some(self.cells_of(length).and_then(|cells| cells.first()).map_or(0, |cell| cell.bits))
+                    let number = |global| self.cells_of(global).and_then(<[_]>::first).map_or(0, |cell| cell.bits);
+                    match decls.type_kind(ty) {
+                        &TypeKind::Array { length, .. } => self.layouts.add(decls, ty, length.map(number)),
+                        TypeKind::Raw(raw) if raw.opcode == spv::Op::TypeCooperativeMatrixKHR => {
+                            let sizes: Vec<u64> = globals(raw).map(|size| number(size) & 0xffff).collect();
+                            match (raw.operands.first(), sizes.as_slice()) {
+                                (Some(&Operand::Type(element)), &[_, rows, columns, ..])
+                                    if decls.shape(element).is_some() =>
+                                {
+                                    self.layouts.add_tile(decls, ty, Tile { element, rows, columns })
+                                }
+                                _ => self.layouts.add(decls, ty, None),
+                            }
                         }
-                        _ => None,
-                    };
-                    self.layouts.add(decls, ty, count);
+                        _ => self.layouts.add(decls, ty, None),
+                    }
                 }
                 Declared::Global(global) => self.constant(global, &defaults, world)?,
             }
@@ -80,7 +90,10 @@ impl Program<'_> {
             },
             _ => Some(Cells::new()),
         };
-        if let Some(cells) = cells {
+        if let Some(mut cells) = cells {
+            if let (Some(_), &[element]) = (self.layouts[ty].tile, cells.as_slice()) {
+                cells.resize(count as usize, element);
+            }
             self.fixed[slot.0 as usize..].iter_mut().zip(cells).for_each(|(to, cell)| *to = cell);
             self.globals[global] = Some(slot);
         }
@@ -129,38 +142,14 @@ impl Program<'_> {
     }
 
     fn arithmetic(&self, opcode: spv::Op, mut args: Vec<Global>, ty: Type) -> Option<Cells> {
-        use spv::Op::*;
         let decls = &self.root.module.decls;
         let shape_of = |global| decls.shape(decls.global_type(global));
-        let result = decls.shape(ty)?;
-        let mirrored = [
-            (UGreaterThan, Op::ULt),
-            (UGreaterThanEqual, Op::ULe),
-            (SGreaterThan, Op::SLt),
-            (SGreaterThanEqual, Op::SLe),
-        ];
-        let spells = |op: &Op| match op.spelling() {
-            Spelling::Core(core) => core == opcode,
-            Spelling::Logic(int, logical) => int == opcode || logical == opcode,
-            _ => false,
-        };
-        let op = match mirrored.iter().find(|(greater, _)| *greater == opcode) {
-            Some(&(_, less)) => {
-                args.reverse();
-                less
-            }
-            None if matches!(opcode, UConvert | SConvert) && shape_of(*args.first()?)?.scalar > result.scalar => {
-                Op::Trunc
-            }
-            None => Op::ALL.iter().copied().find(spells).filter(|op| op.is_numeric())?,
-        };
+        let (op, result) = (numeric_op(decls, opcode, &mut args, ty)?, decls.shape(ty)?);
         let datum = |&arg| {
             let cells = self.cells_of(arg)?;
             Some(Datum::new(shape_of(arg)?, cells.iter().map(|cell| cell.bits)))
         };
         let data: Vec<Datum> = args.iter().map(datum).collect::<Option<_>>()?;
-        let shapes: Vec<_> = data.iter().map(|datum| datum.shape).collect();
-        op.signature().admits(&shapes, 0, result).then_some(())?;
         let origin = Cell::from_all(0, &self.joined(args.into_iter())?);
         let value = eval(op, 0, result, &data.iter().collect::<Vec<_>>()).ok();
         let lane = |lane: usize| match &value {
@@ -171,11 +160,28 @@ impl Program<'_> {
     }
 }
 
+/// The op that an `OpSpecConstantOp` of type `ty` applies. Its operands are put in the op's order.
+pub fn numeric_op(decls: &Decls, opcode: spv::Op, args: &mut [Global], ty: Type) -> Option<Op> {
+    let result = decls.shape(ty)?;
+    let shapes: Vec<_> = args.iter().map(|&arg| decls.shape(decls.global_type(arg))).collect::<Option<_>>()?;
+    let op = match spelling::mirrored(opcode) {
+        Some(less) => {
+            args.reverse();
+            less
+        }
+        None if matches!(opcode, spv::Op::UConvert | spv::Op::SConvert) && shapes.first()?.scalar > result.scalar => {
+            Op::Trunc
+        }
+        None => spelling::core_op(opcode)?,
+    };
+    (op.is_numeric() && op.signature().admits(&shapes, 0, result)).then_some(op)
+}
+
 fn stated_default(raw: &Raw) -> u64 {
     let word = |index| u64::from(raw.literal(index).unwrap_or(0));
     if raw.opcode == spv::Op::SpecConstantTrue { 1 } else { word(1) << 32 | word(0) }
 }
 
-fn globals(raw: &Raw) -> impl Iterator<Item = Global> + '_ {
+pub fn globals(raw: &Raw) -> impl Iterator<Item = Global> + '_ {
     raw.operands.iter().filter_map(|operand| if let &Operand::Global(global) = operand { Some(global) } else { None })
 }

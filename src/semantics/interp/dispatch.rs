@@ -58,7 +58,9 @@ pub fn dispatch(
     let program = Program::new(Root::all(module)[0], &mut world).map_err(|fault| fault.cause)?;
     let settings = Settings {
         crew: Crew::Workgroup,
+        workgroups: 1,
         max_steps: 1 << 24,
+        probes: false,
         freedoms: false,
         reference: true,
         cautious: false,

@@ -1,8 +1,9 @@
 //! Inputs and outputs: how each is matched between modules, filled at the start and collected at the end.
 
+use super::built_ins::possible;
 use super::code::{Move, Slot, Typed};
 use super::layout::Form;
-use super::machine::{Machine, SUBGROUP_SIZE};
+use super::machine::Machine;
 use super::{Address, Cell, Fault, Place, Places, Port, Program, mix};
 use crate::ir::{Global, Notes, Scalar, Type, spv};
 use crate::support::hash::HashMap;
@@ -11,7 +12,7 @@ use crate::support::hash::HashMap;
 pub struct Variable {
     pub name: String,
     pub value: Typed,
-    initializer: Option<Slot>,
+    pub initializer: Option<Slot>,
     pub inputs: Vec<Leaf>,
     pub outputs: Vec<Leaf>,
 }
@@ -55,10 +56,23 @@ impl Program<'_> {
         use spv::StorageClass::*;
         let notes = self.root.module.decls.global_notes(global);
         let faces = match class {
-            Private | Workgroup => Faces { input: false, output: false },
+            // What a shader passes to another is compared where it does so.
+            Private | Workgroup | RayPayloadKHR | CallableDataKHR => Faces { input: false, output: false },
+            TaskPayloadWorkgroupEXT => {
+                let is_task = self.root.model() == Some(spv::ExecutionModel::TaskEXT);
+                Faces { input: !is_task, output: is_task }
+            }
             _ => Faces { input: class != Output, output: class != Input },
         };
         let port = match stated_port(notes, None) {
+            // An entry point has only one of each.
+            _ if matches!(
+                class,
+                IncomingRayPayloadKHR | IncomingCallableDataKHR | HitAttributeKHR | TaskPayloadWorkgroupEXT
+            ) =>
+            {
+                (Port::Rank(class, 0), 0)
+            }
             Some((Port::Location(location), _)) if faces.input && faces.output => (Port::Rank(class, !location), 0),
             None if faces.input || faces.output => (self.rank(global, class), 0),
             port => port.unwrap_or((Port::Result, 0)),
@@ -120,7 +134,9 @@ impl Program<'_> {
             let next = used.entry(port).or_insert(component.into());
             let mut leaf = |place| Ok(Leaf { cell, scalar, address: Address::new(places.region(place)?, *next * 8) });
             variable.inputs.extend(faces.input.then(|| leaf(Place::Input(port))).transpose()?);
-            variable.outputs.extend(faces.output.then(|| leaf(Place::Output(port))).transpose()?);
+            // What is both keeps its value in a shader that does not mention it, as a buffer does.
+            let output = if faces.input { Place::Input(port) } else { Place::Output(port) };
+            variable.outputs.extend(faces.output.then(|| leaf(output)).transpose()?);
             *next += 1;
         }
         self.variables.push(variable);
@@ -189,17 +205,18 @@ impl Machine<'_, '_> {
 
     fn input(&mut self, leaf: &Leaf) -> Result<Cell, Fault> {
         let lane = leaf.address.offset() / 8;
-        if let Place::Input(Port::BuiltIn(number)) = self.world.places.place(leaf.address.region())
-            && let Some(built_in) = spv::BuiltIn::from_u32(number)
-            && let Some(cell) = self.built_in(built_in, lane, leaf.scalar)?
-        {
+        let built_in = match self.world.places.place(leaf.address.region()) {
+            Place::Input(Port::BuiltIn(number)) => spv::BuiltIn::from_u32(number),
+            _ => None,
+        };
+        if let Some(cell) = built_in.map(|built_in| self.built_in(built_in, lane, leaf.scalar)).transpose()?.flatten() {
             return Ok(Cell { bits: cell.bits & leaf.scalar.mask(), ..cell });
         }
-        if self.program.root.model() != Some(spv::ExecutionModel::Fragment) {
-            return Ok(self.world.input(leaf.address.of_invocation(self.current), leaf.scalar, |_| 0));
-        }
-        let mut cell = self.world.input(leaf.address, leaf.scalar, |_| 0);
-        if leaf.scalar.is_float() && self.current != 0 {
+        let is_fragment = self.program.root.model() == Some(spv::ExecutionModel::Fragment);
+        let address = leaf.address.of_invocation(if is_fragment { 0 } else { self.current });
+        let possible = |bits| built_in.map_or(bits, |built_in| possible(built_in, leaf.scalar, bits));
+        let mut cell = self.world.input_within(address, leaf.scalar, |_| 0, possible);
+        if is_fragment && leaf.scalar.is_float() && self.current != 0 {
             // A gentle slope across the quad.
             let slope = |axis| (mix(self.world.seed(), leaf.address.0 + axis) % 17) as f64 / 256.0 - 1.0 / 32.0;
             let rise = (self.current & 1) as f64 * slope(0) + (self.current >> 1 & 1) as f64 * slope(1);
@@ -207,85 +224,4 @@ impl Machine<'_, '_> {
         }
         Ok(cell)
     }
-
-    /// A free choice of `lane` of a built-in, from which related ones follow.
-    fn chosen(&mut self, built_in: spv::BuiltIn, lane: u64, scalar: Scalar) -> Result<Cell, Fault> {
-        let region = self.world.places.region(Place::Input(Port::BuiltIn(built_in as u32)))?;
-        Ok(self.world.input(Address::new(region, lane * 8), scalar, |_| lane as u32))
-    }
-
-    /// The built-ins whose values are bound by rules.
-    fn built_in(&mut self, built_in: spv::BuiltIn, lane: u64, scalar: Scalar) -> Result<Option<Cell>, Fault> {
-        use spv::BuiltIn::*;
-        let sizes =
-            self.program.workgroup.map_or([self.invocations.len() as u64, 1, 1], |axes| axes.map(|axis| axis.bits));
-        let (axis, total, width) = (lane.min(2) as usize, sizes.iter().product::<u64>(), SUBGROUP_SIZE as u64);
-        let with = |cell: Cell, bits| Cell { bits, ..cell };
-        let below = |count: u64| ((1u128 << count) - 1).checked_shr(32 * lane as u32).unwrap_or(0) as u64;
-        Ok(Some(match built_in {
-            WorkgroupId => self.chosen(WorkgroupId, lane, Scalar::I32).map(|id| with(id, id.bits % 0xffff))?,
-            NumWorkgroups => {
-                let (id, count) =
-                    (self.chosen(WorkgroupId, lane, Scalar::I32)?, self.chosen(NumWorkgroups, lane, Scalar::I32)?);
-                with(count, count.bits.clamp(id.bits % 0xffff + 1, 0xffff)).after(id)
-            }
-            GlobalInvocationId => {
-                let (id, local) = (self.chosen(WorkgroupId, lane, Scalar::I32)?, self.local_index(total)?);
-                with(id, id.bits % 0xffff * sizes[axis] + along(local.bits, sizes, axis)).after(local)
-            }
-            LocalInvocationId => self.local_index(total).map(|index| with(index, along(index.bits, sizes, axis)))?,
-            LocalInvocationIndex => self.local_index(total)?,
-            WorkgroupSize => Cell::new(sizes[axis]),
-            SubgroupSize => Cell::new(width),
-            NumSubgroups => Cell::new(total.div_ceil(width)),
-            SubgroupId => self.local_index(total).map(|index| with(index, index.bits / width))?,
-            SubgroupLocalInvocationId
-            | SubgroupEqMask
-            | SubgroupLtMask
-            | SubgroupLeMask
-            | SubgroupGtMask
-            | SubgroupGeMask => {
-                let index = self.local_index(total)?;
-                let id = index.bits % width;
-                with(
-                    index,
-                    match built_in {
-                        SubgroupEqMask => below(id + 1) & !below(id),
-                        SubgroupLtMask => below(id),
-                        SubgroupLeMask => below(id + 1),
-                        SubgroupGtMask => below(width) & !below(id + 1),
-                        SubgroupGeMask => below(width) & !below(id),
-                        _ => id,
-                    },
-                )
-            }
-            HelperInvocation => Cell::new(0),
-            FragCoord if scalar.is_float() => {
-                let cell = self.chosen(FragCoord, lane, scalar)?;
-                let value = Some(scalar.decode(cell.bits).abs()).filter(|value| value.is_finite()).unwrap_or(0.0);
-                with(
-                    cell,
-                    scalar.encode(match lane {
-                        0 | 1 => libm::floor(value % 4096.0) + 0.5 + (self.current >> lane & 1) as f64,
-                        2 => value % 1.0,
-                        _ => value.max(1.0 / 1024.0),
-                    }),
-                )
-            }
-            _ => return Ok(None),
-        }))
-    }
-
-    /// When only part of the workgroup runs, an input says which.
-    fn local_index(&mut self, total: u64) -> Result<Cell, Fault> {
-        let count = self.invocations.len() as u64;
-        let first =
-            if count < total { self.chosen(spv::BuiltIn::LocalInvocationIndex, 0, Scalar::I32)? } else { Cell::new(0) };
-        Ok(Cell { bits: first.bits / count % (total / count) * count + self.current as u64, ..first })
-    }
-}
-
-/// One coordinate of the invocation with this index.
-fn along(index: u64, sizes: [u64; 3], axis: usize) -> u64 {
-    index / sizes[..axis].iter().product::<u64>() % sizes[axis]
 }

@@ -87,15 +87,24 @@ pub struct Layout {
     pub cells: u32,
     /// Less any runtime array.
     pub bytes: u64,
+    pub tile: Option<Tile>,
     depth: u32,
     is_descriptor: bool,
+}
+
+/// A cooperative matrix. Its form is the array of the elements that one invocation holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Tile {
+    pub element: Type,
+    pub rows: u64,
+    pub columns: u64,
 }
 
 #[derive(Default)]
 pub struct Layouts {
     table: SecondaryMap<Type, Layout>,
     /// Whether Workgroup variables are blocks that overlap.
-    overlaid: bool,
+    pub overlaid: bool,
 }
 
 impl std::ops::Index<Type> for Layouts {
@@ -117,7 +126,7 @@ impl Layouts {
 
     /// Lays out `ty`, whose parts are laid out already. `count` is the length of an array.
     pub fn add(&mut self, decls: &Decls, ty: Type, count: Option<u64>) {
-        let leaf = |form, cells, bytes| Layout { form, cells, bytes, depth: 0, is_descriptor: false };
+        let leaf = |form, cells, bytes| Layout { form, cells, bytes, ..Layout::default() };
         let mut layout = match (decls.shape(ty), decls.type_kind(ty)) {
             (Some(shape), _) => {
                 leaf(Form::Numeric(shape), shape.lanes() as u32, shape.lanes() as u64 * size(shape.scalar))
@@ -134,6 +143,11 @@ impl Layouts {
             (layout.form, layout.cells) = (Form::Opaque, u32::MAX);
         }
         self.table[ty] = layout;
+    }
+
+    pub fn add_tile(&mut self, decls: &Decls, ty: Type, tile: Tile) {
+        let count = (tile.rows * tile.columns).div_ceil(super::machine::SUBGROUP_SIZE as u64).max(1);
+        self.table[ty] = Layout { tile: Some(tile), ..self.array(decls, ty, tile.element, Some(count)) };
     }
 
     fn space(&self, class: spv::StorageClass) -> Space {
@@ -158,6 +172,7 @@ impl Layouts {
             form: Form::Array { element, count, stride },
             cells: u32::try_from(cells).unwrap_or(u32::MAX),
             bytes: stride.map_or(part.bytes, |stride| stride.saturating_mul(count.unwrap_or(0))),
+            tile: None,
             depth: part.depth + 1,
             is_descriptor: stride.is_none(),
         }

@@ -1,8 +1,11 @@
 //! Runs a program: the loop over steps, and the choice of which invocation goes next.
 
+use super::amplifiers::{Amplified, Pins};
 use super::code::{Edge, Move, Position, Slot, Step, Typed};
 use super::races::{LateWrites, Races, Stamp};
 use super::{Cause, Cell, Cells, Crew, Fault, Memory, Program, Taint, World, mix};
+use crate::ir::Scalar;
+use crate::support::hash::HashSet;
 use smallvec::SmallVec;
 
 pub(super) const SUBGROUP_SIZE: usize = 32;
@@ -12,11 +15,16 @@ const MAX_INVOCATIONS: u64 = 2048;
 const MAX_ARENA: usize = 1 << 25;
 /// Each repeat finds the races that the reads let through by the one before had hidden.
 const MAX_REPEATS: usize = 3;
+const MAX_PROBED_CASES: u32 = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub crew: Crew,
+    /// They run one after another, and nothing orders their accesses.
+    pub workgroups: usize,
     pub max_steps: u64,
+    /// Whether to fill [`Outcome::probes`].
+    pub probes: bool,
     /// Whether float operations have the freedoms that the module gives them, or none.
     pub freedoms: bool,
     /// Whether this is the shader that says what is allowed. Only its results are loose wherever a driver has a choice.
@@ -35,6 +43,16 @@ pub struct Goal {
     pub guards: u32,
 }
 
+/// The operands of a comparison, the first time that it ran.
+#[derive(Clone, Copy, Debug)]
+pub struct Probe {
+    /// The first of the comparison's two goals, and the lane. For a case of a switch: its block and its rank.
+    pub site: (usize, u32),
+    pub scalar: Scalar,
+    pub operands: [u64; 2],
+    pub sources: u32,
+}
+
 #[derive(Default)]
 pub struct Outcome {
     pub fault: Option<Fault>,
@@ -49,12 +67,19 @@ pub struct Outcome {
     /// A hash of the branches taken and the indices used.
     pub path: u64,
     pub atomics: super::atomics::Schedule,
+    /// In all workgroups.
     pub invocations: usize,
+    pub has_race: bool,
+    pub probes: Vec<Probe>,
+    pub amplified: Vec<Amplified>,
 }
 
-/// The cells of a run, kept for the next one.
+/// What one run keeps for the next.
 #[derive(Default)]
-pub struct Arena(Vec<Cell>);
+pub struct Arena {
+    cells: Vec<Cell>,
+    pub pins: Pins,
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Invocation {
@@ -79,6 +104,13 @@ pub(super) struct Machine<'m, 'w> {
     /// The invocation that is running, and where its cells start.
     pub current: usize,
     pub base: usize,
+    /// The workgroup that is running, and the number of its first invocation among those of all.
+    pub workgroup: usize,
+    pub first_number: usize,
+    /// The sites of the probes so far.
+    pub probed: HashSet<(usize, u32)>,
+    pub pins: &'m Pins,
+    pub pins_used: usize,
     pub races: Races<'m>,
     /// For the shared cells.
     pub stamps: Vec<Stamp>,
@@ -94,23 +126,27 @@ pub fn run(program: &Program, world: &mut World, settings: Settings, arena: &mut
         Err(fault) => return Outcome { fault: Some(fault), ..Outcome::default() },
     };
     let cells = program.fixed.len() + count * program.own_cells as usize;
-    arena.0.resize(cells.max(arena.0.len()), Cell::UNDEFINED);
+    arena.cells.resize(cells.max(arena.cells.len()), Cell::UNDEFINED);
     let (mut late, mut steps, mut repeats) = (LateWrites::default(), 0, 0);
     loop {
-        arena.0[..program.fixed.len()].copy_from_slice(&program.fixed);
         let goals = vec![Goal::default(); program.goals()];
         let mut machine = Machine {
             program,
             world,
             settings,
             noise_seed: settings.noise.unwrap_or(0),
-            cells: &mut arena.0[..cells],
+            cells: &mut arena.cells[..cells],
             invocations: vec![Invocation::default(); count],
+            workgroup: 0,
+            first_number: 0,
+            probed: HashSet::default(),
+            pins: &arena.pins,
+            pins_used: 0,
             current: 0,
             base: 0,
-            races: Races::new(&mut late, count),
-            stamps: vec![Stamp::default(); if count > 1 { program.fixed.len() } else { 0 }],
-            outcome: Outcome { goals, invocations: count, ..Outcome::default() },
+            races: Races::new(&mut late, count.next_multiple_of(SUBGROUP_SIZE) * settings.workgroups),
+            stamps: Vec::new(),
+            outcome: Outcome { goals, invocations: count * settings.workgroups, ..Outcome::default() },
             deciding: 0,
             passed: Vec::new(),
         };
@@ -119,7 +155,9 @@ pub fn run(program: &Program, world: &mut World, settings: Settings, arena: &mut
             sources: if fault.sources == 0 { deciding } else { fault.sources },
             ..fault
         };
-        let fault = machine.run_all().err().map(|fault| blame(fault, machine.deciding));
+        let ran = (0..settings.workgroups).try_for_each(|workgroup| machine.run_workgroup(workgroup));
+        let fault = ran.err().map(|fault| blame(fault, machine.deciding));
+        machine.outcome.has_race |= machine.races.has_lost;
         steps += machine.outcome.steps;
         if !machine.races.must_repeat || fault.is_some() {
             return Outcome { fault, steps, ..machine.outcome };
@@ -147,8 +185,14 @@ fn crew_size(program: &Program, crew: Crew) -> Result<usize, Fault> {
 }
 
 impl Machine<'_, '_> {
-    fn run_all(&mut self) -> Result<(), Fault> {
+    fn run_workgroup(&mut self, workgroup: usize) -> Result<(), Fault> {
         let program = self.program;
+        self.workgroup = workgroup;
+        self.first_number = workgroup * self.invocations.len().next_multiple_of(SUBGROUP_SIZE);
+        self.cells[..program.fixed.len()].copy_from_slice(&program.fixed);
+        self.stamps = vec![Stamp::default(); if self.outcome.invocations > 1 { program.fixed.len() } else { 0 }];
+        self.invocations.fill(Invocation::default());
+        self.races.next_workgroup();
         let first = program.functions[&program.root.func].0 as usize;
         self.outcome.goals[first].reached = true;
         for invocation in 0..self.invocations.len() {
@@ -176,6 +220,11 @@ impl Machine<'_, '_> {
     pub fn switch_to(&mut self, invocation: usize) {
         self.current = invocation;
         self.base = self.base_of(invocation);
+    }
+
+    /// The number of the current invocation, among those of all workgroups.
+    pub fn number(&self) -> usize {
+        self.first_number + self.current
     }
 
     pub fn base_of(&self, invocation: usize) -> usize {
@@ -271,6 +320,13 @@ impl Machine<'_, '_> {
             return self.follow(first);
         }
         self.rely_on(selector, "a branch on an undefined value")?;
+        if self.settings.probes && cases != [(0, 1)] && selector.sources != 0 {
+            for (&(bits, edge), rank) in cases.iter().zip(0..MAX_PROBED_CASES) {
+                let (site, operands) = ((edges[edge as usize].block as usize, rank), [selector.bits, bits]);
+                let probe = Probe { site, scalar: Scalar::I32, operands, sources: selector.sources };
+                self.outcome.probes.extend(self.probed.insert(site).then_some(probe));
+            }
+        }
         let may_be_endless = self.outcome.steps > self.settings.max_steps / 2;
         self.deciding = selector.sources | if may_be_endless || selector.sources == 0 { self.deciding } else { 0 };
         edges.iter().for_each(|edge| self.outcome.goals[edge.block as usize].guards |= selector.sources);

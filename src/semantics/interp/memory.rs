@@ -1,5 +1,6 @@
 //! What a run has written where others can see it, byte by byte.
 
+use super::access::Order;
 use super::races::{Races, Stamp};
 use super::world::size;
 use super::{Address, Cell, Place, Places, Taint, World};
@@ -38,7 +39,7 @@ pub struct Memory {
 }
 
 /// The invocation that makes an access, if the access can race.
-pub(super) type Racer<'r, 'a> = Option<(&'r mut Races<'a>, usize)>;
+pub(super) type Racer<'r, 'a> = Option<(&'r mut Races<'a>, usize, Order)>;
 
 impl Memory {
     pub(super) fn extent(&mut self, region: u16) -> &mut Extent {
@@ -57,7 +58,9 @@ impl Memory {
                 let value = (cell.bits >> (8 * part)) as u8;
                 let changes =
                     byte.part.is_none() || byte.value != value || (byte.taint | cell.taint).contains(Taint::UNDEFINED);
-                let lost = racer.as_mut().is_some_and(|(races, who)| races.write(&mut byte.stamp, at, *who, changes));
+                let lost = racer
+                    .as_mut()
+                    .is_some_and(|(races, who, order)| races.write(&mut byte.stamp, at, *who, *order, changes));
                 (byte.value, byte.taint) = if lost { (0, Taint::UNDEFINED) } else { (value, cell.taint) };
                 byte.part = Some((scalar, part));
             }

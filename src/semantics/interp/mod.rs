@@ -10,16 +10,20 @@
 //! that says how far each can be relied on.
 
 mod access;
+mod amplifiers;
 mod atomics;
+mod built_ins;
 mod cautious;
-mod code;
+pub(super) mod code;
 mod compile;
-mod constants;
+pub(super) mod constants;
+mod cooperative;
 #[cfg(test)]
 mod dispatch;
+mod formats;
 mod images;
-mod interface;
-mod layout;
+pub(super) mod interface;
+pub(super) mod layout;
 mod library;
 mod machine;
 mod memory;
@@ -28,18 +32,22 @@ mod numeric;
 mod program;
 mod races;
 mod raw;
+pub(super) mod sampling;
 mod tangled;
 #[cfg(test)]
 pub mod tests;
 mod world;
 
+pub use amplifiers::Pins;
 #[cfg(test)]
 pub use dispatch::{Buffer, dispatch};
-pub use machine::{Arena, Goal, Outcome, Settings, run};
+pub use machine::{Arena, Goal, Outcome, Probe, Settings, run};
 pub use memory::Memory;
 pub use names::show;
 pub use numeric::rounds;
 pub use program::{Crew, Program, Root};
+pub use raw::DISCARD;
+pub(super) use tangled::is_derivative;
 pub use world::{Address, Input, InputGroup, Inputs, Place, Places, Port, World, mix};
 
 use bitflags::bitflags;
@@ -126,7 +134,7 @@ impl Fault {
         Fault { cause: Cause::Undefined(what), sources: culprit.sources }
     }
 
-    fn unsupported(what: &'static str) -> Fault {
+    pub(super) fn unsupported(what: &'static str) -> Fault {
         Fault { cause: Cause::Unsupported(what), sources: 0 }
     }
 }

@@ -67,14 +67,26 @@ impl Program<'_> {
                     ["size", "height", "depth", "layers", "levels", "samples"].get(address.offset() as usize / 4);
                 format!("{} of {}", axis.unwrap_or(&"size"), self.resource_name(places, region, None))
             }
+            Place::Contents(image) => {
+                let (channel, end) = (
+                    address.offset() / 16,
+                    if address.offset().is_multiple_of(16) { "one end" } else { "the other end" },
+                );
+                format!("{}{} at {end}", self.resource_name(places, image, None), lane_name(channel))
+            }
             _ => self.resource_name(places, address.region(), Some(address.offset())),
         };
         name.chars().flat_map(|letter| letter.is_control().then_some('?').or(Some(letter))).collect()
     }
 
+    /// Whether `address` is where the log of effects has an instruction, rather than an operand.
+    pub fn is_instruction(places: &Places, address: Address) -> bool {
+        places.place(address.region()) == Place::Effects && address.offset().is_multiple_of(1 << OPERAND_BITS)
+    }
+
     /// The value at `address` as a literal, or the instruction that it stands for in the log of effects.
     pub fn show_at(&self, places: &Places, address: Address, scalar: Scalar, bits: u64) -> String {
-        if places.place(address.region()) != Place::Effects || !address.offset().is_multiple_of(1 << OPERAND_BITS) {
+        if !Self::is_instruction(places, address) {
             return show(scalar, bits);
         }
         let raw = crate::ir::Raw::numbered(bits as u32 & 0xffff).filter(|_| bits != 0);

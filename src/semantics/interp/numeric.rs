@@ -5,7 +5,7 @@
 
 use super::code::{Lanewise, Whole};
 use super::machine::Machine;
-use super::{Cell, Fault, Taint, cautious, mix};
+use super::{Cell, Fault, Probe, Taint, cautious, mix};
 use crate::ir::{Datum, Freedoms, Kind, Op, Scalar, Signature};
 use crate::semantics::eval::{Undefined, eval};
 use smallvec::SmallVec;
@@ -95,10 +95,21 @@ impl Machine<'_, '_> {
             }
             self.note_spoil(before, cell);
             self.note_goal(step, lane, lanes, cell);
+            if self.settings.probes && !cell.is_undefined() && cell.sources != 0 {
+                self.probe(step, lane, [lanes[0], lanes[1]], cell.sources);
+            }
             self.set(step.out.plus(lane), cell);
         }
         self.outcome.steps += u64::from(step.result.rows - 1);
         Ok(())
+    }
+
+    fn probe(&mut self, step: &Lanewise, lane: u32, operands: [u64; 2], sources: u32) {
+        let site = (self.program.blocks.len() + step.goal as usize, lane);
+        let compares = matches!(step.op.signature(), Signature::Compare(_)) || step.op == Op::Step || chooses(step.op);
+        if compares && step.from != Scalar::BOOL && self.probed.insert(site) {
+            self.outcome.probes.push(Probe { site, scalar: step.from, operands, sources });
+        }
     }
 
     /// Notes the first op that makes an undefined or loose value of firm ones.
@@ -184,6 +195,7 @@ impl Machine<'_, '_> {
         if op == Op::SmoothStep && from.decode(lanes[0]) > from.decode(lanes[1]) {
             lanes = lanes.map(|lane| lane ^ from.sign_bit());
         }
+        let is_pinned = self.amplify(step, &mut lanes);
         let operands = &mut lanes[..step.args.len()];
         let is_cautious = self.settings.cautious;
         if is_cautious {
@@ -205,7 +217,7 @@ impl Machine<'_, '_> {
             matches!(op, Op::FAdd | Op::FSub | Op::FMul) && operands.iter().all(|&lane| is_short(from, lane));
         let is_inexact = rounds(op) && freedoms.intersects(Freedoms::REARRANGE) && !is_plain;
         let (mut doubt, mut lost) = (0.0, [0; 4]);
-        if self.settings.noise.is_some() {
+        if self.settings.noise.is_some() && !is_pinned {
             lost = cells.map(|cell| cell.lost);
             doubt = largest_term(op, from, operands, lost);
             // Two tests of the same values may go different ways.

@@ -62,29 +62,35 @@ pub enum Crew {
 }
 
 pub struct Program<'a> {
-    pub(super) root: Root<'a>,
-    pub(super) modes: Modes,
-    pub(super) layouts: Layouts,
-    pub(super) steps: Vec<Step>,
+    pub(in crate::semantics) root: Root<'a>,
+    pub(in crate::semantics) modes: Modes,
+    pub(in crate::semantics) layouts: Layouts,
+    pub(in crate::semantics) steps: Vec<Step>,
     /// The first step of each block.
-    pub(super) starts: Vec<u32>,
+    pub(in crate::semantics) starts: Vec<u32>,
+    /// For the header of each loop, the block that has the back edge. The loop's other blocks lie between the two.
+    pub(in crate::semantics) latches: HashMap<u32, u32>,
     /// The number of each function's first block, and where its parameters go.
-    pub(super) functions: HashMap<Func, (u32, Vec<Typed>)>,
+    pub(in crate::semantics) functions: HashMap<Func, (u32, Vec<Typed>)>,
     /// Constants, and shared memory as it starts.
-    pub(super) fixed: Vec<Cell>,
-    pub(super) own_cells: u32,
-    pub(super) globals: SecondaryMap<Global, Option<Slot>>,
-    pub(super) variables: Vec<Variable>,
+    pub(in crate::semantics) fixed: Vec<Cell>,
+    /// The numbers among `fixed` that no constant of the module stands for.
+    pub(in crate::semantics) numbers: Vec<(Slot, Scalar)>,
+    pub(in crate::semantics) own_cells: u32,
+    pub(in crate::semantics) globals: SecondaryMap<Global, Option<Slot>>,
+    pub(in crate::semantics) variables: Vec<Variable>,
     /// The first variable that was seen to stand for each region.
-    pub(super) resources: HashMap<u16, Global>,
+    pub(in crate::semantics) resources: HashMap<u16, Global>,
     /// Each specialization constant's id, type, default and value.
-    pub(super) specialization: Vec<(u32, Scalar, u64, Cell)>,
-    pub(super) result: Typed,
-    pub(super) workgroup: Option<[Cell; 3]>,
-    pub(super) lanewise_steps: u32,
+    pub(in crate::semantics) specialization: Vec<(u32, Scalar, u64, Cell)>,
+    pub(in crate::semantics) result: Typed,
+    pub(in crate::semantics) workgroup: Option<[Cell; 3]>,
+    pub(in crate::semantics) lanewise_steps: u32,
     /// Which blocks can be run to their end.
     pub blocks: Vec<bool>,
     pub crew: Crew,
+    /// Whether it writes to a buffer or an image, where invocations may meet that need not run together.
+    pub shares_memory: bool,
 }
 
 impl<'a> Program<'a> {
@@ -108,6 +114,9 @@ impl<'a> Program<'a> {
             lanewise_steps: 0,
             blocks: Vec::new(),
             crew: Crew::One,
+            shares_memory: false,
+            latches: HashMap::default(),
+            numbers: Vec::new(),
         };
         program.declare(world)?;
         program.workgroup = program.declared_size();
@@ -123,6 +132,17 @@ impl<'a> Program<'a> {
         self.specialization
             .iter()
             .all(|&(id, scalar, default, cell)| world.specialization(id, scalar, default) == Ok(cell))
+    }
+
+    /// Whether the specialization constants that both have default to the same values.
+    pub fn has_defaults_of(&self, other: &Program) -> bool {
+        let agrees = |id, default| other.specialization.iter().all(|it| it.0 != id || it.2 == default);
+        self.specialization.iter().all(|&(id, _, default, _)| agrees(id, default))
+    }
+
+    /// The ids of the specialization constants that are among `sources`.
+    pub fn specialization_ids(&self, sources: u32) -> impl Iterator<Item = u32> {
+        self.specialization.iter().filter(move |(.., cell)| cell.sources & sources != 0).map(|&(id, ..)| id)
     }
 
     /// A measure of the work of making it, in steps.
@@ -145,6 +165,24 @@ impl<'a> Program<'a> {
         let slot = Slot(self.fixed.len() as u32);
         self.fixed.resize(grown(slot.0, cells)? as usize, fill);
         Ok(slot)
+    }
+
+    pub(super) fn fixed_number(&mut self, scalar: Scalar, bits: u64) -> Result<Slot, Fault> {
+        let slot = self.fixed(1, Cell::new(bits))?;
+        self.numbers.push((slot, scalar));
+        Ok(slot)
+    }
+
+    /// The global variable that has this cell.
+    pub fn variable_at(&self, slot: Slot) -> Option<&Variable> {
+        let holds =
+            |value: Typed| slot.0.checked_sub(value.slot.0).is_some_and(|cell| cell < self.layouts[value.ty].cells);
+        self.variables.iter().find(|variable| holds(variable.value))
+    }
+
+    /// Whether a run can have several workgroups, each with its own shared memory.
+    pub fn has_workgroups(&self) -> bool {
+        self.root.model() == Some(spv::ExecutionModel::GLCompute) && !self.layouts.overlaid
     }
 
     /// Where the value of `global` is. A variable gets its memory when it is first asked for.
@@ -202,7 +240,7 @@ impl<'a> Program<'a> {
     }
 
     /// The variable that stands for `region`, and its type.
-    pub(super) fn resource(&self, places: &Places, region: u16) -> Option<(Global, Type)> {
+    pub fn resource(&self, places: &Places, region: u16) -> Option<(Global, Type)> {
         let &global = self.resources.get(&places.first(region))?;
         Some((global, self.layouts.pointer(self.root.module.decls.global_type(global))?.1))
     }

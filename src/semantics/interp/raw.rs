@@ -11,12 +11,19 @@ use crate::ir::{Effect, Scalar, spv};
 /// The bits of an address in the log of effects that number the operands of one effect.
 pub const OPERAND_BITS: u32 = 16;
 
+/// What the log has for every way of discarding a fragment.
+pub const DISCARD: u64 = spv::Op::Kill as u64;
+
 /// Scalars with their types.
 pub type Operands = Vec<(Scalar, Cell)>;
 
 impl RawStep {
     pub fn arg(&self, index: usize) -> Result<Typed, Fault> {
         self.args.get(index).copied().ok_or(Fault::unsupported("an instruction that lacks an operand"))
+    }
+
+    pub fn discards(&self) -> bool {
+        matches!(self.raw.opcode, spv::Op::Kill | spv::Op::TerminateInvocation | spv::Op::DemoteToHelperInvocation)
     }
 }
 
@@ -68,6 +75,8 @@ impl Machine<'_, '_> {
             IsHelperInvocationEXT => Cells::from_elem(Cell::new(self.invocations[self.current].is_helper.into()), 1),
             DemoteToHelperInvocation => return self.exit(step),
             EmitVertex | EmitStreamVertex => return self.emit_vertex(step),
+            CooperativeMatrixLoadKHR => self.load_matrix(step)?,
+            CooperativeMatrixStoreKHR => return self.store_matrix(step),
             opcode if atomics::is_atomic(opcode) => Cells::from_elem(self.atomic(step)?, 1),
             opcode if images::is_modelled(opcode) => self.image(step)?,
             _ => match library::eval(self, step)? {
@@ -97,8 +106,8 @@ impl Machine<'_, '_> {
             return Err(Fault::unsupported("the length of something other than a runtime array"));
         };
         let size = Address::new(self.world.places.region(Place::Size(buffer))?, 0);
-        let bytes = self.world.input(size, Scalar::I32, |_| 0);
-        Ok(Cell { bits: ((bytes.bits % (1 << 31)).saturating_sub(start) / stride).max(1), ..bytes })
+        let bytes = self.world.input_within(size, Scalar::I32, |_| 0, |bytes| (bytes % (1 << 31)).max(start + stride));
+        Ok(Cell { bits: (bytes.bits.saturating_sub(start) / stride).max(1), ..bytes })
     }
 
     fn pointer_step(&mut self, step: &RawStep) -> Result<Cell, Fault> {
@@ -113,12 +122,12 @@ impl Machine<'_, '_> {
         Ok(Cell { bits: pointer.bits.wrapping_add_signed(bytes), ..pointer }.after(index))
     }
 
-    /// Ends or demotes the invocation.
+    /// Ends or demotes the invocation. The payload of a task shader is compared as an output, not by its pointer.
     pub fn exit(&mut self, step: &RawStep) -> Result<(), Fault> {
-        use spv::Op::*;
-        self.log(step, &self.operands(&step.args))?;
-        self.invocations[self.current].is_helper |=
-            matches!(step.raw.opcode, Kill | TerminateInvocation | DemoteToHelperInvocation);
+        let mut values = step.args.clone();
+        values.retain(|arg| self.program.layouts.pointer(arg.ty).is_none());
+        self.log(step, &self.operands(&values))?;
+        self.invocations[self.current].is_helper |= step.discards();
         Ok(())
     }
 
@@ -147,9 +156,10 @@ impl Machine<'_, '_> {
         }
         let start = Address::new(self.world.places.region(Place::Effects)?, invocation.effects << OPERAND_BITS);
         invocation.effects += 1;
-        let entry = [(Scalar::int(64), Cell::new(step.fingerprint))];
+        let entry = [(Scalar::int(64), Cell::new(if step.discards() { DISCARD } else { step.fingerprint }))];
+        let start = start.of_invocation(self.number());
         for (index, &(scalar, cell)) in (0..).zip(entry.iter().chain(operands)) {
-            self.outcome.memory.write(start.of_invocation(self.current).plus(8 * index), scalar, cell, None);
+            self.outcome.memory.write(start.plus(8 * index), scalar, cell, None);
         }
         self.spend(4 * operands.len() as u64)
     }
@@ -179,27 +189,30 @@ impl Machine<'_, '_> {
             seed = mix(seed, self.invocations[self.current].effects);
             operands.clear();
             for (index, (pointer, space, ty)) in (1..).zip(targets) {
-                let cells = invent(mix(seed, index), &layouts.scalars(ty), &[], 1.0);
+                let cells = invent(mix(seed, index), &layouts.scalars(ty), &[]);
                 self.write(self.get(pointer.slot), space, ty, &cells, Order::Atomic)?;
             }
         }
-        Ok(invent(seed, &layouts.scalars(step.out.ty), &operands, 1.0))
+        Ok(invent(seed, &layouts.scalars(step.out.ty), &operands))
     }
 }
 
 /// Scalars of these types that depend on `seed` and on every operand. Most integers are small, to serve as indices.
-/// With a `contrast` above 1, some floats are exactly 0 or 1.
-pub fn invent(seed: u64, scalars: &[Scalar], operands: &[(Scalar, Cell)], contrast: f64) -> Cells {
-    let origin = Cell::from_all(0, operands.iter().map(|(_, cell)| cell));
-    let has_nan = operands.iter().any(|&(scalar, cell)| scalar.is_float() && !scalar.decode(cell.bits).is_finite());
-    let origin = Cell { taint: origin.taint | if has_nan { Taint::LOOSE } else { Taint::empty() }, ..origin };
+pub fn invent(seed: u64, scalars: &[Scalar], operands: &[(Scalar, Cell)]) -> Cells {
+    let origin = origin(operands);
     let lane = |(index, &scalar): (u64, &Scalar)| {
         let value = smooth(mix(seed, index), operands);
         let small = (value * 16.0) as u64;
         let integer = if seed.is_multiple_of(4) { mix(seed, small) } else { small };
-        let float = (value * contrast + (1.0 - contrast) / 2.0).clamp(0.0, 1.0);
-        let bits = if scalar.is_float() { scalar.encode(float) } else { integer & scalar.mask() };
+        let bits = if scalar.is_float() { scalar.encode(value) } else { integer & scalar.mask() };
         Cell::new(bits).after(origin)
     };
     (0..).zip(scalars).map(lane).collect()
+}
+
+/// The taint and the sources of a seeded function of `operands`.
+pub fn origin(operands: &[(Scalar, Cell)]) -> Cell {
+    let origin = Cell::from_all(0, operands.iter().map(|(_, cell)| cell));
+    let has_nan = operands.iter().any(|&(scalar, cell)| scalar.is_float() && !scalar.decode(cell.bits).is_finite());
+    Cell { taint: origin.taint | if has_nan { Taint::LOOSE } else { Taint::empty() }, ..origin }
 }

@@ -5,7 +5,7 @@ use super::atomics::combine;
 use super::code::RawStep;
 use super::machine::{Machine, SUBGROUP_SIZE};
 use super::raw::Operands;
-use super::{Cell, Cells, Crew, Fault, Taint};
+use super::{Cell, Cells, Crew, Fault};
 use crate::ir::{Op, Scalar, spv};
 
 /// Who must run `opcode` together, if anyone must.
@@ -13,6 +13,7 @@ pub fn crew(opcode: spv::Op) -> Option<Crew> {
     use spv::Op::*;
     match opcode {
         ControlBarrier => Some(Crew::Workgroup),
+        CooperativeMatrixMulAddKHR => Some(Crew::Subgroup),
         ImageSampleImplicitLod | ImageSampleDrefImplicitLod | ImageQueryLod => Some(Crew::Quad),
         ImageSampleProjImplicitLod | ImageSampleProjDrefImplicitLod => Some(Crew::Quad),
         _ if is_derivative(opcode) => Some(Crew::Quad),
@@ -23,7 +24,7 @@ pub fn crew(opcode: spv::Op) -> Option<Crew> {
     }
 }
 
-fn is_derivative(opcode: spv::Op) -> bool {
+pub fn is_derivative(opcode: spv::Op) -> bool {
     (spv::Op::DPdx as u32..=spv::Op::FwidthCoarse as u32).contains(&(opcode as u32))
 }
 
@@ -61,9 +62,10 @@ impl Machine<'_, '_> {
             for &invocation in group {
                 self.switch_to(invocation);
                 let result = match size {
+                    _ if opcode == spv::Op::CooperativeMatrixMulAddKHR => self.multiply_add(step, group)?,
                     SUBGROUP_SIZE => self.subgroup(step, group)?,
                     _ if is_derivative(opcode) => self.derivative(step, group)?,
-                    _ => self.implicit_sample(step, group)?,
+                    _ => self.sample(step, group.len() == 4)?,
                 };
                 self.set_value(step.out, result);
             }
@@ -76,7 +78,7 @@ impl Machine<'_, '_> {
     fn barrier(&mut self, step: &RawStep, tangle: &[usize]) -> Result<(), Fault> {
         self.switch_to(tangle[0]);
         if self.scalar_arg(step, 0)?.bits == spv::Scope::Subgroup as u64 {
-            tangle.iter().for_each(|&invocation| self.races.subgroup_barrier(invocation));
+            tangle.iter().for_each(|&invocation| self.races.subgroup_barrier(self.first_number + invocation));
         } else if tangle.len() == self.alive() {
             self.races.workgroup_barrier();
         } else {
@@ -115,19 +117,6 @@ impl Machine<'_, '_> {
         let (scalar, freedoms) = (self.program.layouts.scalar(step.out.ty), self.granted(step.freedoms));
         let with_either_zero = |cell: Cell| Cell { bits: self.disturb(scalar, cell.bits, freedoms, false), ..cell };
         Ok(slopes.map(lane).map(with_either_zero).collect())
-    }
-
-    /// Without a whole quad the level is undefined. Shipped shaders do that and get by, so the texel is only loose.
-    fn implicit_sample(&mut self, step: &RawStep, quad: &[usize]) -> Result<Cells, Fault> {
-        let mut slopes = Operands::new();
-        for axis in [1, 2].into_iter().filter(|_| quad.len() == 4) {
-            slopes.extend(self.slope(step, 1, axis, true)?.into_iter().take(self.coordinate_lanes(step)?));
-        }
-        if slopes.is_empty() || slopes.iter().any(|(_, cell)| cell.is_undefined()) {
-            let taint = if self.settings.reference { Taint::LOOSE } else { Taint::empty() };
-            slopes = vec![(Scalar::I32, Cell { taint, ..Cell::new(1) })];
-        }
-        self.sample(step, slopes)
     }
 
     fn subgroup(&mut self, step: &RawStep, group: &[usize]) -> Result<Cells, Fault> {

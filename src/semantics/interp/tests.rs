@@ -10,9 +10,10 @@ pub fn glsl(stage: &str, source: &str) -> Module {
     let extensions = features.map(|name| format!("#extension GL_KHR_shader_subgroup_{name} : enable\n")).concat();
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("shader").with_extension(stage), folder.path().join("out.spv"));
-    std::fs::write(&input, format!("#version 450\n{extensions}{source}")).unwrap();
+    std::fs::write(&input, format!("#version 460\n{extensions}{source}")).unwrap();
+    let environment = if matches!(stage, "rmiss" | "task") { "vulkan1.2" } else { "vulkan1.1" };
     let mut glslang = khronos::command("glslang");
-    let done = glslang.args(["-V", "--target-env", "vulkan1.1"]).arg(input).arg("-o").arg(&output).output().unwrap();
+    let done = glslang.args(["-V", "--target-env", environment]).arg(input).arg("-o").arg(&output).output().unwrap();
     assert!(done.status.success(), "{}{}", done.stdout.escape_ascii(), done.stderr.escape_ascii());
     Module::read(&std::fs::read(output).unwrap()).unwrap()
 }

@@ -42,17 +42,27 @@ pub enum Place {
     Output(Port),
     /// The sizes of the resource in the region given.
     Size(u16),
+    /// The values between which each channel of the sampled image in the region given lies.
+    Contents(u16),
     Specialization(u32),
     /// What each invocation did besides computing: eight bytes for the instruction, then eight for each operand.
     Effects,
 }
 
+impl Place {
+    /// Whether it is an output that replaces what the GPU would have used.
+    pub fn overrides_the_gpu(self) -> bool {
+        use spv::BuiltIn::{FragDepth, FragStencilRefEXT, SampleMask};
+        [FragDepth, FragStencilRefEXT, SampleMask].map(|it| Place::Output(Port::BuiltIn(it as u32))).contains(&self)
+    }
+}
+
 /// A region's number, above a 48-bit offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Address(pub(super) u64);
+pub struct Address(pub(in crate::semantics) u64);
 
 impl Address {
-    pub(super) fn new(region: u16, offset: u64) -> Address {
+    pub fn new(region: u16, offset: u64) -> Address {
         Address(u64::from(region) << 48 | offset & ((1 << 48) - 1))
     }
 
@@ -98,7 +108,7 @@ pub struct Places {
 }
 
 impl Places {
-    pub(super) fn region(&mut self, place: Place) -> Result<u16, Fault> {
+    pub fn region(&mut self, place: Place) -> Result<u16, Fault> {
         if let Some(&region) = self.numbers.get(&place) {
             return Ok(region);
         }
@@ -109,7 +119,7 @@ impl Places {
         Ok(region)
     }
 
-    pub(super) fn element(&mut self, region: u16, index: u64) -> Result<u16, Fault> {
+    pub fn element(&mut self, region: u16, index: u64) -> Result<u16, Fault> {
         if index == 0 { Ok(region) } else { self.region(Place::Element(region, index as u32)) }
     }
 
@@ -121,9 +131,9 @@ impl Places {
         usize::from(region) < self.regions.len()
     }
 
-    /// The first element of the array of descriptors that `region` is in.
+    /// The resource that `region` belongs to, or the first element of its array of descriptors.
     pub(super) fn first(&self, mut region: u16) -> u16 {
-        while let Place::Element(first, _) = self.place(region) {
+        while let Place::Element(first, _) | Place::Contents(first) = self.place(region) {
             region = first;
         }
         region
@@ -162,8 +172,13 @@ pub trait Inputs {
     /// Decides what images hold and what unmodelled instructions return.
     fn seed(&self) -> u64;
 
-    /// Whether images have regions in which a channel is exactly 0 or 1.
-    fn has_flat_images(&self) -> bool {
+    /// Whether the floats were chosen to make rounding errors large.
+    fn is_ill_conditioned(&self) -> bool {
+        false
+    }
+
+    /// Whether more invocations run than the shaders need, so that those which share memory meet.
+    fn is_crowded(&self) -> bool {
         false
     }
 }
@@ -174,6 +189,8 @@ pub struct Input {
     pub address: Address,
     pub scalar: Scalar,
     pub bits: u64,
+    /// The bit of its [`InputGroup`].
+    pub sources: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -193,7 +210,7 @@ pub struct World<'a> {
 }
 
 /// How many bytes a scalar takes in memory.
-pub(super) fn size(scalar: Scalar) -> u64 {
+pub fn size(scalar: Scalar) -> u64 {
     u64::from(scalar.bits).div_ceil(8)
 }
 
@@ -206,18 +223,25 @@ impl<'a> World<'a> {
         self.inputs.seed()
     }
 
-    /// How far samples are stretched about a half, before they are clamped to between 0 and 1.
-    pub(super) fn contrast(&self) -> f64 {
-        if self.inputs.has_flat_images() { 1.5 } else { 1.0 }
-    }
-
     /// The input at `address`. `field` tells its role, and is asked only if the input is new.
     pub(super) fn input(&mut self, address: Address, scalar: Scalar, field: impl FnOnce(&Places) -> u32) -> Cell {
+        self.input_within(address, scalar, field, |bits| bits)
+    }
+
+    /// An input that only some values are possible for. `possible` makes one of any value, and keeps one that is.
+    pub(super) fn input_within(
+        &mut self,
+        address: Address,
+        scalar: Scalar,
+        field: impl FnOnce(&Places) -> u32,
+        possible: impl FnOnce(u64) -> u64,
+    ) -> Cell {
         if let Some(cell) = self.recall(address, scalar) {
             return cell;
         }
         let source = InputGroup { region: self.places.first(address.region()), field: field(self.places) };
-        let bits = self.inputs.value(self.places.place(source.region), source, address, scalar) & scalar.mask();
+        let bits = self.inputs.value(self.places.place(source.region), source, address, scalar);
+        let bits = possible(bits & scalar.mask()) & scalar.mask();
         let sources = self.places.mask(source);
         let mut cell = Cell { sources, ..Cell::new(0) };
         for index in 0..size(scalar) {
@@ -229,7 +253,7 @@ impl<'a> World<'a> {
             }
             cell.bits |= u64::from(word.bytes[byte]) << (8 * index) & scalar.mask();
         }
-        self.read.push(Input { address, scalar, bits: cell.bits });
+        self.read.push(Input { address, scalar, bits: cell.bits, sources });
         cell
     }
 
@@ -253,8 +277,9 @@ impl<'a> World<'a> {
     pub(super) fn specialization(&mut self, id: u32, scalar: Scalar, default: u64) -> Result<Cell, Fault> {
         let source = InputGroup { region: self.places.region(Place::Specialization(id))?, field: 0 };
         let chosen = self.inputs.specialization(id, source, scalar, default).map(|bits| bits & scalar.mask());
-        let input = chosen.map(|bits| Input { address: Address::new(source.region, 0), scalar, bits });
+        let (address, sources) = (Address::new(source.region, 0), self.places.mask(source));
+        let input = chosen.map(|bits| Input { address, scalar, bits, sources });
         self.read.extend(input.filter(|input| !self.read.contains(input)));
-        Ok(Cell { sources: self.places.mask(source), ..Cell::new(chosen.unwrap_or(default)) })
+        Ok(Cell { sources, ..Cell::new(chosen.unwrap_or(default)) })
     }
 }

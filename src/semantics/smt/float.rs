@@ -216,7 +216,7 @@ pub fn encode<'t>(op: Op, args: &[Float<'t>], contrary: bool) -> Outcome<'t> {
     }
 }
 
-fn is_outside_domain<'t>(op: Op, a: Float<'t>, b: Float<'t>, c: Float<'t>) -> Term<'t> {
+pub fn is_outside_domain<'t>(op: Op, a: Float<'t>, b: Float<'t>, c: Float<'t>) -> Term<'t> {
     let (zero, one) = (a.like(0.0), a.like(1.0));
     match op {
         Op::FRem | Op::FMod => b.is_zero(),

@@ -42,6 +42,10 @@ pub enum Tactic {
     Decompose,
     /// The general engine, kept from decomposing: it does that badly, and without counting its steps.
     General,
+    /// The general engine, for bit vectors and uninterpreted functions.
+    Congruence,
+    /// Removes the uninterpreted functions, and then makes a circuit. With too many uses it falls back on `Congruence`.
+    Ackermann,
 }
 
 impl Tactic {
@@ -49,6 +53,11 @@ impl Tactic {
         match self {
             Tactic::Circuit => {
                 "(then simplify propagate-values fpa2bv simplify propagate-values solve-eqs bit-blast sat)"
+            }
+            Tactic::Congruence => "(then simplify propagate-values solve-eqs smt)",
+            Tactic::Ackermann => {
+                "(then simplify (with simplify :som true) propagate-values fpa2bv simplify solve-eqs ackermannize_bv simplify \
+                 (cond is-qfbv (then bit-blast sat) smt))"
             }
             Tactic::Expand => "(then simplify (with simplify :som true) fpa2bv simplify bit-blast sat)",
             Tactic::Decompose => "(then simplify bit-blast (with simplify :som true) qfnra-nlsat)",
@@ -103,6 +112,13 @@ impl Solver {
         };
         self.ask("(pop)")?;
         Ok(answer)
+    }
+
+    /// The steps that all queries have taken since the last reset.
+    pub fn steps(&mut self) -> Result<u64, Error> {
+        let reply = self.ask("(get-info :rlimit)")?;
+        let number = reply.trim_matches(|letter: char| !letter.is_ascii_digit()).parse();
+        number.map_err(|_| Error::Solver { cause: format!("z3 answered: {}", reply.trim()) })
     }
 
     fn model(&mut self, symbols: &[String]) -> Result<Model, Error> {

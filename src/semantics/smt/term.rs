@@ -3,6 +3,7 @@
 use crate::support::hash::HashMap;
 use smallvec::SmallVec;
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Neg, Not, Shl, Shr, Sub};
 
@@ -36,7 +37,10 @@ struct Entry {
 struct Arena {
     entries: Vec<Entry>,
     index: HashMap<Entry, u32>,
+    /// In ascending order.
     symbols: Vec<u32>,
+    /// The declarations of the uninterpreted functions.
+    functions: BTreeSet<String>,
     axioms: Vec<u32>,
     /// Each use of an unknown function: its name, operands and result.
     calls: Vec<(&'static str, Vec<u32>, u32)>,
@@ -84,10 +88,20 @@ impl Terms {
 
     pub fn symbol(&self, name: String, sort: Sort) -> Term<'_> {
         let (term, symbols) = (self.apply(name, &[], sort), &mut self.0.borrow_mut().symbols);
-        if !symbols.contains(&term.id) {
+        if symbols.last() < Some(&term.id) {
             symbols.push(term.id);
         }
         term
+    }
+
+    /// An uninterpreted function that the solver keeps consistent. Unlike [`Self::unknown`], it suits many uses.
+    pub fn function<'t>(&'t self, name: String, args: &[Term<'t>], sort: Sort) -> Term<'t> {
+        if args.is_empty() {
+            return self.symbol(name, sort);
+        }
+        let sorts: Vec<String> = args.iter().map(|arg| arg.sort.to_string()).collect();
+        self.0.borrow_mut().functions.insert(format!("(declare-fun {name} ({}) {sort})\n", sorts.join(" ")));
+        self.apply(name, args, sort)
     }
 
     pub fn truth(&self, truth: bool) -> Term<'_> {
@@ -175,7 +189,8 @@ impl Terms {
                 arena.entries[id].args.iter().for_each(|&arg| is_used[arg as usize] = true);
             }
         }
-        let mut script = Script { text: String::new(), symbols: Vec::new(), has_integers: false };
+        let text = arena.functions.iter().cloned().collect();
+        let mut script = Script { text, symbols: Vec::new(), has_integers: false };
         let (mut names, mut lets, mut depth) = (vec![String::new(); is_used.len()], String::new(), 0);
         for (id, entry) in arena.entries.iter().enumerate().take(is_used.len()).filter(|&(id, _)| is_used[id]) {
             script.has_integers |= entry.sort == Sort::Int;
@@ -186,7 +201,7 @@ impl Terms {
                 continue;
             }
             names[id] = entry.head.clone();
-            if arena.symbols.contains(&(id as u32)) {
+            if arena.symbols.binary_search(&(id as u32)).is_ok() {
                 let _ = writeln!(script.text, "(declare-const {} {})", entry.head, entry.sort);
                 script.symbols.push(entry.head.clone());
             }

@@ -1,5 +1,8 @@
 //! Pairs of shaders whose verdict is known.
 
+mod images;
+mod invocations;
+
 use super::{Checker, Counterexample, Verdict};
 use crate::semantics::interp::tests::glsl;
 use crate::{FloatMode, Module};
@@ -10,13 +13,13 @@ fn checker() -> Checker {
     Checker::new().cases(32)
 }
 
-fn kernel(invocations: u32, body: &str) -> Module {
+pub(super) fn kernel(invocations: u32, body: &str) -> Module {
     let head = format!("layout(local_size_x = {invocations}) in; {DATA} shared uint s[4];");
     let locals = "uint i = gl_LocalInvocationIndex, n = data.n, k = data.k; float x = data.x, y = data.y, z = data.z;";
     glsl("comp", &format!("{head} void main() {{ {locals} {body} }}"))
 }
 
-fn fragment(body: &str) -> Module {
+pub(super) fn fragment(body: &str) -> Module {
     let head = "layout(binding = 0) uniform sampler2D image; layout(binding = 1) uniform sampler2D other;
         layout(location = 0) in vec2 uv; layout(location = 0) out vec4 colour;";
     glsl("frag", &format!("{head} void main() {{ {body} }}"))
@@ -288,7 +291,9 @@ fn images_and_discards_are_seen() {
     different(fragments("colour = textureLod(image, uv, 0);", "colour = textureLod(image, uv.yx, 0);"));
     different(fragments("colour = texelFetch(image, ivec2(1), 0);", "colour = texelFetch(image, ivec2(1), 1);"));
     let kept = different(fragments("if (uv.x < 0) discard; colour = vec4(1);", "colour = vec4(1);"));
-    assert_eq!(kept.difference, "effect 1 is OpKill in the first shader and nothing in the second");
+    assert_eq!(kept.difference, "only the first shader discards the fragment");
+    let added = different(fragments("colour = vec4(1);", "colour = vec4(1); if (uv.x < 0) discard;"));
+    assert_eq!(added.difference, "only the second shader discards the fragment");
 }
 
 #[test]
@@ -353,4 +358,37 @@ fn sharing_a_sample_may_reorder_the_atomics_of_a_quad() {
     let twice = shader("texture(image, uv)", 1);
     assert!(!matches!(checker().check(&twice, &shader("texel", 1)).verdict, Verdict::Different(_)));
     different(checker().check(&twice, &shader("texture(image, uv)", 2)).verdict);
+}
+
+#[test]
+fn a_derived_constant_is_met() {
+    for test in [
+        "n + 1000 == 77777",
+        "n * 7 - k == 123456789",
+        "(n ^ 0x5a5a5a5a) == 99999",
+        "n == 1234 && k == 777",
+        "n / 1000 == 77777",
+        "n + k == 987654 && k - 5 == 31337",
+        "x * 4.0 + 1.0 == 3001.0",
+    ] {
+        let second = kernel(1, &format!("data.v[0] = {test} ? 0 : 1;"));
+        different(Checker::new().check(&kernel(1, "data.v[0] = 1;"), &second).verdict);
+    }
+}
+
+#[test]
+fn progress_is_told_as_a_growing_share() {
+    let (module, mut shares) = (kernel(1, "data.v[0] = n;"), Vec::new());
+    checker().check_with_progress(&module, &module, |share| shares.push(share));
+    assert!(shares.is_sorted() && shares[0] < 0.1 && (0.5..=1.0).contains(shares.last().unwrap()), "{shares:?}");
+}
+
+#[test]
+fn a_hash_does_not_hide_a_difference() {
+    let noise = |[argument, after]: [&str; 2]| format!("data.r = fract(sin({argument}) * 43758.5) * z {after};");
+    let first = noise(["x * 12.9 + y * 78.2", "+ 0.1 * z"]);
+    different(alone(&first, &noise(["x * 12.9 + y * 78.2", "- 0.1 * z"])));
+    different(alone(&first, &noise(["x * 12.9 - y * 78.2", "+ 0.1 * z"])));
+    let fused = noise(["fma(x, 12.9, y * 78.2)", "+ 0.1 * z"]);
+    assert_eq!(Checker::new().check(&kernel(1, &first), &kernel(1, &fused)).verdict, Verdict::Same);
 }
