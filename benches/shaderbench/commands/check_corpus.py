@@ -120,11 +120,13 @@ def main() -> int:
     parser.add_argument("measure", choices=("outputs", "proofs", "mutants"))
     parser.add_argument("--float", choices=("default", "strict"), default="default", help="for opt and for check")
     parser.add_argument("--seed", type=int, default=0, help="of the inputs, and of the choice of additions")
+    parser.add_argument("--stage", action="append", help="only this one, such as frag; may be repeated")
     selection.add_options(parser)
     options = parser.parse_args()
     mutates, proves = options.measure == "mutants", options.measure == "proofs"
     bench = Bench(selection.tool(options), "strict" if proves else options.float, options.seed, proves)
     shaders = [shader for shader in selection.shaders(options) if shader.benchmark or options.measure == "outputs"]
+    shaders = [shader for shader in shaders if not options.stage or shader.stage in options.stage]
     measure, wanted = (bench.mutant, "different") if mutates else (bench.output, "proved" if proves else "same")
     groups: dict[str, list[Result]] = defaultdict(list)
     failed = False

@@ -64,7 +64,8 @@ impl<'s> Judge<'s> {
         let is_large = precision == Precision::Opaque && script.text.contains("declare-fun");
         let before = self.solver.steps()?;
         let answer = self.solver.check(script, if is_large { Tactic::Congruence } else { Tactic::Ackermann }, steps)?;
-        self.spent += self.solver.steps()?.saturating_sub(before);
+        self.spent +=
+            if matches!(answer, Answer::Unknown) { steps } else { self.solver.steps()?.saturating_sub(before) };
         Ok(answer)
     }
 

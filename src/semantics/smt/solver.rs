@@ -12,6 +12,8 @@ use symbolic_expressions::Sexp;
 /// z3 does not count its steps everywhere. This timeout ends a query that it has stopped counting.
 const LAST_RESORT_MS: u32 = 300_000;
 const MAX_MEMORY_MB: u32 = 4096;
+/// The exit code with which z3 ends at that limit.
+const OUT_OF_MEMORY: i32 = 101;
 const END: &str = "end-of-answer";
 
 /// The values of a script's symbols.
@@ -73,18 +75,28 @@ pub struct Solver {
     input: ChildStdin,
     output: BufReader<ChildStdout>,
     is_fresh: bool,
+    megabytes: u32,
 }
 
 impl Solver {
     pub fn start() -> Result<Solver, Error> {
+        Solver::with_memory(MAX_MEMORY_MB)
+    }
+
+    fn with_memory(megabytes: u32) -> Result<Solver, Error> {
         // Without the option, the bits of a NaN are an unknown function, which a circuit cannot hold.
-        let arguments = ["-in", "-smt2", &format!("-memory:{MAX_MEMORY_MB}"), "rewriter.hi_fp_unspecified=true"];
-        let spawned = Command::new("z3").args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let arguments = ["-in", "-smt2", &format!("-memory:{megabytes}"), "rewriter.hi_fp_unspecified=true"];
+        let spawned = Command::new("z3")
+            .args(arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn();
         let mut child = spawned.map_err(|error| Error::Solver {
             cause: format!("cannot run `z3`: {error}; install it, for instance with `apt-get install z3`"),
         })?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        Ok(Solver { child, input, output: BufReader::new(output), is_fresh: true })
+        Ok(Solver { child, input, output: BufReader::new(output), is_fresh: true, megabytes })
     }
 
     /// Forgets all earlier queries, which would otherwise steer the search in later ones.
@@ -101,11 +113,20 @@ impl Solver {
         let limits = |steps, time| format!("(set-option :rlimit {steps})(set-option :timeout {time})");
         let (limited, free) = (limits(steps.min(u32::MAX.into()), LAST_RESORT_MS), limits(0, u32::MAX));
         let query = format!("(push)\n{}{limited}(check-sat-using {}){free}", script.text, tactic.text());
-        let reply = self.ask(&query)?;
+        let reply = match self.ask(&query) {
+            Err(_) if self.child.wait().is_ok_and(|status| status.code() == Some(OUT_OF_MEMORY)) => {
+                *self = Solver::with_memory(self.megabytes)?;
+                return Ok(Answer::Unknown);
+            }
+            reply => reply?,
+        };
         let answer = match reply.trim() {
             "unsat" => Answer::Unsat,
             "sat" => Answer::Sat(self.model(&script.symbols)?),
-            reply if reply == "unknown" || ["limit", "canceled", "timeout"].iter().any(|it| reply.contains(it)) => {
+            reply
+                if reply == "unknown"
+                    || ["limit", "canceled", "timeout", "memory"].iter().any(|it| reply.contains(it)) =>
+            {
                 Answer::Unknown
             }
             reply => return Err(Error::Solver { cause: format!("z3 answered: {reply}") }),
@@ -191,6 +212,17 @@ impl Literal {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::semantics::smt::term::{Sort, Terms};
+
+    #[test]
+    fn a_query_that_takes_too_much_memory_is_unknown() {
+        let (terms, mut solver) = (Terms::default(), Solver::with_memory(64).unwrap());
+        let [x, y] = ["x", "y"].map(|name| terms.symbol(name.into(), Sort::Bits(2048)));
+        let huge = terms.script((x * y).equals(x + y) & !x.is_zero());
+        assert!(matches!(solver.check(&huge, Tactic::Circuit, 1 << 31).unwrap(), Answer::Unknown));
+        let small = terms.script(x.is_zero() & x.equals(x.like(1)));
+        assert!(matches!(solver.check(&small, Tactic::Circuit, 1 << 20).unwrap(), Answer::Unsat));
+    }
 
     #[test]
     fn a_model_has_each_kind_of_value() {
