@@ -179,15 +179,21 @@ fn name_inputs<'t>(graph: &Graph, cone: &Cone, lowered: &Lowered<'t>) -> Term<'t
     }))
 }
 
-/// Whether the inputs are of the kind that the interpreter runs and compares: finite, and in an early workgroup.
+/// Whether the inputs are of the kind that the interpreter runs and compares: finite, in an early workgroup, and with an
+/// index inside the workgroup.
 fn is_plausible<'t>(graph: &Graph, cone: &Cone, lowered: &Lowered<'t>, places: &Places) -> Term<'t> {
-    let workgroup = Place::Input(Port::BuiltIn(spv::BuiltIn::WorkgroupId as u32));
+    let is = |node: Node, built_in: spv::BuiltIn| {
+        let place = Place::Input(Port::BuiltIn(built_in as u32));
+        matches!(graph.head(node), Head::Input(address) if places.place(address.region()) == place)
+    };
     lowered.terms.all(cone.0.iter().filter_map(|&(node, _)| {
         let value = lowered.lane(node).value;
         match graph.head(node) {
-            Head::Input(address) if places.place(address.region()) == workgroup => {
-                Some(value.below(value.like(1 << 15)))
+            Head::Op(Op::UMin) if is(graph.args(node)[0], spv::BuiltIn::LocalInvocationIndex) => {
+                let [index, last] = [0, 1].map(|at| graph.args(node)[at]);
+                graph.bits(last).map(|_| lowered.lane(index).value.equals(value))
             }
+            _ if is(node, spv::BuiltIn::WorkgroupId) => Some(value.below(value.like(1 << 15))),
             Head::Input(_) | Head::Texel { .. } | Head::Op(Op::Bitcast) if graph.scalar(node).is_float() => {
                 Some(!(ieee::is_nan(value) | ieee::is_infinite(value)))
             }

@@ -188,6 +188,15 @@ fn a_needle_is_found_and_reproduced() {
 }
 
 #[test]
+fn a_counterexample_is_in_an_invocation_that_exists() {
+    let body = "uint id = gl_GlobalInvocationID.x; data.v[id] = data.v[id] == 77777 && TEST ? 0 : 1;";
+    let [first, second] =
+        ["false", "i == 62 + gl_WorkGroupID.x % 2 && i > 62"].map(|test| kernel(64, &body.replace("TEST", test)));
+    let Proof::Different(found) = solve(&first, &second) else { panic!() };
+    assert!(found.to_string().contains("InvocationIndex = 63"), "{found}");
+}
+
+#[test]
 fn a_proof_covers_all_specializations_but_those_of_sizes() {
     let head = "layout(constant_id = 0) const uint N = 4; layout(constant_id = 1) const uint SIZE = 2;
         layout(binding = 0) buffer B { uint r; };";
