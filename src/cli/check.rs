@@ -81,11 +81,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     match findings.as_slice() {
         _ if first.is_dir() && !files::is_standard(first) => folders::summarize(&findings)?,
         [(_, Finding { kind: Kind::Error, message })] => return Err(Stop::failure(message)),
-        _ => print(format_args!(
-            "{}
-",
-            findings[0].1.message
-        ))?,
+        _ => print(format_args!("{}\n", findings[0].1.message))?,
     }
     Ok(match findings.iter().map(|(_, finding)| finding.kind).max() {
         Some(Kind::Different | Kind::Error) => Exit::Failure,
@@ -148,11 +144,7 @@ impl Finding {
     }
 
     fn json_line(&self, name: &str) -> String {
-        format!(
-            "{}
-",
-            serde_json::json!({ "file": name, "verdict": self.kind.name(), "message": self.message })
-        )
+        format!("{}\n", serde_json::json!({ "file": name, "verdict": self.kind.name(), "message": self.message }))
     }
 }
 
@@ -204,11 +196,14 @@ fn comparable(first: Shader, second: Shader) -> Result<[Module; 2], String> {
     both.map_err(|error| error.to_string())
 }
 
+pub fn is_named_listing(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lir"))
+}
+
 /// A shader in any form. A listing must be legal.
 fn read(path: &Path, bytes: &[u8], target: Option<&Target>, wgsl: Wgsl) -> Result<Shader, String> {
-    let is_named = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lir"));
     let text = (!forms::is_spirv(bytes)).then(|| eggshade::decode_text(bytes));
-    let Some(text) = text.filter(|text| is_named || Listing::is_text(text)) else {
+    let Some(text) = text.filter(|text| is_named_listing(path) || Listing::is_text(text)) else {
         return Ok((forms::read(path, bytes, wgsl)?, None));
     };
     let listing = target.map_or_else(|| Listing::from_text(&text), |target| Listing::from_text_for(&text, target));

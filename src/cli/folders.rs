@@ -1,19 +1,19 @@
 //! `eggshade check` on two folders.
 
-use super::check::{Arguments, Finding, Kind, judge};
-use super::search::{is_shader, is_wgsl};
+use super::check::{Arguments, Finding, Kind, is_named_listing, judge};
+use super::search::{is_compiled, is_shader, walk};
 use super::{Stop, files, print, progress, tell};
 use eggshade::Target;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
-use walkdir::{DirEntry, WalkDir};
+use std::path::Path;
 
 /// The forms in which a shader's namesake is looked for, if there is none in its own.
 const EXTENSIONS: [&str; 4] = ["spv", "sir", "lir", "wgsl"];
 
 /// The finding on each shader under the first folder, in order of name.
 pub fn check(arguments: &Arguments, target: Option<&Target>) -> Result<Vec<(String, Finding)>, Stop> {
-    let shaders = shaders(&arguments.first, &arguments.second);
+    let is_wanted = |path: &Path| (is_shader(path) || is_named_listing(path)) && !is_compiled(path);
+    let shaders = walk(&arguments.first, &arguments.second, is_wanted);
     if shaders.is_empty() {
         return Err(Stop::failure(files::about(&arguments.first, "there are no shaders in this folder")));
     }
@@ -29,28 +29,6 @@ pub fn check(arguments: &Arguments, target: Option<&Target>) -> Result<Vec<(Stri
         };
         (name.display().to_string(), finding)
     })
-}
-
-/// Each with the error that keeps it from being read, if so. As in `opt`, WGSL beside its `.spv` is passed over, and
-/// so is the other folder if it lies inside this one.
-fn shaders(root: &Path, other: &Path) -> Vec<(PathBuf, Option<String>)> {
-    let other = other.canonicalize().ok();
-    let is_other =
-        |entry: &DirEntry| entry.depth() > 0 && entry.file_type().is_dir() && entry.path().canonicalize().ok() == other;
-    let is_wanted = |path: &Path| {
-        let is_listing = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lir"));
-        (is_shader(path) || is_listing) && !(is_wgsl(path) && path.with_extension("spv").is_file())
-    };
-    let entries =
-        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|it| !is_other(it));
-    let shader = |entry: Result<DirEntry, walkdir::Error>| match entry {
-        Ok(entry) => (entry.file_type().is_file() && is_wanted(entry.path())).then(|| (entry.into_path(), None)),
-        Err(error) => {
-            let path = error.path().unwrap_or(root);
-            (is_wanted(path) || path.is_dir()).then(|| (path.into(), Some(error.to_string())))
-        }
-    };
-    entries.filter_map(shader).collect()
 }
 
 /// Prints each pair that did not pass, and then the counts.

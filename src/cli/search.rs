@@ -17,28 +17,36 @@ pub struct Found {
     pub compiled: usize,
 }
 
+/// The wanted files under `root` in order of name, each with the error that keeps it from being read, if so. The folder
+/// `other` is left out if it lies inside.
+pub fn walk(root: &Path, other: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<(PathBuf, Option<String>)> {
+    let other = other.canonicalize().ok();
+    let is_other =
+        |entry: &DirEntry| entry.depth() > 0 && entry.file_type().is_dir() && entry.path().canonicalize().ok() == other;
+    let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    let file = |entry: Result<DirEntry, walkdir::Error>| match entry {
+        Ok(entry) if entry.file_type().is_file() && is_wanted(entry.path()) => Some((entry.into_path(), None)),
+        Err(error) if error.path().is_none_or(|path| is_wanted(path) || path.is_dir()) => {
+            Some((error.path().unwrap_or(root).into(), Some(error.to_string())))
+        }
+        _ => None,
+    };
+    entries.filter_entry(|entry| !is_other(entry)).filter_map(file).collect()
+}
+
 /// The shaders under `root`, leaving out an output folder that lies inside it.
 pub fn search(root: &Path, output: &Path, emit: Option<Form>) -> Found {
-    let real_output = output.canonicalize().ok();
-    let is_output = |entry: &DirEntry| {
-        entry.depth() > 0 && entry.file_type().is_dir() && entry.path().canonicalize().ok() == real_output
-    };
-    let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     let name_of = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
     let failed = |path: &Path, message| {
         Box::new(Outcome { name: name_of(path).display().to_string(), path: path.into(), result: Err(message) })
     };
     let (mut found, mut claimed) = (Found::default(), HashMap::<PathBuf, PathBuf>::new());
-    for entry in entries.filter_entry(|entry| !is_output(entry)) {
-        let input = match entry {
-            Ok(entry) if entry.file_type().is_file() && is_shader(entry.path()) => entry.into_path(),
-            Err(error) if error.path().is_none_or(|path| is_shader(path) || path.is_dir()) => {
-                found.jobs.push(Err(failed(error.path().unwrap_or(root), error.to_string())));
-                continue;
-            }
-            _ => continue,
-        };
-        if is_wgsl(&input) && input.with_extension(Form::Spirv.extension()).is_file() {
+    for (input, error) in walk(root, output, is_shader) {
+        if let Some(error) = error {
+            found.jobs.push(Err(failed(&input, error)));
+            continue;
+        }
+        if is_compiled(&input) {
             found.compiled += 1;
             continue;
         }
@@ -60,6 +68,11 @@ pub fn is_shader(path: &Path) -> bool {
     matches!(Form::of(path), Some(Form::Spirv | Form::Ir)) || is_wgsl(path)
 }
 
-pub fn is_wgsl(path: &Path) -> bool {
+/// Whether it is WGSL with a `.spv` of the same name beside it.
+pub fn is_compiled(path: &Path) -> bool {
+    is_wgsl(path) && path.with_extension(Form::Spirv.extension()).is_file()
+}
+
+fn is_wgsl(path: &Path) -> bool {
     Language::named(path) == Some(Language::Wgsl)
 }

@@ -79,11 +79,8 @@ impl Goals {
             }
         }
         goals.extents(graph, traces);
-        let never = |goals: &mut Goals, subject, condition| {
-            goals.add(subject, Node::TRUE, [Node::FALSE, condition], goals.traps.len())
-        };
-        traces[1].traps.iter().for_each(|&trap| never(&mut goals, Subject::Traps, trap));
-        traces.iter().flat_map(|trace| &trace.memory.overlaps).for_each(|&it| never(&mut goals, Subject::Sizes, it));
+        traces[1].traps.iter().for_each(|&trap| goals.never(Subject::Traps, trap));
+        traces.iter().flat_map(|trace| &trace.memory.overlaps).for_each(|&it| goals.never(Subject::Sizes, it));
         Ok(goals)
     }
 
@@ -91,6 +88,11 @@ impl Goals {
         if first != second && guard != Node::FALSE {
             self.list.push(Goal { subject, guard, first, second, traps });
         }
+    }
+
+    /// `condition` holds only where the first shader's behaviour is undefined.
+    fn never(&mut self, subject: Subject, condition: Node) {
+        self.add(subject, Node::TRUE, [Node::FALSE, condition], self.traps.len());
     }
 
     fn outputs(&mut self, graph: &mut Graph, [a, b]: [&Event; 2], places: &Places) -> Result<(), String> {
@@ -142,7 +144,7 @@ impl Goals {
             }
             let is_forbidden = graph.not(is_allowed);
             let stray = graph.and(store.guard, is_forbidden);
-            self.add(Subject::Stores(store.location.region), Node::TRUE, [Node::FALSE, stray], self.traps.len());
+            self.never(Subject::Stores(store.location.region), stray);
         }
     }
 
@@ -161,7 +163,7 @@ impl Goals {
                 let falls_short = graph.not(covers);
                 overruns = graph.and(overruns, falls_short);
             }
-            self.add(Subject::Extent(extent.region), Node::TRUE, [Node::FALSE, overruns], self.traps.len());
+            self.never(Subject::Extent(extent.region), overruns);
         }
     }
 

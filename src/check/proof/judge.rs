@@ -3,7 +3,9 @@
 use super::cone::Cone;
 use super::goals::Goal;
 use super::lower::{Lowered, Precision, is_costly};
-use crate::check::trial::Pair;
+use crate::check::inputs::Listed;
+use crate::check::search::Found;
+use crate::check::trial::{Judgement, Pair};
 use crate::ir::{Op, Scalar, spv};
 use crate::semantics::interp::{Address, Input, Place, Places, Port};
 use crate::semantics::smt::ieee;
@@ -22,17 +24,17 @@ const OVERHEAD: (u64, u64) = (4, 10_000);
 /// The most costly ops that a lemma and a goal may have for their arithmetic to be spelled out.
 const MAX_COSTLY: [usize; 2] = [12, 60];
 const MAX_CONE: usize = 20_000;
+/// The step limit for running a model in the interpreter.
+const REPRODUCTION_STEPS: u64 = 20_000_000;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ruling {
     Holds,
+    /// The interpreter has reproduced a model.
+    Refuted(Box<Found>),
     /// The solver has a model, which may rest on what it was not told.
     Doubted,
     Unknown,
 }
-
-/// Runs inputs in the interpreter, and returns whether the shaders differ on them.
-pub type Reproduce<'r> = dyn FnMut(&mut Pair, &[Input]) -> bool + 'r;
 
 pub struct Judge<'s> {
     solver: &'s mut Solver,
@@ -61,9 +63,10 @@ impl<'s> Judge<'s> {
         let Some(steps @ 1..) = self.budget.checked_sub(self.spent).map(|left| left.min(steps)) else {
             return Ok(Answer::Unknown);
         };
-        let is_large = precision == Precision::Opaque && script.text.contains("declare-fun");
+        let has_functions = precision == Precision::Opaque && script.text.contains("declare-fun");
         let before = self.solver.steps()?;
-        let answer = self.solver.check(script, if is_large { Tactic::Congruence } else { Tactic::Ackermann }, steps)?;
+        let answer =
+            self.solver.check(script, if has_functions { Tactic::Congruence } else { Tactic::Ackermann }, steps)?;
         self.spent +=
             if matches!(answer, Answer::Unknown) { steps } else { self.solver.steps()?.saturating_sub(before) };
         Ok(answer)
@@ -103,14 +106,7 @@ impl<'s> Judge<'s> {
     }
 
     /// `traps` are taken not to happen.
-    pub fn decide(
-        &mut self,
-        graph: &Graph,
-        goal: Goal,
-        traps: &[Node],
-        pair: &mut Pair,
-        reproduce: &mut Reproduce,
-    ) -> Result<Ruling, Error> {
+    pub fn decide(&mut self, graph: &Graph, goal: Goal, traps: &[Node], pair: &mut Pair) -> Result<Ruling, Error> {
         let firsts: Vec<Node> = [goal.guard, goal.first].iter().chain(traps).copied().collect();
         let cones = [
             (Cone::new(graph, [&firsts[..2], &[goal.second]], 0, MAX_CONE), &[][..]),
@@ -143,14 +139,13 @@ impl<'s> Judge<'s> {
             };
             ruling = Ruling::Doubted;
             let likelier = fails & is_plausible(graph, cone, &lowered, &pair.places);
-            let mut is_real = |model: &Model| {
-                let inputs = inputs(graph, cone, model, &mut pair.places);
-                reproduce(pair, &inputs)
-            };
-            if is_real(&model)
-                || matches!(self.ask(&terms.script(likelier), precision, steps)?, Answer::Sat(model) if is_real(&model))
+            if let Some(found) = reproduce(graph, cone, &model, pair) {
+                return Ok(Ruling::Refuted(found));
+            }
+            if let Answer::Sat(model) = self.ask(&terms.script(likelier), precision, steps)?
+                && let Some(found) = reproduce(graph, cone, &model, pair)
             {
-                break;
+                return Ok(Ruling::Refuted(found));
             }
         }
         Ok(ruling)
@@ -200,6 +195,14 @@ fn is_plausible<'t>(graph: &Graph, cone: &Cone, lowered: &Lowered<'t>, places: &
             _ => None,
         }
     }))
+}
+
+/// The difference that the interpreter finds on the model's inputs, if any.
+fn reproduce(graph: &Graph, cone: &Cone, model: &Model, pair: &mut Pair) -> Option<Box<Found>> {
+    let listed = Listed::new(0, false, &inputs(graph, cone, model, &mut pair.places));
+    let trial = pair.confirmed_trial(&listed, REPRODUCTION_STEPS);
+    let Judgement::Differ(difference) = trial.judgement else { return None };
+    Some(Box::new(Found::new(difference, trial, &listed)))
 }
 
 /// A sample's value fills the whole of its channel, so only one for each image can be reproduced.

@@ -16,7 +16,7 @@ mod tests;
 
 use super::inputs::Listed;
 use super::search::Found;
-use super::trial::{Judgement, Pair};
+use super::trial::Pair;
 use crate::semantics::interp::{Address, Place, Program, World};
 use crate::semantics::smt::solver::Solver;
 use crate::semantics::symbolic::{self, Graph, Obstacle, Settings, Unrolling};
@@ -26,8 +26,6 @@ use judge::{Judge, Ruling};
 
 /// The search for a counterexample ends after this many goals that were not settled.
 const MAX_OPEN_GOALS: usize = 8;
-/// The step limit for running a model of the solver's in the interpreter.
-const REPRODUCTION_STEPS: u64 = 20_000_000;
 
 pub enum Conclusion {
     /// With the names of the specialization constants that had to keep their defaults.
@@ -100,25 +98,16 @@ impl Attempt<'_, '_> {
         let graph = sweep::sweep(&graph, &paired, &mut goals, &mut self.judge)?;
         let mut open = Vec::new();
         for goal in goals.unsettled(&graph) {
-            let (pair, mut found) = (&mut *self.pair, None);
-            let ruling = self.judge.decide(&graph, goal, &goals.traps[..goal.traps], pair, &mut |pair, inputs| {
-                let listed = Listed::new(0, false, inputs);
-                let trial = pair.confirmed_trial(&listed, REPRODUCTION_STEPS);
-                if let Judgement::Differ(difference) = trial.judgement {
-                    found = Some(Box::new(Found::new(difference, trial, &listed)));
-                }
-                found.is_some()
-            })?;
-            match (found, ruling) {
-                (Some(found), _) => return Ok(Conclusion::Different(found)),
-                (_, Ruling::Holds) => {}
-                (_, doubt) => open.push((goal, doubt)),
+            match self.judge.decide(&graph, goal, &goals.traps[..goal.traps], self.pair)? {
+                Ruling::Holds => {}
+                Ruling::Refuted(found) => return Ok(Conclusion::Different(found)),
+                doubt => open.push((goal, doubt)),
             }
             if open.len() == MAX_OPEN_GOALS {
                 break;
             }
         }
-        let Some(&(goal, doubt)) = open.first() else { return Ok(Conclusion::Proved(self.pinned_names())) };
+        let Some((goal, doubt)) = open.first() else { return Ok(Conclusion::Proved(self.pinned_names())) };
         let claim = goal.claim(self.programs, &traces[0], &self.pair.places);
         Ok(Conclusion::Undecided(match doubt {
             Ruling::Unknown => format!("the solver reached its step limit on whether {claim}"),

@@ -182,7 +182,7 @@ fn a_needle_is_found_and_reproduced() {
         ["data.v[1] = TEST ? 0 : 1;", "for (uint j = 0; j < n; j++) { k = data.v[j]; data.r += TEST ? 0.0 : 1.0; }"]
     {
         let [first, second] = ["false", needle].map(|test| kernel(1, &body.replace("TEST", test)));
-        let proof = strict().solve(&first, &second, &mut Solver::start().unwrap()).unwrap();
+        let proof = solve(&first, &second);
         assert!(matches!(proof, Proof::Different(_)), "{proof}");
     }
 }

@@ -200,13 +200,8 @@ impl Compiler<'_, '_> {
                 }
             }
             _ => match self.decls.template(data) {
-                Some(raw) => {
-                    let modes = self.program.modes.clone();
-                    if self.on_elements(raw, &args, out, |scalar| data.flags.freedoms(modes.freedoms(scalar)))? {
-                        return Ok(out.slot);
-                    }
-                    Step::Raw(self.raw(raw, self.decls.effect(data), args, out, self.freedoms(data)))
-                }
+                Some(raw) if self.on_elements(raw, &args, out, data.flags)? => return Ok(out.slot),
+                Some(raw) => Step::Raw(self.raw(raw, self.decls.effect(data), args, out, self.freedoms(data))),
                 None => self.numeric(data, &args, out.slot)?,
             },
         };
@@ -319,14 +314,11 @@ impl Compiler<'_, '_> {
         let (params, args) = (&self.function.blocks[edge.block].params, self.all_typed(&edge.args)?);
         let moves = params.iter().zip(args).map(|(&param, arg)| self.copy(self.slots[param], arg)).collect();
         let block = self.numbers[edge.block];
-        if self.counters[edge.block].is_some() && block <= self.numbers[self.block] {
+        let counter = self.counters[edge.block].map(|slot| (slot, block <= self.numbers[self.block]));
+        if let Some((_, true)) = counter {
             self.program.latches.insert(block, self.numbers[self.block]);
         }
-        Ok(Edge {
-            block,
-            moves,
-            counter: self.counters[edge.block].map(|slot| (slot, block <= self.numbers[self.block])),
-        })
+        Ok(Edge { block, moves, counter })
     }
 
     fn terminator(&mut self, terminator: &Terminator) -> Result<Step, Fault> {

@@ -8,20 +8,14 @@ use super::layout::{Form, Space, Tile};
 use super::machine::{Machine, SUBGROUP_SIZE};
 use super::world::size;
 use super::{Cell, Cells, Fault, Taint};
-use crate::ir::{Freedoms, Op, Operand, Raw, Scalar, Shape, Type, spelling, spv};
+use crate::ir::{Flags, Freedoms, Op, Operand, Raw, Scalar, Shape, Type, spelling, spv};
 
 /// A step on the elements of a matrix takes at most this many.
 const LANES_PER_STEP: u32 = 128;
 
 impl Compiler<'_, '_> {
     /// Compiles `raw` if it only concerns the elements that one invocation holds. Returns whether it did.
-    pub fn on_elements(
-        &mut self,
-        raw: &Raw,
-        args: &[Typed],
-        out: Typed,
-        granted: impl Fn(Scalar) -> Freedoms,
-    ) -> Result<bool, Fault> {
+    pub fn on_elements(&mut self, raw: &Raw, args: &[Typed], out: Typed, flags: Flags) -> Result<bool, Fault> {
         use spv::Op::*;
         let layouts = &self.program.layouts;
         let (first, result) = (args.first().and_then(|arg| layouts[arg.ty].tile), layouts[out.ty].tile);
@@ -53,7 +47,8 @@ impl Compiler<'_, '_> {
                 let fits = |op: &Op| op.signature().admits(&shapes, 0, Shape::vector(to, 1));
                 let Some(op) = op.filter(fits).filter(|op| op.signature().is_lanewise()) else { return Ok(false) };
                 let float = [from, to].into_iter().find(|scalar| scalar.is_float());
-                let freedoms = float.map_or(Freedoms::empty(), granted);
+                let freedoms =
+                    float.map_or(Freedoms::empty(), |scalar| flags.freedoms(self.program.modes.freedoms(scalar)));
                 let strides: Vec<u32> = args.iter().map(|arg| layouts[arg.ty].tile.is_some().into()).collect();
                 for start in (0..count).step_by(LANES_PER_STEP as usize) {
                     let result = Shape::vector(to, (count - start).min(LANES_PER_STEP) as u8);

@@ -240,7 +240,7 @@ impl<'a> Program<'a> {
     }
 
     /// The variable that stands for `region`, and its type.
-    pub fn resource(&self, places: &Places, region: u16) -> Option<(Global, Type)> {
+    pub(super) fn resource(&self, places: &Places, region: u16) -> Option<(Global, Type)> {
         let &global = self.resources.get(&places.first(region))?;
         Some((global, self.layouts.pointer(self.root.module.decls.global_type(global))?.1))
     }
