@@ -16,6 +16,7 @@
 //! | Build a function by hand, or write a pass | [`build`] |
 //! | Read a module back, instruction by instruction | [`Module::view`], and [`view`] |
 //! | Set specialization constants for one call | [`Specialization`] |
+//! | Compute uniform work once for each draw | [`hoist`] |
 //! | See the code for one GPU | [`Optimizer::compile`], with a [`Target`] |
 //! | Test or prove that two shaders agree | [`Checker`], and [`RandomModules`] for shaders to try |
 //! | Test and prove a rule | [`Rule`] and [`Prover`] |
@@ -37,6 +38,7 @@ mod target;
 pub use api::build;
 pub use api::compile::Compiled;
 pub use api::formats::spirv_words;
+pub use api::hoist;
 pub use api::op::{Effect, Op};
 pub use api::optimizer::Optimizer;
 pub use api::options::Options;

@@ -68,22 +68,32 @@ impl InitialRanges {
 
     /// How many values there are of the id that `data` reads, whole or in part.
     fn id_count(&self, view: &FunctionView, data: &InstData) -> Option<u32> {
-        let FunctionView { decls, function, .. } = *view;
-        let (variable, lane) = match function.defined_by(data.args[0], Op::Access) {
-            _ if data.op == Op::Extract => {
-                let load = function.defined_by(data.args[0], Op::Load).filter(|load| !load.flags.relaxed)?;
-                (load.args[0], Some(data.imm.into()))
-            }
-            Some(access) => (access.args[0], Some(decls.scalar_bits(*access.args.get(1)?)?)),
-            None => (data.args[0], None),
-        };
-        let built_in = decls.global_notes(variable.global()?).literal(None, Decoration::BuiltIn)?;
-        match (BuiltIn::from_u32(built_in)?, lane) {
+        match id(view, data)? {
             (BuiltIn::LocalInvocationIndex, None) => Some(self.workgroup?.iter().product()),
-            (BuiltIn::LocalInvocationId, Some(lane)) => self.workgroup?.get(usize::try_from(lane).ok()?).copied(),
+            (BuiltIn::LocalInvocationId, Some(lane)) => self.workgroup?.get(lane).copied(),
             (BuiltIn::LocalInvocationId, None) => self.workgroup?.into_iter().max(),
             (BuiltIn::SubgroupLocalInvocationId, None) => Some(MAX_SUBGROUP_SIZE),
             _ => None,
         }
     }
+}
+
+/// A built-in input, or one of its lanes.
+pub type Id = (BuiltIn, Option<usize>);
+
+/// The built-in that `data` reads at full precision, if it does.
+pub fn id(&FunctionView { decls, function, .. }: &FunctionView, data: &InstData) -> Option<Id> {
+    let (variable, lane) = match data.op {
+        _ if data.flags.relaxed => return None,
+        Op::Extract => {
+            let load = function.defined_by(data.args[0], Op::Load).filter(|load| !load.flags.relaxed)?;
+            (load.args[0], Some(data.imm as usize))
+        }
+        Op::Load => match function.defined_by(data.args[0], Op::Access) {
+            Some(access) => (access.args[0], Some(usize::try_from(decls.scalar_bits(*access.args.get(1)?)?).ok()?)),
+            None => (data.args[0], None),
+        },
+        _ => return None,
+    };
+    Some((BuiltIn::from_u32(decls.global_notes(variable.global()?).literal(None, Decoration::BuiltIn)?)?, lane))
 }

@@ -1,6 +1,6 @@
 //! Which constructs surround each block. A construct is contiguous in the layout, so one walk finds them.
 
-use crate::ir::{Block, Cfg, Function, Merge, Terminator};
+use crate::ir::{Block, Cfg, Edge, Function, Merge, Terminator, Value};
 use cranelift_entity::SecondaryMap;
 
 /// No pass nests constructs more deeply than this, which is a little within SPIR-V's limit.
@@ -112,4 +112,18 @@ pub fn is_breakable(function: &Function, block: Block) -> bool {
 /// The block with the back edge to `header`, if a path reaches it.
 pub fn latch(cfg: &Cfg, header: Block) -> Option<Block> {
     cfg.predecessors(header).last().copied().filter(|&from| cfg.position(from) >= cfg.position(header))
+}
+
+/// If one branch alone decides which of its two predecessors `join` is reached from: the condition, and the predecessors
+/// for true and for false.
+pub fn choice(function: &Function, cfg: &Cfg, join: Block) -> Option<(Value, [Block; 2])> {
+    let (header, &[first, second]) = (cfg.idom(join)?, cfg.predecessors(join)) else { return None };
+    let Terminator::Branch { condition, ref edges } = function.blocks[header].terminator else { return None };
+    let follows = |edge: &Edge, from: Block| match edge.block {
+        block if block == join => from == header,
+        block => cfg.predecessors(block) == [header] && cfg.dominates(block, from),
+    };
+    let mut orders = [[first, second], [second, first]].into_iter();
+    let arms = orders.find(|arms| follows(&edges[0], arms[0]) && follows(&edges[1], arms[1]))?;
+    latch(cfg, join).is_none().then_some((condition, arms))
 }

@@ -4,6 +4,7 @@ pub mod build;
 pub mod compile;
 pub mod explain;
 pub mod formats;
+pub mod hoist;
 pub mod listing;
 pub mod op;
 pub mod optimizer;

@@ -1,5 +1,6 @@
 //! The optimizer: checks a set of options once, and then runs the pipeline on any number of modules.
 
+use super::hoist::Evaluator;
 use super::options::Options;
 use super::report::{Optimized, Report, Status};
 use super::specialization::Specialization;
@@ -47,9 +48,10 @@ impl Optimizer {
                 .map_or("`eggshade rules list` shows the rules".into(), |near| format!("did you mean `{near}`?"));
             return Err(Error::Option { cause: format!("no rule or pass is called `{name}`; {help}") });
         }
-        let Options { level, float, invariant_position, .. } = options;
+        let Options { level, float, invariant_position, hoisting, .. } = options;
+        let costs = if hoisting.is_some() { costs.for_hoisting() } else { costs };
         let (target, disabled) = (options.target.clone(), options.disabled.clone());
-        let pipeline = Pipeline { level, target, float, invariant_position, disabled, rules, costs, backend };
+        let pipeline = Pipeline { level, target, float, invariant_position, hoisting, disabled, rules, costs, backend };
         Ok(Optimizer { options, pipeline })
     }
 
@@ -103,7 +105,7 @@ impl Optimizer {
 
     fn run_with(&self, module: &mut Module, edits: &Edits, log: &RefCell<RewriteLog>) -> Result<Report, Error> {
         edits.apply(module)?;
-        let costs = self.pipeline.optimize(module, log)?;
-        Ok(Report::new(costs, &log.borrow(), &self.pipeline.rules))
+        let (costs, hoisted) = self.pipeline.optimize(module, log)?;
+        Ok(Report { evaluator: hoisted.map(Evaluator), ..Report::new(costs, &log.borrow(), &self.pipeline.rules) })
     }
 }

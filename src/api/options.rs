@@ -1,6 +1,7 @@
 //! What to ask of an [`Optimizer`](crate::Optimizer).
 
 use crate::passes::interface::{Edits, SpecValue};
+use crate::passes::uniforms::Hoisting;
 use crate::pipeline::Level;
 use crate::semantics::FloatMode;
 use crate::target::Target;
@@ -19,6 +20,7 @@ pub struct Options {
     pub(crate) disabled: Vec<String>,
     pub(crate) max_rewrites: Option<u64>,
     pub(crate) edits: Edits,
+    pub(crate) hoisting: Option<Hoisting>,
 }
 
 impl Default for Options {
@@ -33,6 +35,7 @@ impl Default for Options {
             disabled: Vec::new(),
             max_rewrites: None,
             edits: Edits::default(),
+            hoisting: None,
         }
     }
 }
@@ -78,6 +81,12 @@ impl Options {
     /// Stops applying rules to a module after so many rewrites, for bisecting a fault.
     pub fn max_rewrites(self, limit: u64) -> Self {
         Options { max_rewrites: Some(limit), ..self }
+    }
+
+    /// Moves work that depends only on uniforms and push constants to a new uniform block, which the application must
+    /// fill with [`Report::evaluator`](crate::Report::evaluator). See [`hoist`](crate::hoist).
+    pub fn hoist_uniforms(self, hoisting: Hoisting) -> Self {
+        Options { hoisting: Some(hoisting), ..self }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What an optimization did.
 
+use super::hoist::Evaluator;
 use crate::egraph::RewriteLog;
 use crate::pipeline::Estimates;
 use crate::rules::RuleSet;
@@ -31,6 +32,8 @@ pub struct Report {
     pub cost_after: f64,
     /// How many times each rule was applied.
     pub rules: BTreeMap<String, u64>,
+    /// If [uniform work was hoisted](crate::Options::hoist_uniforms), what fills the block that the module now reads.
+    pub evaluator: Option<Evaluator>,
 }
 
 impl Report {
@@ -41,6 +44,7 @@ impl Report {
             cost_before: costs.before,
             cost_after: costs.after,
             rules: log.applied.iter().map(|(&id, &count)| (rules.name(id).to_owned(), count)).collect(),
+            evaluator: None,
         }
     }
 }

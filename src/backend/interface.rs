@@ -4,8 +4,9 @@
 //! Both are declared in an IR module, so that a listing says exactly what it computes. Everything else about a
 //! [`Resource`] or an [`Intrinsic`] follows from that module.
 
-use super::{Inst, Intr, Opcode, Res, layout};
+use super::{Inst, Intr, Opcode, Res};
 use crate::analysis::alias::AliasAnalysis;
+use crate::analysis::layout;
 use crate::ir::spv::{self, ExecutionModel, StorageClass};
 use crate::ir::{
     Decls, Effect, EntryPoint, Func, Function, Global, GlobalKind, InstData, Module, Op, Scalar, Type, TypeKind, Value,

@@ -1,7 +1,8 @@
 //! The part of the legality checker for wide accesses, predicates, join flags and promoted constants.
 
 use super::legal::{Illegal, Legality, require};
-use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg, Res, Terminator, layout};
+use super::{Address, Inst, Kernel, Machine, Opcode, Operand, Reg, Res, Terminator};
+use crate::analysis::layout;
 use crate::ir::{Block, Cfg, Merge, Op, Scalar, spv};
 use crate::support::hash::HashMap;
 use crate::target::{Named, Space};

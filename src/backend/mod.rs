@@ -10,7 +10,6 @@ mod if_convert;
 mod inst;
 mod interface;
 mod kernel;
-pub mod layout;
 pub mod legal;
 mod legalize;
 mod limits;

@@ -3,8 +3,9 @@
 use super::constants::Constants;
 use super::forms::Wgsl;
 use super::settings::Float;
-use super::{Exit, Stop, files, folders, forms, opt, print, progress, targets};
+use super::{Exit, Stop, files, folders, forms, hoist, opt, print, progress, targets};
 use clap::Args;
+use eggshade::hoist::Evaluator;
 use eggshade::{Checker, Level, Listing, Module, Optimizer, Options, Proof, Target, Verdict};
 use std::fmt::Display;
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -17,6 +18,7 @@ Examples:
   eggshade check a.spv a.lir                           is the listing legal, and does it do the same?
   eggshade check a.spv b.spv --cases 5000 --seed 7     look longer, and elsewhere
   eggshade check a.spv b.spv --prove --float strict    prove it for all inputs, with z3
+  eggshade check a.spv b.spv --evaluator b.evaluator.spv   after --hoist-uniforms
   eggshade check shaders out --report checks.jsonl     each shader of a folder against its namesake
 
 Exit codes: 0 no difference found (with --prove: proved), 1 different, 3 could not decide";
@@ -38,6 +40,9 @@ pub struct Arguments {
     /// The target file of a listing whose GPU is not built in
     #[arg(long, value_name = "FILE")]
     target: Option<String>,
+    /// The compute shader that fills B's hoisted uniforms; in a folder, each B's is found beside it
+    #[arg(long, value_name = "FILE.spv")]
+    evaluator: Option<PathBuf>,
     /// The seed of the inputs
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
@@ -67,6 +72,11 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     }
     let target = arguments.target.as_deref().map(targets::open_and_warn).transpose()?;
     let findings = match [first, second].map(|path| !files::is_standard(path) && path.is_dir()) {
+        [true, true] if arguments.evaluator.is_some() => {
+            return Err(Stop::usage(
+                "leave out --evaluator for folders: each NAME.evaluator.spv is found beside its shader",
+            ));
+        }
         [true, true] => folders::check(arguments, target.as_ref())?,
         [false, false] => {
             let finding = progress::watch(|done| judge(arguments, [first, second], target.as_ref(), done));
@@ -174,7 +184,17 @@ fn read_both(
     };
     // WGSL cannot state a point size, so what another compiler made of it need not write one.
     let wgsl = Wgsl::with(constants);
-    comparable(read(first, &bytes[0], Wgsl { point_size: false, ..wgsl })?, read(second, &bytes[1], wgsl)?)
+    let original = read(first, &bytes[0], Wgsl { point_size: false, ..wgsl })?;
+    let (mut module, gpu) = read(second, &bytes[1], wgsl)?;
+    // A shader that has an evaluator of its own in the first folder has its block too.
+    let is_hoisted = |path: &Path| hoist::beside(path, "spv").is_file();
+    let found =
+        (first != arguments.first && is_hoisted(second) && !is_hoisted(first)).then(|| hoist::beside(second, "spv"));
+    if let Some(path) = arguments.evaluator.as_ref().or(found.as_ref()) {
+        let evaluator = forms::read(path, &files::read(path)?, wgsl)?;
+        module = module.with_evaluator(&evaluator).map_err(|error| files::about(path, error))?;
+    }
+    comparable(original, (module, gpu))
 }
 
 /// Makes the changes that `options` ask for, without optimizing.
@@ -215,12 +235,20 @@ fn read(path: &Path, bytes: &[u8], target: Option<&Target>, wgsl: Wgsl) -> Resul
 }
 
 /// Checks `output`, as it is about to be written, against `input`. Returns a warning if that could not be decided.
-pub fn verify(arguments: &opt::Arguments, mut input: Module, output: &[u8]) -> Result<Option<String>, String> {
+pub fn verify(
+    arguments: &opt::Arguments,
+    mut input: Module,
+    (output, evaluator): (&[u8], Option<&Evaluator>),
+) -> Result<Option<String>, String> {
     // What the user asked to have changed, such as a specialization constant, is no difference.
     edit(&mut input, arguments.edits.add_to(Options::default()))?;
     let target = targets::open(&arguments.settings.target).map_err(|stop| stop.message)?;
     let name = Path::new("--verify could not read the result");
-    let output = read(name, output, Some(&target), Wgsl::with(&arguments.edits.constants))?;
+    let mut output = read(name, output, Some(&target), Wgsl::with(&arguments.edits.constants))?;
+    if let Some(evaluator) = evaluator {
+        let written = evaluator.to_module().to_spirv().and_then(|words| Module::from_spirv(&words));
+        output.0 = written.and_then(|it| output.0.with_evaluator(&it)).map_err(|error| files::about(name, error))?;
+    }
     let modules = comparable((input, None), output)?;
     let (checker, proves) =
         (Checker::new().float(arguments.settings.float.into()), arguments.verify == Some(opt::Verify::Prove));

@@ -41,10 +41,12 @@ impl Job {
             arguments.validation.check(&output, is_optimized).map_err(|cause| files::about(&self.input, cause))?;
         }
         if arguments.verify.is_some() && is_optimized {
-            let doubt = super::check::verify(arguments, self.read(arguments, &input)?, &output);
+            let doubt =
+                super::check::verify(arguments, self.read(arguments, &input)?, (&output, report.evaluator.as_ref()));
             let doubt = doubt.map_err(|cause| files::about(&self.input, cause))?;
             report.reason = [report.reason, doubt].into_iter().flatten().reduce(|one, other| format!("{one}; {other}"));
         }
+        arguments.hoist.write(report.evaluator.as_ref(), &self.input, &self.output)?;
         files::write_from(Some(&self.input), &self.output, &output)?;
         let listings =
             if is_optimized && arguments.wants_page() { self.list(arguments, &input, &output) } else { None };

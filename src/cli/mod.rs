@@ -8,6 +8,7 @@ mod explain;
 mod files;
 mod folders;
 mod forms;
+mod hoist;
 mod interrupt;
 mod job;
 mod languages;

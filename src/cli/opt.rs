@@ -2,6 +2,7 @@
 
 use super::edits::Edits;
 use super::forms::Form;
+use super::hoist::Hoist;
 use super::job::Job;
 use super::languages::{self, Language};
 use super::search::search;
@@ -13,7 +14,7 @@ use clap::{Args, ValueEnum};
 use eggshade::Optimizer;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -50,6 +51,8 @@ pub struct Arguments {
     #[command(flatten)]
     pub edits: Edits,
     #[command(flatten)]
+    pub hoist: Hoist,
+    #[command(flatten)]
     pub validation: Validation,
 }
 
@@ -76,19 +79,27 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     if arguments.emit.or(Form::of(output)) == Some(Form::Linear) && arguments.settings.target == "generic" {
         return Err(Stop::usage("linear IR is for one GPU: add --target, with a name that `eggshade targets` lists"));
     }
-    let optimizer = arguments.settings.optimizer_with(|options| arguments.edits.add_to(options))?;
-    let outcomes = if !files::is_standard(input) && input.is_dir() {
-        folder(arguments, &optimizer)?
-    } else {
-        vec![file(arguments)?.run(arguments, &optimizer)]
-    };
+    if arguments.emit.or(Form::of(output)) == Some(Form::Linear) && arguments.hoist.is_on() {
+        return Err(Stop::usage("--hoist-uniforms is for SPIR-V: write that first, and make the listing from it"));
+    }
+    let is_folder = !files::is_standard(input) && input.is_dir();
+    let others: Vec<&Path> = [input, output].into_iter().chain(report).map(PathBuf::as_path).collect();
+    arguments.hoist.check_names(output, is_folder, &others)?;
+    let optimizer =
+        arguments.settings.optimizer_with(|options| arguments.hoist.add_to(arguments.edits.add_to(options)))?;
+    let outcomes =
+        if is_folder { folder(arguments, &optimizer)? } else { vec![file(arguments)?.run(arguments, &optimizer)] };
     outcomes.iter().filter_map(Outcome::message).for_each(tell);
     if let Some(path) = report {
-        let text = if arguments.wants_page() { page::render(&outcomes) } else { summary::json_lines(&outcomes) };
+        let text = if arguments.wants_page() {
+            page::render(&outcomes, arguments.hoist.is_on())
+        } else {
+            summary::json_lines(&outcomes)
+        };
         files::write(path, text.as_bytes()).map_err(Stop::failure)?;
     }
     if !arguments.quiet {
-        summary::line(&outcomes).into_iter().for_each(tell);
+        summary::line(&outcomes, arguments.hoist.is_on()).into_iter().for_each(tell);
     }
     Ok(if outcomes.iter().all(|outcome| outcome.result.is_ok()) { Exit::Success } else { Exit::Failure })
 }

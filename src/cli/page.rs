@@ -37,13 +37,14 @@ fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-pub fn render(outcomes: &[Outcome]) -> String {
+pub fn render(outcomes: &[Outcome], hoists: bool) -> String {
     let written = outcomes.iter().filter_map(|outcome| Some((outcome.name.as_str(), outcome.result.as_ref().ok()?)));
     let mut modules: Vec<_> = written.filter(|(_, written)| written.report.status == Status::Optimized).collect();
     modules.sort_by(|(_, a), (_, b)| saving(&b.report).total_cmp(&saving(&a.report)));
     let reports: Vec<&Report> = modules.iter().map(|(_, written)| &written.report).collect();
     let messages: Vec<String> = outcomes.iter().filter_map(Outcome::message).collect();
-    let mut body = format!("<p>{}</p>\n", escape(&summary::line(outcomes).unwrap_or_default().replace(" -> ", " → ")));
+    let mut body =
+        format!("<p>{}</p>\n", escape(&summary::line(outcomes, hoists).unwrap_or_default().replace(" -> ", " → ")));
     if !messages.is_empty() {
         body += &format!("<h2>Errors and warnings</h2>\n<pre class=messages>{}</pre>\n", escape(&messages.join("\n")));
     }

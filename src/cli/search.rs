@@ -1,10 +1,10 @@
 //! Finds the shaders in a folder, and names their outputs.
 
-use super::files;
 use super::forms::Form;
 use super::job::Job;
 use super::languages::Language;
 use super::summary::Outcome;
+use super::{files, hoist};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
@@ -65,7 +65,7 @@ pub fn search(root: &Path, output: &Path, emit: Option<Form>) -> Found {
 }
 
 pub fn is_shader(path: &Path) -> bool {
-    matches!(Form::of(path), Some(Form::Spirv | Form::Ir)) || is_wgsl(path)
+    matches!(Form::of(path), Some(Form::Spirv | Form::Ir)) && !hoist::is_evaluator(path) || is_wgsl(path)
 }
 
 /// Whether it is WGSL with a `.spv` of the same name beside it.

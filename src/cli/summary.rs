@@ -1,7 +1,7 @@
 //! Telling what happened to the modules: messages, the report and the closing line.
 
-use super::files;
 use super::page::Listings;
+use super::{files, hoist};
 use eggshade::{Report, Status};
 use serde_json::json;
 use std::path::PathBuf;
@@ -53,6 +53,7 @@ pub fn json_lines(outcomes: &[Outcome]) -> String {
             "cost_before": report.map(|report| report.cost_before),
             "cost_after": report.map(|report| report.cost_after),
             "rules": report.map_or(json!({}), |report| json!(report.rules)),
+            "hoisted": report.and_then(|report| report.evaluator.as_ref()).map(hoist::layout),
         });
         format!("{object}\n")
     };
@@ -60,7 +61,7 @@ pub fn json_lines(outcomes: &[Outcome]) -> String {
 }
 
 /// What was saved. A lone file that was not optimized has had its message, and needs no more.
-pub fn line(outcomes: &[Outcome]) -> Option<String> {
+pub fn line(outcomes: &[Outcome], hoists: bool) -> Option<String> {
     let written = || outcomes.iter().filter_map(|outcome| outcome.result.as_ref().ok());
     let optimized: Vec<&Written> = written().filter(|written| written.report.status == Status::Optimized).collect();
     let mut line = match outcomes {
@@ -81,6 +82,14 @@ pub fn line(outcomes: &[Outcome]) -> Option<String> {
     let bytes = change(optimized.iter().filter_map(|written| written.bytes).map(|sizes| sizes.map(|size| size as f64)));
     line.extend(costs.map(|costs| format!(": estimated cost {costs}")));
     line.extend(bytes.map(|bytes| format!(", bytes {bytes}")));
+    let mut evaluators = optimized.iter().filter_map(|written| written.report.evaluator.as_ref());
+    line.extend(hoists.then(|| match evaluators.next() {
+        None => "; nothing was worth hoisting".into(),
+        Some(it) if outcomes.len() == 1 => {
+            format!("; {} bytes hoisted to set {}, binding {}", it.size(), it.set(), it.binding())
+        }
+        Some(_) => format!("; {} with a hoisted block", 1 + evaluators.count()),
+    }));
     Some(line)
 }
 

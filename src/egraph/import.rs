@@ -64,7 +64,7 @@ pub fn import(info: &FunctionInfo, ranges: &InitialRanges, settings: &Settings) 
         info,
         settings,
         ranges,
-        variation: Variation::new(decls, function, cfg, loops),
+        variation: settings.costs.variation(decls, (function, cfg, loops)),
         safety: if is_guarded { FloatSafety::new(decls, function, cfg) } else { FloatSafety::default() },
         egraph: EGraph::new(Analysis::default()),
         skeleton: Skeleton { classes: SecondaryMap::with_capacity(function.insts.len()), ..Skeleton::default() },

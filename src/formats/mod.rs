@@ -1,5 +1,6 @@
 //! Readers and writers.
 
+pub mod evaluator;
 pub mod listing;
 pub mod spirv;
 pub mod text;

@@ -82,6 +82,11 @@ impl Module {
         }
     }
 
+    /// Whether an entry point's interface has every global variable that it uses, and not only its inputs and outputs.
+    pub(crate) fn lists_all_variables(&self) -> bool {
+        self.version >= 0x0001_0400
+    }
+
     /// Makes `func` a root that other modules can link to by its name.
     pub(crate) fn export(&mut self, func: Func) {
         let name = self.functions[func].notes.name.clone().unwrap_or_else(|| func.to_string());

@@ -10,13 +10,20 @@ use crate::target::Costs;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+/// How many instructions unrolling one loop may add. With 0, such loops are left to the driver.
+#[derive(Clone, Copy)]
+pub struct UnrollGrowth {
+    pub usual: usize,
+    /// For a loop that the shader asks to have unrolled, if it is more.
+    pub on_request: usize,
+}
+
 /// What stays the same for all functions of a module.
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
     pub modes: &'a Modes,
     pub costs: &'a Costs,
-    /// How many instructions unrolling one loop may add. `None` leaves all loops to the driver.
-    pub max_unroll_growth: Option<usize>,
+    pub unroll_growth: UnrollGrowth,
     /// The rules for SPIR-V output. [`Self::for_rules`] gives these settings as they currently apply.
     pub arithmetic: egraph::Settings<'a>,
     pub float: FloatMode,

@@ -105,6 +105,22 @@ pub fn access(builder: &mut Builder, base: Value, path: &[Value]) -> Value {
     builder.function.append(builder.block, data).into()
 }
 
+/// Gives each `access` and `copy` of a pointer the storage class of its base. Returns whether any had another.
+pub fn retype_pointers(decls: &mut Decls, function: &mut Function, cfg: &Cfg) -> bool {
+    let mut changed = false;
+    for &inst in cfg.order().iter().flat_map(|&block| &function.blocks[block].insts) {
+        let data = &function.insts[inst];
+        if let (Op::Access | Op::Copy, Some((own, pointee))) = (data.op, decls.pointer(data.ty))
+            && let Some((class, _)) = decls.pointer(function.type_of(decls, data.args[0]))
+            && class != own
+        {
+            function.insts[inst].ty = decls.pointer_type(class, pointee);
+            changed = true;
+        }
+    }
+    changed
+}
+
 pub fn store(builder: &mut Builder, pointer: Value, value: Value) -> Value {
     builder.op(Op::Store, builder.decls.void(), &[pointer, value])
 }

@@ -11,6 +11,8 @@ pub mod interface;
 pub mod loops;
 pub mod memory;
 pub mod pass;
+mod room;
 pub mod scalar;
+pub mod uniforms;
 
-pub use context::{Context, ModuleContext, Settings};
+pub use context::{Context, ModuleContext, Settings, UnrollGrowth};

@@ -7,6 +7,7 @@ use super::{audit, schedule};
 use crate::backend::{Expander, Listing, Reach, Stage, Unit, expand_exact_floats, inline_meanings, scalarize};
 use crate::egraph::{Budget, Output, Restrictions, RewriteLog, Settings};
 use crate::ir::{self, Flags, Freedoms, Func, Inst, Modes, Module, Scalar, spv};
+use crate::passes::UnrollGrowth;
 use crate::rules::{RuleFile, RuleSet, built_in};
 use crate::semantics::FloatMode;
 use crate::support::error::Error;
@@ -121,7 +122,8 @@ impl Pipeline {
     /// No driver comes next, so loops are unrolled as far as the GPU's own compiler would.
     fn pass_manager<'a>(&'a self, module: &Module, modes: &'a Modes, log: &'a RefCell<RewriteLog>) -> PassManager<'a> {
         let limit = self.target.data().flow.unroll.max(self.costs.thresholds.unroll_growth).into();
-        PassManager::new(module, self.pass_settings(modes, Some(limit), log), &self.disabled)
+        let growth = UnrollGrowth { usual: limit, on_request: limit };
+        PassManager::new(module, self.pass_settings(modes, growth, log), &self.disabled)
     }
 
     /// The portable round, and float arithmetic in single lanes of the GPU's own ops. The estimates are of the

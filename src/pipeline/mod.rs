@@ -11,6 +11,7 @@ mod spirv;
 
 pub use estimate::Estimates;
 
+use crate::passes::uniforms::Hoisting;
 use crate::rules::RuleSet;
 use crate::semantics::FloatMode;
 use crate::target::{Costs, Target};
@@ -35,6 +36,7 @@ pub struct Pipeline {
     pub target: Target,
     pub float: FloatMode,
     pub invariant_position: bool,
+    pub hoisting: Option<Hoisting>,
     /// The names of the passes, stages and rules that are turned off.
     pub disabled: Vec<String>,
     /// The rules and costs for SPIR-V output.

@@ -1,6 +1,6 @@
 //! The lists of passes. To add a pass, add its line here.
 
-use crate::passes::cfg::{dissolve, hoist, if_convert, simplify, sink, speculate};
+use crate::passes::cfg::{defer_scale, dissolve, hoist, if_convert, simplify, sink, speculate};
 use crate::passes::inline::calls;
 use crate::passes::loops::{exits, unroll};
 use crate::passes::memory::{copy_arrays, gvn, localize, mem2reg, narrow_loads, sroa, tables, workgroup};
@@ -35,6 +35,7 @@ pub const PREPARE: &[Step] = &[
     // Each turn unrolls one level of nested loops, from the inside.
     Repeat(3, &[Run(&unroll::PASS), Steps(SIMPLIFY)]),
     Run(&speculate::PASS),
+    Run(&defer_scale::PASS),
     Steps(SIMPLIFY),
     RunWith(&across::PASS, AFTER_FLOAT_PEEPHOLE),
     RunWith(&peephole::FLOAT_PASS, AFTER_FLOAT_PEEPHOLE),
@@ -106,6 +107,13 @@ const SHRINK_CALLEE: &[Step] = &[
     Run(&dce::PASS),
     Run(&dissolve::PASS),
     Run(&simplify::PASS),
+];
+
+/// Merges the loads from the new block, and removes the work and the branches that they replace.
+pub const AFTER_HOISTING: &[Step] = &[
+    Run(&peephole::PASS),
+    Run(&gvn::PASS),
+    Repeat(8, &[Run(&dce::PASS), Run(&dissolve::PASS), Run(&simplify::PASS), Run(&if_convert::PASS)]),
 ];
 
 /// The last passes before SPIR-V is written.

@@ -4,7 +4,8 @@ use super::manager::PassManager;
 use super::{Estimates, Level, Pipeline, schedule};
 use crate::egraph::{Budget, Output, Restrictions, RewriteLog, Settings};
 use crate::ir::{self, Freedoms, Func, Modes, Module};
-use crate::passes::{self, pass::Changes};
+use crate::passes::uniforms::{self, Hoisted};
+use crate::passes::{self, UnrollGrowth, pass::Changes};
 use crate::semantics::FloatMode;
 use crate::support::error::Error;
 use std::cell::RefCell;
@@ -13,13 +14,17 @@ use std::cell::RefCell;
 const MAX_ROUNDS: usize = 2;
 
 impl Pipeline {
-    pub fn optimize(&self, module: &mut Module, log: &RefCell<RewriteLog>) -> Result<Estimates, Error> {
+    pub fn optimize(
+        &self,
+        module: &mut Module,
+        log: &RefCell<RewriteLog>,
+    ) -> Result<(Estimates, Option<Hoisted>), Error> {
         module.must_validate = ir::validate(module).is_ok();
-        let (modes, costs) = (Modes::new(module), &self.costs);
-        let max_unroll_growth =
-            (!self.target.data().flow.driver_unrolls).then_some(costs.thresholds.unroll_growth.into());
-        let settings = self.pass_settings(&modes, max_unroll_growth, log);
-        let mut manager = PassManager::new(module, settings, &self.disabled);
+        let (modes, thresholds) = (Modes::new(module), self.costs.thresholds);
+        let usual = if self.target.data().flow.driver_unrolls { 0 } else { thresholds.unroll_growth.into() };
+        let growth = UnrollGrowth { usual, on_request: thresholds.unroll_growth_on_request.into() };
+        let mut manager = PassManager::new(module, self.pass_settings(&modes, growth, log), &self.disabled);
+        let mut hoisted = Ok(None);
         let estimates = self.with_estimates(module, &mut manager, |module, manager| {
             if self.level >= Level::O1 {
                 manager.run(module, schedule::PREPARE);
@@ -27,18 +32,25 @@ impl Pipeline {
             if self.level >= Level::O2 {
                 self.saturate(module, manager);
             }
+            if let Some(hoisting) = self.hoisting {
+                let options = (hoisting, self.backend.is_some());
+                hoisted = uniforms::hoist(module, manager.live(), &manager.settings, options);
+            }
+            if let Ok(Some(_)) = hoisted {
+                manager.run(module, schedule::AFTER_HOISTING);
+            }
         });
         if self.level >= Level::O1 {
             manager.run(module, schedule::FINISH);
             ir::verify(module).map_err(|fault| Error::Internal { cause: fault.message })?;
         }
-        Ok(estimates)
+        Ok((estimates, hoisted?))
     }
 
     pub(super) fn pass_settings<'a>(
         &'a self,
         modes: &'a Modes,
-        max_unroll_growth: Option<usize>,
+        unroll_growth: UnrollGrowth,
         log: &'a RefCell<RewriteLog>,
     ) -> passes::Settings<'a> {
         let arithmetic = Settings {
@@ -52,7 +64,7 @@ impl Pipeline {
             rejects_dearer: true,
         };
         let Pipeline { float, invariant_position, .. } = *self;
-        passes::Settings { modes, costs: &self.costs, max_unroll_growth, arithmetic, float, invariant_position, log }
+        passes::Settings { modes, costs: &self.costs, unroll_growth, arithmetic, float, invariant_position, log }
     }
 
     /// Lets the e-graph and the passes take turns.

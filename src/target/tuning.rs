@@ -39,15 +39,23 @@ pub struct Overheads {
 pub struct Thresholds {
     /// The most that all arms of a branch may cost together, for if-conversion to replace it with selects.
     pub if_convert: Price,
+    /// The same where the condition varies between invocations, so that both arms often run anyway.
+    pub if_convert_divergent: Price,
     /// The same where the shader asks for flattening.
     pub if_convert_on_request: Price,
     /// The most work that speculation may add to one block.
     pub speculate: Price,
     /// The least saving for which code is sunk out of the arms of a branch.
     pub sink_gain: Price,
+    /// The least saving for which `--hoist-uniforms` adds a block.
+    pub uniform_block: Price,
     /// How many instructions of the IR unrolling one loop may add to SPIR-V output.
     pub unroll_growth: u16,
+    /// The same where the shader asks for unrolling.
+    pub unroll_growth_on_request: u16,
     /// Invariant values are hoisted only out of loops of at most this many instructions of the IR, since each holds a
     /// register throughout the loop.
     pub hoist_loop_size: u16,
+    /// No pass lengthens the life of a value where the live ones would then need more 32-bit registers than this.
+    pub registers: u16,
 }

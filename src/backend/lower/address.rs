@@ -4,7 +4,7 @@ use super::lanes::Splitter;
 use super::scalarize::Lanes;
 use super::unit::View;
 use super::unsupported;
-use crate::backend::layout::{Placed, stored};
+use crate::analysis::layout::{Placed, stored};
 use crate::backend::{Address, Res};
 use crate::ir::{Freedoms, Global, Inst, InstData, Op, Scalar, TypeKind, Value};
 use crate::support::error::Error;

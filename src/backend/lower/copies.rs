@@ -2,7 +2,7 @@
 //!
 //! Such an array cannot be split into registers, so its load and the store of it become one intrinsic.
 
-use crate::backend::layout;
+use crate::analysis::layout;
 use crate::ir::{Cfg, Decls, Effect, Function, Inst, Op, Value};
 use crate::support::hash::HashSet;
 

@@ -1,8 +1,9 @@
 //! Translates a scalarized function to a kernel. Each op becomes one instruction, and its constants become immediates.
 
 use super::Unit;
+use crate::analysis::layout;
 use crate::backend::{
-    Address, BlockData, Declared, Edge, Inst, Kernel, Opcode, Operand, Regs, SourceOperand, Terminator, layout,
+    Address, BlockData, Declared, Edge, Inst, Kernel, Opcode, Operand, Regs, SourceOperand, Terminator,
 };
 use crate::ir::{self, Block, Cfg, Decls, Func, Function, InstData, Op, Scalar, Value};
 use crate::support::hash::HashMap;

@@ -3,7 +3,7 @@
 use super::lanes::{Splitter, flat_type, scalars};
 use super::scalarize::Lanes;
 use super::{Writer, unsupported};
-use crate::backend::layout;
+use crate::analysis::layout;
 use crate::ir::spv::{self, StorageClass};
 use crate::ir::{Function, InstData, Loc, Op, Operand, Raw, Scalar, Terminator, Type, Value};
 use crate::support::error::Error;

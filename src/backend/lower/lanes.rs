@@ -6,7 +6,7 @@
 
 use super::scalarize::Lanes;
 use super::{Unit, Writer, copies, unsupported};
-use crate::backend::layout;
+use crate::analysis::layout;
 use crate::ir::spv::StorageClass;
 use crate::ir::{
     Block, BlockData, Cfg, Decls, Effect, Flags, Freedoms, Function, Global, GlobalKind, Inst, InstData, Op, Scalar,

@@ -5,8 +5,8 @@
 
 use super::Raised;
 use super::values::Lanes;
+use crate::analysis::layout::{self, MAX_LANES, Placed};
 use crate::backend::Resource;
-use crate::backend::layout::{self, MAX_LANES, Placed};
 use crate::ir::{Builder, Decls, Func, Function, InstData, Op, Scalar, Terminator, Type, TypeKind, Value};
 use crate::support::hash::HashMap;
 use cranelift_entity::PrimaryMap;

@@ -235,7 +235,7 @@ impl Raiser<'_> {
                 self.builder.apply(Op::FConvert, ty, &[float])
             }
             Operand::Memory(address) => {
-                let loaded = self.access(address, crate::backend::layout::stored(ty).bits, None)?;
+                let loaded = self.access(address, crate::analysis::layout::stored(ty).bits, None)?;
                 cast(&mut self.builder, loaded, ty)
             }
             Operand::Pool(word) => {

@@ -1,6 +1,6 @@
 //! Conversions between typed values and the untyped lanes that registers hold.
 
-use crate::backend::layout;
+use crate::analysis::layout;
 use crate::ir::{Block, Builder, Edge, InstData, Merge, Op, Operand, Raw, Scalar, Terminator, Type, Value, spv};
 
 /// What raising adds to a [`Builder`].

@@ -57,7 +57,7 @@ impl Choices {
         choices
     }
 
-    pub fn of(&self, id: Id) -> impl Iterator<Item = (usize, &Choice)> {
+    pub fn of(&self, id: Id) -> impl Iterator<Item = (usize, &Choice)> + use<'_> {
         let range = &self.ranges[usize::from(id)];
         (range.start as usize..range.end as usize).map(|index| (index, &self.all[index]))
     }

@@ -1,9 +1,13 @@
 //! Writes the chosen terms back into the function.
 //!
 //! A value is computed where the original computed it, and a new one just before its first use, since drivers are
-//! sensitive to register pressure. What does not change in a small loop moves in front of it. The graph knows no signs, so
+//! sensitive to register pressure. What does not change in a small loop moves in front of it, while the loop has
+//! registers to spare. The graph knows no signs, so
 //! integer types are inferred again here, with casts where a type must be exact.
 
+use crate::analysis::pressure::{self, Pressure};
+use crate::analysis::structure;
+use crate::analysis::uniformity::UNIFORM;
 use crate::egraph::extract::{Extraction, Path};
 use crate::egraph::import::{Point, Skeleton};
 use crate::egraph::node::{Head, Node};
@@ -42,6 +46,9 @@ pub struct Placer<'a> {
     loop_sizes: SecondaryMap<Block, usize>,
     /// Nothing is hoisted out of a larger loop.
     max_loop_size: usize,
+    /// That of the source, with the values that have been hoisted. It is computed when the first one is.
+    pressure: Option<Pressure>,
+    max_registers: u32,
     here: Point,
     loc: Loc,
     /// The class being computed in place of an instruction, whose handle it may take.
@@ -73,6 +80,8 @@ pub fn place(
         written: EntitySet::with_capacity(source.insts.len()),
         loop_sizes: loop_sizes(source, cfg, loops),
         max_loop_size: costs.thresholds.hoist_loop_size.into(),
+        pressure: None,
+        max_registers: costs.thresholds.registers.into(),
         here: Point { position: 0, block: source.entry },
         loc: Loc::NONE,
         replacing: None,
@@ -251,7 +260,9 @@ impl Placer<'_> {
             loc: self.loc,
         };
         let needs = args.iter().map(|arg| arg.1).chain(pin.map(|pin| pin.block));
-        let block = self.hoist(needs.max_by_key(|&block| self.cfg.position(block))?);
+        let is_free = op.is_move() || self.view[id].data.variation <= UNIFORM;
+        let registers = if is_free { 0 } else { pressure::registers(self.decls, ty) };
+        let block = self.hoist(needs.max_by_key(|&block| self.cfg.position(block))?, registers);
         if op == Op::Insert && node.shape.is_vector() {
             data = self.insert_as_construct(data, block);
         }
@@ -268,17 +279,26 @@ impl Placer<'_> {
         InstData { op: Op::Construct, args: (0..count as u32).map(lane).collect(), imm: 0, ..insert }
     }
 
-    /// The block for a value that can be computed from block `earliest` on.
-    fn hoist(&self, earliest: Block) -> Block {
+    /// The block for a value that can be computed from block `earliest` on, and takes so many `registers`.
+    fn hoist(&mut self, earliest: Block, registers: u32) -> Block {
         let mut block = self.here.block;
         while let Some(header) =
             self.loops.header(block).filter(|&header| self.loop_sizes[header] <= self.max_loop_size)
             && let Some(before) = self.cfg.idom(header)
             && self.cfg.dominates(earliest, before)
+            && (registers == 0 || self.reserve(header, registers))
         {
             block = before;
         }
         block
+    }
+
+    /// Sets registers aside for the whole of a loop, if it has them to spare.
+    fn reserve(&mut self, header: Block, registers: u32) -> bool {
+        let Placer { source, cfg, loops, .. } = *self;
+        let pressure = self.pressure.get_or_insert_with(|| Pressure::new(self.decls, source, cfg, loops));
+        let last = structure::latch(cfg, header).unwrap_or(header);
+        pressure.reserve(&cfg.order()[cfg.position(header)..=cfg.position(last)], registers, self.max_registers)
     }
 
     fn write(&mut self, data: InstData, block: Block, handle: Option<Inst>) -> Placed {
@@ -311,8 +331,8 @@ impl Placer<'_> {
         if let Some(&cast) = self.casts.get(&value).filter(|&&(_, block)| self.cfg.dominates(block, self.here.block)) {
             return cast;
         }
-        let cast =
-            self.write(InstData { loc: self.loc, ..InstData::new(Op::Bitcast, ty, [value]) }, self.hoist(block), None);
+        let block = self.hoist(block, 0);
+        let cast = self.write(InstData { loc: self.loc, ..InstData::new(Op::Bitcast, ty, [value]) }, block, None);
         self.casts.insert(value, cast);
         cast
     }

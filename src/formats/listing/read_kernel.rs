@@ -2,10 +2,11 @@
 
 use super::read::{Fault, Line, Parsed, Scope};
 use super::{MIRRORED, converts, usual_type};
+use crate::analysis::layout;
 use crate::backend::legal::{is_well_ended, result_type};
 use crate::backend::{
     Address, BlockData, Declared, Edge, Guard, Inst, Intr, Intrinsic, Kernel, Opcode, Operand, Reg, RegData, Slot,
-    SourceOperand, Terminator, layout,
+    SourceOperand, Terminator,
 };
 use crate::ir::literal::{parse_opcode, parse_scalar, parse_shape};
 use crate::ir::{Block, Func, Merge, Op, Scalar, spv};

@@ -4,10 +4,11 @@
 //! the merge block does and every invocation reaches it. The instruction already ran on every path, so loads may move too.
 
 use crate::analysis::alias::AliasAnalysis;
-use crate::analysis::descriptors;
 use crate::analysis::structure::{self, Structure};
+use crate::analysis::{descriptors, pressure};
 use crate::ir::{Block, Effect, Inst, InstData, Loc, Merge, Op, Substitution, Terminator, Value};
 use crate::passes::pass::{Changes, Pass};
+use crate::passes::room::Room;
 use crate::passes::{Context, edit};
 use crate::support::hash::HashMap;
 use cranelift_entity::SecondaryMap;
@@ -31,6 +32,7 @@ struct Hoister<'a, 'b> {
     substitution: Substitution,
     /// What the other way computes from values that the header has.
     duplicates: HashMap<InstData, Inst>,
+    room: Room,
 }
 
 fn run(cx: &mut Context) -> bool {
@@ -39,8 +41,8 @@ fn run(cx: &mut Context) -> bool {
     }
     let structure = cx.structure();
     let homes = edit::homes(cx.function, &cx.cfg);
-    let (aliases, substitution, duplicates) = Default::default();
-    let mut hoister = Hoister { cx, aliases, homes, substitution, duplicates };
+    let (aliases, substitution, duplicates, room) = Default::default();
+    let mut hoister = Hoister { cx, aliases, homes, substitution, duplicates, room };
     let mut changed = false;
     // Inner branches go first: their header is the start of an outer arm.
     for position in (0..hoister.cx.cfg.order().len()).rev() {
@@ -105,6 +107,11 @@ impl Hoister<'_, '_> {
                 let Some(duplicate) = self.key(header, inst).and_then(|key| self.duplicates.remove(&key)) else {
                     return true;
                 };
+                let data = &self.cx.function.insts[inst];
+                let registers = if data.op.is_move() { 0 } else { pressure::registers(self.cx.decls, data.ty) };
+                if registers > 0 && !self.room.take(self.cx, (arm, arm), registers) {
+                    return true;
+                }
                 self.substitution.set(duplicate, inst.into());
                 self.homes[inst] = Some(header);
                 false

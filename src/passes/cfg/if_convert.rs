@@ -4,11 +4,13 @@
 //! convert more branches where that pays on its GPU, but cannot turn a `select` back into a branch.
 
 use crate::analysis::alias::AliasAnalysis;
-use crate::analysis::types;
+use crate::analysis::uniformity::{UNIFORM, Variation};
+use crate::analysis::{pressure, types};
 use crate::ir::{
     Args, Block, Builder, Edge, Effect, Inst, InstData, Merge, Op, Terminator, Type, TypeKind, Value, spv,
 };
 use crate::passes::pass::{Changes, Pass};
+use crate::passes::room::Room;
 use crate::passes::{Context, debug_values, edit};
 use crate::target::UNIT;
 use smallvec::{SmallVec, smallvec};
@@ -33,10 +35,10 @@ struct Arm {
 }
 
 fn run(cx: &mut Context) -> bool {
-    let mut changed = false;
+    let (mut changed, mut room, mut variation) = (false, Room::default(), None);
     // Inner branches go first, and may leave the outer arm straight.
     for position in (0..cx.cfg.order().len()).rev() {
-        changed |= convert(cx, cx.cfg.order()[position]).is_some();
+        changed |= convert(cx, cx.cfg.order()[position], &mut room, &mut variation).is_some();
     }
     if changed {
         cx.invalidate_cfg();
@@ -44,7 +46,7 @@ fn run(cx: &mut Context) -> bool {
     changed
 }
 
-fn convert(cx: &mut Context, header: Block) -> Option<()> {
+fn convert(cx: &mut Context, header: Block, room: &mut Room, variation: &mut Option<Variation>) -> Option<()> {
     let data = &cx.function.blocks[header];
     let Merge::Selection { merge, control } = data.merge else { return None };
     let (control, edges) = (spv::SelectionControl::from_bits_truncate(control), data.terminator.edges());
@@ -63,7 +65,22 @@ fn convert(cx: &mut Context, header: Block) -> Option<()> {
     let cost = arms.iter().map(|arm| arm.cost).fold(further_ways.saturating_mul(UNIT), u32::saturating_add);
     let thresholds = cx.settings.costs.thresholds;
     let is_requested = control.contains(spv::SelectionControl::FLATTEN);
-    if cost > if is_requested { thresholds.if_convert_on_request.0 } else { thresholds.if_convert.0 } {
+    let mut is_divergent = || {
+        let variation = variation.get_or_insert_with(|| Variation::new(cx.decls, cx.function, &cx.cfg, &cx.loops()));
+        variation.of(cx.decls, cx.function.blocks[header].terminator.operands()[0]) > UNIFORM
+    };
+    let is_cheap = match is_requested {
+        true => cost <= thresholds.if_convert_on_request.0,
+        false => cost <= thresholds.if_convert.0 || cost <= thresholds.if_convert_divergent.0 && is_divergent(),
+    };
+    if !is_cheap {
+        return None;
+    }
+    // The results of all arms are live at once, where a branch would have kept them in the same registers.
+    let computed = arms.iter().filter(|arm| arm.cost > 0).count().saturating_sub(1) as u32;
+    let results = cx.function.blocks[merge].params.iter().map(|&param| cx.function.insts[param].ty);
+    let registers = computed * results.map(|ty| pressure::registers(cx.decls, ty)).sum::<u32>();
+    if registers > 0 && !is_requested && !room.take(cx, (header, header), registers) {
         return None;
     }
     // Cases may share blocks, or fall through to one another.

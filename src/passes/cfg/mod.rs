@@ -1,5 +1,6 @@
 //! Passes that reshape branches, or move code across them.
 
+pub mod defer_scale;
 pub mod dissolve;
 pub mod hoist;
 pub mod if_convert;

@@ -7,7 +7,7 @@
 use crate::analysis::alias::AliasAnalysis;
 use crate::analysis::{descriptors, structure, types};
 use crate::ir::spv::{self, StorageClass};
-use crate::ir::{Args, Block, Effect, Inst, InstData, Op, Substitution, Terminator, TypeKind, Value};
+use crate::ir::{Args, Block, Effect, Flags, Inst, InstData, Op, Substitution, Terminator, TypeKind, Value};
 use crate::passes::pass::{Changes, Pass};
 use crate::passes::{Context, edit};
 use crate::support::hash::HashMap;
@@ -24,11 +24,22 @@ const MAX_COLUMNS: u32 = 64;
 
 /// How a column's value comes to be in the join.
 enum Plan {
-    /// All arms have the same one.
+    /// All arms have the same one, or the join receives it anyway.
     Shared(Value),
     Passed(Args),
     /// It is computed as this instruction of the first arm is, from these operands.
     Computed(Inst, Vec<Plan>),
+}
+
+impl Plan {
+    /// Whether the join needs new parameters.
+    fn passes_values(&self) -> bool {
+        match self {
+            Plan::Shared(_) => false,
+            Plan::Passed(_) => true,
+            Plan::Computed(_, operands) => operands.iter().any(Plan::passes_values),
+        }
+    }
 }
 
 struct Sinker<'a, 'b> {
@@ -41,6 +52,8 @@ struct Sinker<'a, 'b> {
     /// How many stores of each arm move along with the current column.
     stores_moved: usize,
     columns_left: u32,
+    /// The parameters of the current join that stay, by their columns.
+    received: HashMap<Args, Value>,
 }
 
 fn run(cx: &mut Context) -> bool {
@@ -49,8 +62,8 @@ fn run(cx: &mut Context) -> bool {
         return false;
     }
     let uses = edit::count_uses(cx.function, &cx.cfg);
-    let (aliases, substitution, movable) = Default::default();
-    let mut sinker = Sinker { cx, aliases, uses, substitution, movable, stores_moved: 0, columns_left: 0 };
+    let (aliases, substitution, movable, received) = Default::default();
+    let mut sinker = Sinker { cx, aliases, uses, substitution, movable, stores_moved: 0, columns_left: 0, received };
     let changed = joins.into_iter().fold(false, |changed, join| sinker.sink_into(join) | changed);
     if changed {
         let mut substitution = sinker.substitution;
@@ -60,12 +73,9 @@ fn run(cx: &mut Context) -> bool {
     changed
 }
 
-/// Whether `block` is reached from several blocks that do something and then jump to it.
+/// Whether `block` is reached from several blocks that jump to it.
 fn is_join(cx: &Context, block: Block) -> bool {
-    let is_arm = |&from: &Block| {
-        let data = &cx.function.blocks[from];
-        matches!(data.terminator, Terminator::Jump(_)) && !data.insts.is_empty()
-    };
+    let is_arm = |&from: &Block| matches!(cx.function.blocks[from].terminator, Terminator::Jump(_));
     let arms = cx.cfg.predecessors(block);
     arms.len() > 1 && arms.iter().all(is_arm) && structure::latch(&cx.cfg, block).is_none()
 }
@@ -80,6 +90,7 @@ impl Sinker<'_, '_> {
     fn sink_into(&mut self, join: Block) -> bool {
         let arms: SmallVec<[Block; 2]> = self.cx.cfg.predecessors(join).into();
         self.movable.clear();
+        self.received.clear();
         let stores: SmallVec<[Args; 2]> = arms.iter().map(|&arm| self.survey(arm)).collect();
         let mut code = Vec::new();
         self.stores_moved = 0;
@@ -92,6 +103,8 @@ impl Sinker<'_, '_> {
                 let value = self.carry_out(join, &plan, &mut code);
                 self.substitution.set(param, value);
                 value.inst().into_iter().for_each(|inst| self.uses[inst] = self.uses[param]);
+            } else if flags == Flags::default() {
+                self.received.insert(column, param.into());
             }
         }
         while let Some(column) = stores.iter().map(|arm| arm.get(self.stores_moved).copied()).collect::<Option<Args>>()
@@ -150,7 +163,8 @@ impl Sinker<'_, '_> {
     fn plan(&mut self, column: &[Value], saved: i64) -> Option<Plan> {
         self.columns_left = MAX_COLUMNS;
         let least = i64::from(self.cx.settings.costs.thresholds.sink_gain.0);
-        self.compute(column, true).filter(|&(_, gain)| gain + saved >= least).map(|(plan, _)| plan)
+        let pays = |(plan, gain): &(Plan, i64)| gain + saved >= least || gain + saved > 0 && !plan.passes_values();
+        self.compute(column, true).filter(pays).map(|(plan, _)| plan)
     }
 
     /// The best way to compute `column`, and its gain. It is `owned` if nothing else needs what uses it.
@@ -162,7 +176,9 @@ impl Sinker<'_, '_> {
             let data = &self.cx.function.insts[*inst];
             (data.op, data.ty, data.imm, data.flags, data.args.len())
                 == (first.op, first.ty, first.imm, first.flags, first.args.len())
-                && self.movable.get(inst).is_some_and(|stores| stores.is_none_or(|count| count == self.stores_moved))
+                && self.movable.get(inst).map_or(matches!(data.op, Op::FNeg | Op::FAbs), |stores| {
+                    stores.is_none_or(|count| count == self.stores_moved)
+                })
         };
         if first.flags.non_uniform || !insts.iter().all(is_alike) {
             return None;
@@ -188,6 +204,9 @@ impl Sinker<'_, '_> {
         }
         if !self.may_vary(user, position, &column) {
             return None;
+        }
+        if let Some(&param) = self.received.get(&column) {
+            return Some((Plan::Shared(param), 0));
         }
         let computed = self.compute(&column, owned);
         let passed = self.price_of_passing(user, &column).map(|price| (Plan::Passed(column), -price));

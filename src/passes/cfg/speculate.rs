@@ -3,9 +3,11 @@
 //! Unlike `hoist`, this runs instructions on paths that did not run them. So they must be pure, and each block gains only
 //! about the cost of one branch. It pays because all the arms run anyway when invocations diverge.
 
+use crate::analysis::pressure;
 use crate::ir::{Block, Edge, Effect, Inst, InstData, Loc, Loops, Merge, Op, Substitution, spv};
 use crate::passes::Context;
 use crate::passes::pass::{Changes, Pass};
+use crate::passes::room::Room;
 use crate::support::hash::HashMap;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -23,7 +25,7 @@ fn run(cx: &mut Context) -> bool {
     let mut spent = SecondaryMap::<Block, u32>::new();
     let limit = cx.settings.costs.thresholds.speculate.0;
     let mut homes = HashMap::<Inst, Block>::default();
-    let mut substitution = Substitution::default();
+    let (mut substitution, mut room) = (Substitution::default(), Room::default());
     for position in first + 1..cx.cfg.order().len() {
         let block = cx.cfg.order()[position];
         for index in 0..cx.function.blocks[block].insts.len() {
@@ -45,7 +47,11 @@ fn run(cx: &mut Context) -> bool {
             let is_for_exits = leaving.contains(*home) && leaving.contains(block);
             let above =
                 meeting_point(cx, &loops, *home, block).filter(|&above| !is_for_exits || leaving.contains(above));
-            match above.filter(|&above| above == *home || spent[above] + price <= limit) {
+            let registers = pressure::registers(cx.decls, cx.function.insts[inst].ty);
+            let is_affordable = |&above: &Block| {
+                above == *home || spent[above] + price <= limit && room.take(cx, (above, block), registers)
+            };
+            match above.filter(is_affordable) {
                 Some(above) => {
                     if above != *home {
                         spent[above] += price;

@@ -3,24 +3,32 @@
 //! WGSL compilers make every loop finite with a 64-bit counter, usually kept as two words. It may count up or down, in a
 //! vector or in scalars. What matters is that the exit needs some word to reach a value that is far away, and that each
 //! trip moves that word by at most one.
+//!
+//! naga sets its counters once for a whole function, so that of an inner loop goes on from where it stood. Such a counter
+//! is out of reach if it needs 2⁶³ steps in all, which would take a GPU centuries.
 
 use crate::analysis::control_flow::FunctionView;
+use crate::analysis::incoming::Incoming;
 use crate::analysis::trips::{Exit, Loop};
 use crate::ir::{InstData, Op, Value};
+use crate::support::hash::HashSet;
 
 /// How many `and`s, `or`s and `not`s deep an exit's condition is searched.
 const MAX_DEPTH: u32 = 4;
+/// How many block parameters a counter is followed through, between two runs of its loop.
+const MAX_PARAMS: usize = 64;
 
 /// One lane of a value. A scalar has only lane 0.
 type Lane = (Value, usize);
 
-pub fn outlasts_32_bits(view: &FunctionView, of: &Loop, exit: &Exit) -> bool {
-    let guard = Guard { view, of };
+pub fn outlasts_32_bits(view: &FunctionView, incoming: &Incoming, of: &Loop, exit: &Exit) -> bool {
+    let guard = Guard { view, incoming, of };
     guard.is_far((exit.condition, 0), exit.leaves_when, MAX_DEPTH) == Some(true)
 }
 
 struct Guard<'a, 'b> {
     view: &'a FunctionView<'b>,
+    incoming: &'a Incoming,
     of: &'a Loop,
 }
 
@@ -48,24 +56,59 @@ impl Guard<'_, '_> {
     fn least_trips(&self, counter: Lane, goal: Lane) -> Option<u64> {
         let (goal, counter @ (param, lane)) = (self.constant(goal)?, self.source(counter));
         let (first, next) = self.of.recurrence(self.view, param)?;
-        let (data, at) = self.definition((next, lane))?;
-        let is_counter = |value| self.source((value, at)) == counter;
-        let step = match (data.op, data.args.as_slice()) {
-            (Op::IAdd | Op::ISub, &[from, step]) if is_counter(from) => step,
-            (Op::IAdd, &[step, from]) if is_counter(from) => step,
-            _ => return None,
+        let (step, goes_up) = self.step(counter, next)?;
+        let scalar = self.view.decls.shape(self.view.function.type_of(self.view.decls, param))?.scalar;
+        let distance =
+            |from: u64| if goes_up { goal.wrapping_sub(from) } else { from.wrapping_sub(goal) } & scalar.mask();
+        let Some(start) = self.constant((first?, lane)) else {
+            let start = self.constant((self.origin(param, next)?, lane))?;
+            let is_far = scalar.bits == 32 && self.is_carry(step, param, next)? && distance(start) >= 1 << 31;
+            return is_far.then_some(u64::MAX);
         };
         // The first trip is run, since it tells that a high word starts without a carry.
         let second = self.of.exact_value(self.view, param, 1)?;
-        let mask = second.shape.scalar.mask();
-        let goes_up = match self.only_nonzero_value((step, at))? {
-            1 => data.op == Op::IAdd,
-            minus_one if minus_one == mask => data.op == Op::ISub,
+        (start != goal).then_some(distance(second.lanes[lane]).saturating_add(1))
+    }
+
+    /// What a trip adds to `counter` or takes from it to make `next`, if that is at most one, and whether it goes up.
+    fn step(&self, counter: Lane, next: Value) -> Option<(Lane, bool)> {
+        let (data, at) = self.definition((next, counter.1))?;
+        let is_counter = |value| self.source((value, at)) == counter;
+        let step = match (data.op, data.args.as_slice()) {
+            (Op::IAdd | Op::ISub, &[from, step]) if is_counter(from) => (step, at),
+            (Op::IAdd, &[step, from]) if is_counter(from) => (step, at),
             _ => return None,
         };
-        let distance =
-            if goes_up { goal.wrapping_sub(second.lanes[lane]) } else { second.lanes[lane].wrapping_sub(goal) };
-        (self.constant((first?, lane))? != goal).then_some((distance & mask).saturating_add(1))
+        match self.only_nonzero_value(step)? {
+            1 => Some((step, data.op == Op::IAdd)),
+            minus_one if minus_one == self.view.decls.shape(data.ty)?.scalar.mask() => {
+                Some((step, data.op == Op::ISub))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `step` is zero except when another lane of `param`, which moves on every trip, has one value.
+    fn is_carry(&self, step: Lane, param: Value, next: Value) -> Option<bool> {
+        let (select, lane) = self.definition(step).filter(|(data, _)| data.op == Op::Select)?;
+        let (test, at) = self.definition((select.args[0], lane)).filter(|(data, _)| data.op == Op::IEq)?;
+        let [a, b] = [0, 1].map(|side| self.source((test.args[side], at)));
+        let low = self.constant(b).and(Some(a)).or(self.constant(a).and(Some(b))).filter(|low| low.0 == param)?;
+        Some(self.constant((select.args[2], lane))? == 0 && self.constant(self.step(low, next)?.0).is_some())
+    }
+
+    /// The one value that `param` starts from, if otherwise it is only ever passed on, or stepped to `next`.
+    fn origin(&self, param: Value, next: Value) -> Option<Value> {
+        let (mut pending, mut seen, mut origin) = (vec![param], HashSet::default(), None);
+        while let Some(value) = pending.pop() {
+            match value.inst().and_then(|inst| self.incoming.of(inst)) {
+                Some(_) if seen.len() == MAX_PARAMS => return None,
+                Some(args) if seen.insert(value) => pending.extend(args),
+                None if value != next && *origin.get_or_insert(value) != value => return None,
+                _ => {}
+            }
+        }
+        origin
     }
 
     /// The constant that `value` is whenever it is not zero.

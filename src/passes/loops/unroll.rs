@@ -8,15 +8,15 @@ use crate::analysis::structure::Structure;
 use crate::analysis::trips::{Exit, Loop};
 use crate::ir::{Block, Function, Inst, Merge, Terminator, Value, spv};
 use crate::passes::pass::Pass;
-use crate::passes::{Context, edit};
+use crate::passes::{Context, UnrollGrowth, edit};
 use crate::support::hash::HashMap;
 
 pub static PASS: Pass = Pass::function("unroll", run);
 
 fn run(cx: &mut Context) -> bool {
-    let Some(max_growth) = cx.settings.max_unroll_growth else { return false };
+    let UnrollGrowth { usual, on_request } = cx.settings.unroll_growth;
     let size = || edit::insts(cx.function, &cx.cfg).count();
-    let mut budget = cx.growth_left.unwrap_or_else(|| 2 * max_growth + size() / 4);
+    let mut budget = cx.growth_left.unwrap_or_else(|| 2 * usual.max(on_request) + size() / 4);
     let mut plans = Vec::new();
     for position in 0..cx.cfg.order().len() {
         let Some(of) = Loop::new(&cx.view(), cx.cfg.order()[position]) else { continue };
@@ -24,7 +24,10 @@ fn run(cx: &mut Context) -> bool {
         let Some(course) = of.course(&cx.view()) else { continue };
         let size: usize = blocks.iter().map(|&block| cx.function.blocks[block].insts.len() + 1).sum();
         let growth = size * (course.trips as usize).saturating_sub(1);
-        if let Some(left) = budget.checked_sub(growth).filter(|_| growth <= max_growth) {
+        let is_requested = matches!(&cx.function.blocks[of.header].merge,
+            Merge::Loop { control, .. } if control[0] & spv::LoopControl::UNROLL.bits() != 0);
+        let max_growth = if is_requested { usual.max(on_request) } else { usual };
+        if let Some(left) = budget.checked_sub(growth).filter(|_| max_growth > 0 && growth <= max_growth) {
             budget = left;
             plans.push((of, blocks.to_vec(), course.trips));
         }

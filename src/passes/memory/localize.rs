@@ -8,7 +8,6 @@ use crate::passes::ModuleContext;
 use crate::passes::edit;
 use crate::passes::pass::Pass;
 use crate::support::hash::{HashMap, HashSet};
-use cranelift_entity::SecondaryMap;
 
 pub static PASS: Pass = Pass::module("private-to-local", run).alias("privates");
 
@@ -56,7 +55,6 @@ fn pin_escaping(function: &Function, cfg: &Cfg, runs_once: bool, movable: &mut H
 fn localize(decls: &mut Decls, function: &mut Function, cfg: &Cfg, movable: &HashSet<Global>) {
     let mut vars = HashMap::default();
     let mut opening = Vec::new();
-    let mut is_moved = SecondaryMap::<_, bool>::new();
     let uses: Vec<_> = edit::insts(function, cfg)
         .filter(|(.., data)| locals::only_follows(data, 0))
         .map(|(_, inst, _)| inst)
@@ -66,16 +64,10 @@ fn localize(decls: &mut Decls, function: &mut Function, cfg: &Cfg, movable: &Has
         if let Some(global) = pointer.global().filter(|&global| movable.contains(&global)) {
             let var = *vars.entry(global).or_insert_with(|| declare(decls, function, global, &mut opening));
             function.insts[inst].args[0] = var;
-        } else if !pointer.inst().is_some_and(|pointer| is_moved[pointer]) {
-            continue;
-        }
-        let data = &mut function.insts[inst];
-        if let (Op::Access | Op::Copy, Some((_, pointee))) = (data.op, decls.pointer(data.ty)) {
-            data.ty = decls.pointer_type(spv::StorageClass::Function, pointee);
-            is_moved[inst] = true;
         }
     }
     edit::open_with(function, opening);
+    edit::retype_pointers(decls, function, cfg);
 }
 
 /// Adds a local variable like `global` to `opening`, with a store of its initializer.

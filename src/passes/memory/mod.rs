@@ -6,6 +6,7 @@ pub mod gvn;
 pub mod localize;
 pub mod mem2reg;
 pub mod narrow_loads;
+mod overwritten;
 pub mod sroa;
 pub mod tables;
 pub mod workgroup;

@@ -6,9 +6,13 @@
 //!
 //! The test and the arm are run on constants, so their form does not matter: the test may pick any invocation, and the
 //! arm may store whole arrays, store elements or loop.
+//!
+//! An array that is [overwritten](super::overwritten) before it is read is not cleared at all. If that leaves nothing to
+//! wait for, the barrier goes too.
 
 use super::dry_run::{self, Write};
-use crate::analysis::alias;
+use super::overwritten::is_overwritten;
+use crate::analysis::alias::{self, AliasAnalysis, Region};
 use crate::ir::spv::{self, Decoration, StorageClass};
 use crate::ir::{
     Args, Block, Builder, Decls, Effect, Global, GlobalKind, Inst, Merge, Op, Terminator, TypeKind, Value,
@@ -47,11 +51,39 @@ impl Fill {
 fn run(cx: &mut Context) -> bool {
     let Some(size) = cx.workgroup else { return false };
     let count: u32 = size.iter().product();
-    let Some((id, writes)) = (count > 1).then(|| opening(cx, size)).flatten() else { return false };
-    let fills: Vec<Fill> = writes.iter().filter_map(|(&var, writes)| fill(cx, var, writes, count)).collect();
-    if fills.is_empty() {
-        return false;
+    let Some(Opening { id, writes, barrier }) = (count > 1).then(|| opening(cx, size)).flatten() else { return false };
+    let mut fills: Vec<Fill> = writes.iter().filter_map(|(&var, writes)| fill(cx, var, writes, count)).collect();
+    let mut removed: HashSet<Inst> = fills.iter().flat_map(|fill| &fill.stores).copied().collect();
+    let is_all = fills.len() == writes.len();
+    fills.retain(|fill| {
+        let is_barrier = |inst| orders_workgroup_memory(cx, inst);
+        !is_overwritten(cx, (fill.var, &fill.extents), |inst| fill.stores.contains(&inst), is_barrier)
+    });
+    if !fills.is_empty() {
+        share_out(cx, &fills, id, size);
+    } else if is_all && !removed.is_empty() && is_first_contact(cx, barrier, &removed) {
+        removed.insert(barrier);
     }
+    cx.function.blocks.values_mut().for_each(|block| block.insts.retain(|inst| !removed.contains(inst)));
+    !removed.is_empty()
+}
+
+/// Whether all that comes before `barrier`, apart from `removed`, uses only memory that no other invocation can write.
+fn is_first_contact(cx: &Context, barrier: Inst, removed: &HashSet<Inst>) -> bool {
+    let mut aliases = AliasAnalysis::default();
+    let mut earlier = edit::insts(cx.function, &cx.cfg).take_while(|&(_, inst, _)| inst != barrier);
+    earlier.all(|(_, inst, data)| match data.op {
+        Op::Load | Op::Store => {
+            let region = aliases.object(cx.decls, cx.function, data.args[0]).region;
+            removed.contains(&inst) || matches!(region, Region::ReadOnly | Region::Local(_))
+        }
+        op => op == Op::Var || cx.decls.effect(data) <= Effect::Pinned,
+    })
+}
+
+/// Opens the function with each invocation's share of the fills. `id` is a built-in that tells the invocations apart.
+fn share_out(cx: &mut Context, fills: &[Fill], id: Global, size: [u32; 3]) {
+    let count: u32 = size.iter().product();
     let (entry, ending) = (cx.function.entry, cx.function.add_block());
     edit::move_ending(cx.function, entry, ending);
     let mut builder = Builder::new(cx.decls, cx.function, entry);
@@ -60,7 +92,7 @@ fn run(cx: &mut Context) -> bool {
     let share = Share { index: flat_index(&mut builder, id, size), count };
     // The last round of an array may have work for the first few invocations only.
     let mut partial = BTreeMap::<u32, Vec<&Fill>>::new();
-    for fill in &fills {
+    for fill in fills {
         (0..fill.elements() / count).for_each(|round| share.store(&mut builder, fill, round));
         partial.entry(fill.elements() % count).or_default().push(fill);
     }
@@ -72,15 +104,19 @@ fn run(cx: &mut Context) -> bool {
     }
     let last = builder.block;
     edit::move_ending(cx.function, ending, last);
-    let shared: HashSet<Inst> = fills.into_iter().flat_map(|fill| fill.stores).collect();
-    cx.function.blocks.values_mut().for_each(|block| block.insts.retain(|inst| !shared.contains(inst)));
     cx.invalidate_cfg();
-    true
 }
 
-/// The built-in that is tested and the writes to each variable, if the function opens with an arm in which some
-/// invocation only stores to workgroup variables, and goes on with a barrier.
-fn opening(cx: &Context, size: [u32; 3]) -> Option<(Global, BTreeMap<Global, Vec<Write>>)> {
+/// An arm at the start of a function, in which some invocation only stores to workgroup variables.
+struct Opening {
+    /// The built-in that the branch tests.
+    id: Global,
+    writes: BTreeMap<Global, Vec<Write>>,
+    /// The barrier that follows the arm.
+    barrier: Inst,
+}
+
+fn opening(cx: &Context, size: [u32; 3]) -> Option<Opening> {
     let (decls, function) = (&*cx.decls, &*cx.function);
     let entry = &function.blocks[function.entry];
     let (&Merge::Selection { merge, .. }, Terminator::Branch { condition, edges }) = (&entry.merge, &entry.terminator)
@@ -98,14 +134,14 @@ fn opening(cx: &Context, size: [u32; 3]) -> Option<(Global, BTreeMap<Global, Vec
             _ => decls.effect(data) < Effect::Effectful || is_fence(data),
         }
     };
-    let barrier = function.blocks[merge].insts.iter().find(|inst| !is_private(inst))?;
+    let barrier = *function.blocks[merge].insts.iter().find(|inst| !is_private(inst))?;
     let skip = edges.iter().position(|edge| edge.block == merge)?;
-    if !entry.insts.iter().all(is_private) || !orders_workgroup_memory(cx, *barrier) {
+    if !entry.insts.iter().all(is_private) || !orders_workgroup_memory(cx, barrier) {
         return None;
     }
     let id = dry_run::is_met_by_an_invocation(cx, *condition, skip == 1, size)?;
     let writes = dry_run::writes(cx, &edges[1 - skip], merge)?;
-    writes.keys().all(|&var| is_plain_workgroup_variable(decls, var)).then_some((id, writes))
+    writes.keys().all(|&var| is_plain_workgroup_variable(decls, var)).then_some(Opening { id, writes, barrier })
 }
 
 /// Variables that are blocks overlap one another.

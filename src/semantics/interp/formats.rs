@@ -6,6 +6,7 @@ use crate::ir::{Operand, Scalar, Type, TypeKind, spv};
 #[derive(Clone, Copy)]
 pub struct ImageType {
     pub axes: usize,
+    pub is_cube: bool,
     is_arrayed: bool,
     format: spv::ImageFormat,
 }
@@ -28,7 +29,7 @@ impl Program<'_> {
     /// The image behind a handle, or a pointer to one.
     pub fn image_type(&self, mut ty: Type) -> ImageType {
         let decls = &self.root.module.decls;
-        let unknown = ImageType { axes: 4, is_arrayed: false, format: spv::ImageFormat::Unknown };
+        let unknown = ImageType { axes: 4, is_cube: false, is_arrayed: false, format: spv::ImageFormat::Unknown };
         loop {
             match decls.type_kind(ty) {
                 &TypeKind::Pointer { pointee, .. } if pointee < ty => ty = pointee,
@@ -39,7 +40,8 @@ impl Program<'_> {
                         _ => 2,
                     };
                     let format = raw.literal(6).and_then(spv::ImageFormat::from_u32).unwrap_or(unknown.format);
-                    return ImageType { axes, is_arrayed: raw.literal(3) == Some(1), format };
+                    let is_cube = raw.literal(1) == Some(spv::Dim::DimCube as u32);
+                    return ImageType { axes, is_cube, is_arrayed: raw.literal(3) == Some(1), format };
                 }
                 TypeKind::Raw(raw) => match raw.operands.first() {
                     Some(&Operand::Type(image)) if image < ty => ty = image,

@@ -79,6 +79,8 @@ pub struct Sampling {
     pub axes: usize,
     /// Whether the coordinates and the reference are divided by the next lane.
     pub is_projective: bool,
+    /// Whether only the direction of the first three lanes counts. Explicit gradients are in their scale.
+    is_direction: bool,
     pub reference: Option<Typed>,
     pub component: Option<Typed>,
     pub level: Level,
@@ -114,6 +116,7 @@ impl Sampling {
             lanes: image.lanes(),
             axes: image.axes,
             is_projective: projective.contains(&(opcode as u32)),
+            is_direction: image.is_cube && given.gradients.is_none(),
             reference: third.filter(|_| matches!(filter, Filter::Comparison | Filter::GatherComparison)),
             component: third.filter(|_| filter == Filter::Gather),
             level,
@@ -147,6 +150,9 @@ impl Machine<'_, '_> {
         let divisor = typed(sampling.coordinates).nth(sampling.lanes).filter(|_| sampling.is_projective);
         let reference = sampling.reference.into_iter().flat_map(typed);
         let mut operands: Operands = typed(sampling.coordinates).take(sampling.lanes).chain(reference).collect();
+        if let Some(direction) = operands.get_mut(..3).filter(|_| sampling.is_direction) {
+            onto_cube(direction);
+        }
         let Some((scalar, divisor)) = divisor else { return operands };
         let freedoms = self.granted(step.freedoms);
         for (_, cell) in operands.iter_mut().filter(|(of, _)| *of == scalar) {
@@ -226,6 +232,14 @@ impl Address {
     /// Where the two ends of a channel are, in a region of [`Place::Contents`].
     pub fn of_contents(region: u16, channel: u64) -> [Address; 2] {
         [0, 8].map(|end| Address::new(region, 16 * channel + end))
+    }
+}
+
+/// Scales a direction so that its largest lane is 1 or −1.
+fn onto_cube(direction: &mut [(Scalar, Cell)]) {
+    let size = direction.iter().map(|(scalar, cell)| scalar.decode(cell.bits).abs()).fold(0.0, f64::max);
+    if size > 0.0 && size.is_finite() {
+        direction.iter_mut().for_each(|(scalar, cell)| cell.bits = scalar.encode(scalar.decode(cell.bits) / size));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The cost of a function's instructions, weighted by how often each runs.
 
 use super::{Costs, LACKING};
-use crate::analysis::uniformity::{self, UNIFORM, Variation};
+use crate::analysis::uniformity::{self, UNIFORM};
 use crate::ir::{Cfg, Decls, Function, Loops, Op};
 use crate::target::UNIT;
 
@@ -19,7 +19,7 @@ impl Costs {
 
     /// The cost of running a function once, leaving out its callees. It compares two forms of one function.
     pub fn function(&self, decls: &Decls, (function, cfg, loops): (&Function, &Cfg, &Loops)) -> u64 {
-        let variation = Variation::new(decls, function, cfg, loops);
+        let variation = self.variation(decls, (function, cfg, loops));
         let unfused = self.unfused_uses(function, cfg);
         let mut total = 0;
         for &block in cfg.order() {

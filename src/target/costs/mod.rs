@@ -15,7 +15,8 @@ pub use price::LACKING;
 
 use super::Description;
 use super::tuning::Thresholds;
-use crate::ir::{Op, Scalar};
+use crate::analysis::uniformity::Variation;
+use crate::ir::{Cfg, Decls, Function, Loops, Op, Scalar};
 use bitflags::bitflags;
 use std::sync::Arc;
 
@@ -73,6 +74,8 @@ pub struct Costs {
     fuses_integers: bool,
     /// What is paid, out of [`UNIT`](super::UNIT), for work that is the same in every invocation.
     uniform_share: u32,
+    /// Whether an evaluator does that work, so that only what it can compute counts as uniform.
+    hoists: bool,
     /// What `:target (has …)` asks about.
     features: Vec<String>,
     /// The price of making a chain of instructions one longer.
@@ -96,6 +99,18 @@ impl Costs {
             Op::Declared => self.ops.get(Op::ALL.len() + index as usize).unwrap_or(self.op(op)),
             _ => self.op(op),
         }
+    }
+
+    /// The costs with `--hoist-uniforms`, which gives every GPU the equal of a preamble.
+    pub fn for_hoisting(mut self) -> Costs {
+        self.features.push("preamble".into());
+        Costs { uniform_share: 1, hoists: true, ..self }
+    }
+
+    /// How often each value varies, as far as that decides its cost.
+    pub fn variation(&self, decls: &Decls, (function, cfg, loops): (&Function, &Cfg, &Loops)) -> Variation {
+        let analyse = if self.hoists { Variation::for_hoisting } else { Variation::new };
+        analyse(decls, function, cfg, loops)
     }
 
     pub fn has(&self, feature: &str) -> bool {
