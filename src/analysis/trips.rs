@@ -164,9 +164,14 @@ impl Loop {
 
     /// Runs the tests that depend on constants alone, until one ends the loop.
     pub fn course(&self, view: &FunctionView) -> Option<Course> {
+        self.course_within(view, MAX_TRIPS)
+    }
+
+    /// [`Self::course`], for a loop of up to so many trips.
+    pub fn course_within(&self, view: &FunctionView, max_trips: u32) -> Option<Course> {
         let mut run = Run { view, of: self, values: HashMap::default(), is_exact: true };
         let mut idle = self.exits.clone();
-        for trips in 0..=MAX_TRIPS {
+        for trips in 0..=max_trips {
             let mut has_left = false;
             idle.retain(|exit| {
                 let holds = (!has_left).then(|| run.value(exit.condition, trips, MAX_DEPTH));

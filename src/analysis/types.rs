@@ -15,8 +15,20 @@ pub fn is_aggregate(decls: &Decls, ty: Type) -> bool {
 pub fn is_register(decls: &Decls, modes: &Modes, ty: Type) -> bool {
     match decls.shape(ty) {
         Some(shape) => modes.computes(shape.scalar),
-        None => matches!(decls.pointer(ty), Some((spv::StorageClass::PhysicalStorageBuffer, _))),
+        None if modes.is_legalizing && holds_resource(decls, ty) => true,
+None => matches!(decls.pointer(ty), Some((spv::StorageClass::PhysicalStorageBuffer, _))),
     }
+}
+
+/// Whether it is an image, a sampler, an acceleration structure or a logical pointer, such as one to a buffer.
+pub fn is_resource(decls: &Decls, ty: Type) -> bool {
+    let is_logical = |(class, _)| class != spv::StorageClass::PhysicalStorageBuffer;
+    decls.is_handle(ty) || decls.is_acceleration_structure(ty) || decls.pointer(ty).is_some_and(is_logical)
+}
+
+/// Whether it is a resource, or has one at any level.
+pub fn holds_resource(decls: &Decls, ty: Type) -> bool {
+    decls.shape(ty).is_none() && decls.types_within(ty).any(|ty| is_resource(decls, ty))
 }
 
 /// Whether it has few parts, and each that is not a struct or an array is `wanted`.

@@ -8,7 +8,7 @@ use crate::backend::Stage;
 use crate::egraph::RewriteLog;
 use crate::formats::spirv;
 use crate::ir::Module;
-use crate::passes::interface::Edits;
+use crate::passes::interface::{Edits, unused};
 use crate::pipeline::gpu::Backend;
 use crate::pipeline::{Pipeline, audit, schedule};
 use crate::rules::{self, RuleFile, RuleSet};
@@ -105,7 +105,14 @@ impl Optimizer {
 
     fn run_with(&self, module: &mut Module, edits: &Edits, log: &RefCell<RewriteLog>) -> Result<Report, Error> {
         edits.apply(module)?;
+        self.pipeline.legalize(module, edits.legalize_hlsl, log)?;
         let (costs, hoisted) = self.pipeline.optimize(module, log)?;
+        if edits.remove_unused_interface_variables {
+            unused::remove_variables(module);
+        }
+        if edits.trim_capabilities {
+            spirv::trim_capabilities(module)?;
+        }
         Ok(Report { evaluator: hoisted.map(Evaluator), ..Report::new(costs, &log.borrow(), &self.pipeline.rules) })
     }
 }

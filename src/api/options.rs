@@ -133,6 +133,28 @@ impl Options {
         self
     }
 
+    /// Turns what `dxc -spirv -fcgl` writes into valid SPIR-V for Vulkan. What cannot be made valid is an
+    /// [`Error::Legalize`](crate::Error::Legalize).
+    ///
+    /// A module that DXC wrote, or that keeps a resource in a variable, is legalized without this option too.
+    pub fn legalize_hlsl(mut self, legalize: bool) -> Self {
+        self.edits.legalize_hlsl = legalize;
+        self
+    }
+
+    /// Removes the inputs and outputs that the optimized code does not use, and takes unused bindings off the entry
+    /// points' lists. A stage must then not read an input that the stage before it never writes.
+    pub fn remove_unused_interface_variables(mut self, remove: bool) -> Self {
+        self.edits.remove_unused_interface_variables = remove;
+        self
+    }
+
+    /// Removes the capabilities that the optimized module is known not to need, with their extensions.
+    pub fn trim_capabilities(mut self, trim: bool) -> Self {
+        self.edits.trim_capabilities = trim;
+        self
+    }
+
     /// Makes it an error for SPIR-V output to need a larger id bound. Its ids are always compact.
     pub fn max_id_bound(mut self, bound: u32) -> Self {
         self.edits.max_id_bound = Some(bound);

@@ -10,7 +10,7 @@ use std::path::Path;
 
 /// Flags that change nothing: what they ask for is always done, or they only relax a check that is not made.
 const IDLE: &str = "\
-    preserve-interface preserve-spec-constants compact-ids flatten-decorations relax-block-layout scalar-block-layout \
+    preserve-spec-constants compact-ids flatten-decorations relax-block-layout scalar-block-layout \
     workgroup-scalar-block-layout skip-block-layout uniform-buffer-standard-layout relax-struct-store \
     relax-logical-pointer before-hlsl-legalization";
 
@@ -38,12 +38,15 @@ const IGNORED: &str = "print-all time-report canonicalize-ids";
 /// Flags that change what a module means, or what it asks of the pipeline or the device.
 const REFUSED: &str = "\
     amd-ext-to-khr convert-relaxed-to-half convert-to-sampled-image descriptor-array-scalar-replacement \
-    descriptor-composite-scalar-replacement descriptor-scalar-replacement eliminate-dead-input-components \
-    fix-func-call-param fix-storage-class graphics-robust-access interpolate-fixup legalize-hlsl \
-    legalize-multidim-array modify-maximal-reconvergence relax-float-ops remove-dont-inline \
-    remove-unused-interface-variables replace-desc-array-access-using-var-index replace-invalid-opcode \
-    resolve-binding-conflicts split-combined-image-sampler spread-volatile-semantics struct-packing \
-    switch-descriptorset trim-capabilities upgrade-memory-model workaround-1209";
+    descriptor-scalar-replacement eliminate-dead-input-components graphics-robust-access \
+    modify-maximal-reconvergence relax-float-ops remove-dont-inline replace-desc-array-access-using-var-index \
+    replace-invalid-opcode resolve-binding-conflicts split-combined-image-sampler spread-volatile-semantics \
+    struct-packing switch-descriptorset upgrade-memory-model workaround-1209";
+
+/// Passes whose work `--legalize-hlsl` does.
+const LEGALIZING_PASSES: &str = "\
+    descriptor-composite-scalar-replacement fix-func-call-param fix-storage-class interpolate-fixup \
+    legalize-multidim-array";
 
 /// Whether the first argument starts a command line of `spirv-opt`'s, rather than being a misspelt subcommand.
 pub fn starts(first: &str) -> bool {
@@ -83,6 +86,7 @@ struct Translation {
     passes: Vec<String>,
     ignored: Vec<String>,
     preserve_bindings: bool,
+preserve_interface: bool,
     /// Whether the last argument was a pass that may be followed by its number.
     awaits_number: bool,
 }
@@ -100,7 +104,9 @@ impl Translation {
             "-O0" => {}
             "--preserve-bindings" => self.preserve_bindings = true,
             "--strip-reflect" => self.words.push("--strip-nonsemantic".into()),
-            _ if is_in(IDLE) => {}
+            "--preserve-interface" => self.preserve_interface = true,
+_ if is_in(LEGALIZING_PASSES) => self.words.push("--legalize-hlsl".into()),
+_ if is_in(IDLE) => {}
             _ if is_in(IGNORED) => self.ignored.push(text.into()),
             _ if is_in(FLOW_PASSES) || is_in(RULE_PASSES) => {
                 self.level = self.level.max(if is_in(RULE_PASSES) { 2 } else { 1 });
@@ -150,6 +156,9 @@ impl Translation {
     fn finish(mut self) -> impl Iterator<Item = OsString> {
         if self.preserve_bindings {
             self.words.retain(|word| word != "--remove-unused-bindings");
+        }
+        if self.preserve_interface {
+            self.words.retain(|word| word != "--remove-unused-interface-variables");
         }
         // Nobody who swaps tools expects a depth pre-pass to stop matching, or new lines in the build's log.
         let implied = ["eggshade".into(), format!("-O{}", self.level), "--invariant-position".into(), "--quiet".into()];

@@ -16,6 +16,15 @@ pub struct Edits {
     /// Remove the buffers, images and samplers that are not used
     #[arg(long)]
     remove_unused_bindings: bool,
+    /// Remove the inputs and outputs that are not used
+    #[arg(long)]
+    remove_unused_interface_variables: bool,
+    /// Remove the capabilities and extensions that are not needed
+    #[arg(long)]
+    trim_capabilities: bool,
+    /// Turn the output of `dxc -spirv -fcgl` into valid SPIR-V
+    #[arg(long)]
+    legalize_hlsl: bool,
     #[command(flatten)]
     pub constants: Constants,
     /// Fail if the output needs a larger id bound
@@ -34,7 +43,7 @@ impl Edits {
         let options = options
             .strip_debug(self.strip_debug)
             .strip_nonsemantic(self.strip_nonsemantic)
-            .remove_unused_bindings(self.remove_unused_bindings);
+            .remove_unused_bindings(self.remove_unused_bindings).remove_unused_interface_variables(self.remove_unused_interface_variables).trim_capabilities(self.trim_capabilities).legalize_hlsl(self.legalize_hlsl);
         let options = self.constants.add_to(options);
         self.max_id_bound.into_iter().fold(options, Options::max_id_bound)
     }

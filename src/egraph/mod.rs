@@ -114,7 +114,7 @@ pub struct RewriteLog {
     pub allowance: u64,
     /// Some e-graph reached its budget before it was saturated.
     pub is_over_budget: bool,
-    /// Why some function was left unchanged.
+    /// Why some function was left unchanged, or what legalization had to leave.
     pub failure: Option<String>,
     /// An exact rule has relied on the bounds of a float.
     pub relies_on_bounds: bool,

@@ -228,6 +228,10 @@ impl Decls {
         matches!(self.type_kind(ty), TypeKind::Raw(Raw { opcode: TypeImage | TypeSampler | TypeSampledImage, .. }))
     }
 
+    pub fn is_acceleration_structure(&self, ty: Type) -> bool {
+        matches!(self.type_kind(ty), TypeKind::Raw(Raw { opcode: spv::Op::TypeAccelerationStructureKHR, .. }))
+    }
+
     /// The storage class and the pointee of a pointer type.
     pub fn pointer(&self, ty: Type) -> Option<(spv::StorageClass, Type)> {
         match *self.type_kind(ty) {

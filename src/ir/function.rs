@@ -149,6 +149,14 @@ impl Merge {
         }
     }
 
+    pub fn map_blocks(&mut self, map: impl Fn(Block) -> Block) {
+        match self {
+            Merge::None => {}
+            Merge::Selection { merge, .. } => *merge = map(*merge),
+            Merge::Loop { merge, continuing, .. } => (*merge, *continuing) = (map(*merge), map(*continuing)),
+        }
+    }
+
     /// The continue target of a loop.
     pub fn continuing(&self) -> Option<Block> {
         match *self {

@@ -32,6 +32,7 @@ pub mod opaque;
 mod raw;
 mod shape;
 mod signature;
+pub mod source;
 pub mod spelling;
 mod verify;
 
@@ -51,7 +52,7 @@ pub use op::{Effect, Op, Spelling};
 pub use raw::{Decoration, Location, Notes, Operand, Raw};
 pub use shape::{Datum, Kind, Scalar, Shape};
 pub use signature::{Domain, Signature};
-pub use verify::{VerifyError, exists_for, validate, verify, verify_alone};
+pub use verify::{Validator, VerifyError, exists_for, validate, verify, verify_alone};
 
 /// SPIR-V's enumerations, which the IR borrows for whatever it only carries along.
 pub use rspirv::spirv as spv;

@@ -12,6 +12,8 @@ pub struct Modes {
     gathers_take_derivatives: bool,
     has_packed_dots: bool,
     waived: Freedoms,
+    /// While HLSL is legalized, block parameters may hold resources.
+    pub is_legalizing: bool,
 }
 
 impl Modes {
@@ -26,6 +28,7 @@ impl Modes {
                 .into_iter()
                 .all(|capability| module.has_capability(capability)),
             waived: Freedoms::empty(),
+is_legalizing: false,
         };
         if module.has_capability(Capability::FloatControls2) {
             let insts = module.functions.values().flat_map(|function| function.insts.values());
@@ -64,6 +67,11 @@ impl Modes {
             }
         }
         modes
+    }
+
+    /// The modes of a module that is being legalized.
+    pub fn legalizing(module: &Module) -> Modes {
+        Modes { is_legalizing: true, ..Modes::new(module) }
     }
 
     /// The freedoms of an undecorated operation on this type. Only floats are ever denied any.

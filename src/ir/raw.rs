@@ -75,6 +75,23 @@ impl Raw {
         }
     }
 
+    /// The mask of an image instruction, which is its only literal.
+    pub fn image_operands(&self) -> spv::ImageOperands {
+        let mask = (0..self.operands.len()).find_map(|index| self.literal(index));
+        spv::ImageOperands::from_bits_retain(mask.unwrap_or(0))
+    }
+
+    /// The position among an instruction's values of its texel offset, if it has one of these kinds.
+    pub fn texel_offset(&self, kinds: spv::ImageOperands) -> Option<usize> {
+        use spv::{ImageOperands as Mask, Op::*};
+        let accesses = [(ImageSampleImplicitLod, ImageWrite), (ImageSparseSampleImplicitLod, ImageSparseDrefGather)];
+        accesses.iter().find(|&&(first, last)| (first as u32..=last as u32).contains(&(self.opcode as u32)))?;
+        let mask = Some(self.image_operands()).filter(|mask| mask.intersects(kinds))?;
+        let earlier = [(Mask::BIAS, 1), (Mask::LOD, 1), (Mask::GRAD, 2)].into_iter();
+        let values: usize = earlier.filter(|&(bit, _)| mask.contains(bit)).map(|(_, count)| count).sum();
+        Some(self.operands.iter().position(|operand| *operand != Operand::Arg)? + values)
+    }
+
     /// What a core instruction can do. Whatever is not listed is effectful.
     pub(super) fn core_effect(&self) -> Effect {
         use spv::Op::*;
@@ -82,10 +99,8 @@ impl Raw {
             return effect;
         }
         let is_image_access = (ImageSampleImplicitLod as u32..=ImageRead as u32).contains(&(self.opcode as u32));
-        // The mask of the image operands is the only literal of an image instruction.
-        let literal = (0..self.operands.len()).find_map(|index| self.literal(index));
-        let image_operands = literal.filter(|_| is_image_access).unwrap_or(0);
-        match self.opcode {
+        let image_operands = if is_image_access { self.image_operands().bits() } else { 0 };
+match self.opcode {
             _ if image_operands & SYNCHRONIZED_TEXEL != 0 => Effect::Effectful,
             _ if image_operands & spv::ImageOperands::BIAS.bits() != 0 => Effect::Derivative,
             CopyLogical | IAddCarry | ISubBorrow | UMulExtended | SMulExtended | QuantizeToF16 | FmaKHR => Effect::Pure,

@@ -8,6 +8,7 @@ mod debug_values;
 pub mod edit;
 pub mod inline;
 pub mod interface;
+pub mod legalize;
 pub mod loops;
 pub mod memory;
 pub mod pass;

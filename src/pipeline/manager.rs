@@ -53,14 +53,19 @@ impl<'a> PassManager<'a> {
             match module_pass(&stretch[0]) {
                 Some((pass, _, _)) if is_disabled(pass, self.disabled) => {}
                 Some((pass, run, clean_up)) => {
-                    let clean_up = &|cx: &mut Context| _ = FunctionRun::new(self.disabled).steps(cx, clean_up);
-                    run(&mut ModuleContext { module, live: &mut self.live, settings: self.settings, clean_up });
-                    self.control_flow.clear();
-                    debug_assert_eq!(ir::verify(module), Ok(()), "after `{}`", pass.name);
+                    self.run_module(module, clean_up, run);
+debug_assert!(self.settings.modes.is_legalizing || ir::verify(module).is_ok(), "after `{}`: {:?}", pass.name, ir::verify(module));
                 }
                 None => self.live.clone().into_iter().for_each(|func| _ = self.run_on(module, func, stretch)),
             }
         }
+    }
+
+    /// Runs the code of a module pass, which gets these steps to clean up with.
+    pub fn run_module<T>(&mut self, module: &mut Module, clean_up: &[Step], run: impl FnOnce(&mut ModuleContext) -> T) -> T {
+        let clean_up = &|cx: &mut Context| _ = FunctionRun::new(self.disabled).steps(cx, clean_up);
+        self.control_flow.clear();
+        run(&mut ModuleContext { module, live: &mut self.live, settings: self.settings, clean_up })
     }
 
     /// Runs function passes on one function, and returns what they changed.

@@ -5,6 +5,7 @@
 pub mod audit;
 mod estimate;
 pub mod gpu;
+mod legalize;
 mod manager;
 pub mod schedule;
 mod spirv;

@@ -2,6 +2,7 @@
 
 use crate::passes::cfg::{defer_scale, dissolve, hoist, if_convert, simplify, sink, speculate};
 use crate::passes::inline::calls;
+use crate::passes::legalize::{casts, operands, resources};
 use crate::passes::loops::{exits, unroll};
 use crate::passes::memory::{copy_arrays, gvn, localize, mem2reg, narrow_loads, sroa, tables, workgroup};
 use crate::passes::pass::Pass;
@@ -99,7 +100,7 @@ pub const SIMPLIFY: &[Step] = &[Repeat(
 )];
 
 /// One quick round, for a function that is about to be copied into its callers.
-const SHRINK_CALLEE: &[Step] = &[
+pub const SHRINK_CALLEE: &[Step] = &[
     Run(&sroa::PASS),
     Run(&mem2reg::PASS),
     Run(&composites::PASS),
@@ -107,6 +108,27 @@ const SHRINK_CALLEE: &[Step] = &[
     Run(&dce::PASS),
     Run(&dissolve::PASS),
     Run(&simplify::PASS),
+];
+
+/// Follows each turn of inlining or unrolling in [legalization](super::legalize), and takes resources out of variables.
+pub const RESOLVE_RESOURCES: &[Step] = &[
+    Run(&localize::PASS),
+    Repeat(
+        64,
+        &[
+            Run(&casts::PASS),
+            Run(&operands::PASS),
+            Run(&sroa::PASS),
+            Run(&resources::PASS),
+            Run(&mem2reg::PASS),
+            Run(&composites::PASS),
+            Run(&sccp::PASS),
+            Run(&peephole::PASS),
+            Run(&dce::PASS),
+            Run(&dissolve::PASS),
+            Run(&simplify::PASS),
+        ],
+    ),
 ];
 
 /// Merges the loads from the new block, and removes the work and the branches that they replace.

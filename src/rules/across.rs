@@ -36,9 +36,8 @@ fn samples_direction(decls: &Decls, function: &Function, raw: &Raw, data: &InstD
         [Operand::Type(image)] => raw_type(image),
         _ => None,
     });
-    let mask = (0..raw.operands.len()).find_map(|index| raw.literal(index)).unwrap_or(0);
     image.is_some_and(|image| image.literal(1) == Some(spv::Dim::DimCube as u32))
-        && mask & spv::ImageOperands::GRAD.bits() == 0
+        && !raw.image_operands().contains(spv::ImageOperands::GRAD)
 }
 
 /// Appends the instruction of `row`. A sample is a copy of `root` with another coordinate.

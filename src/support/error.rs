@@ -38,6 +38,14 @@ pub enum Error {
         /// What that is.
         reason: String,
     },
+    /// The input uses a resource in a way that Vulkan does not allow, and that [legalization](crate::Options::legalize_hlsl)
+    /// cannot remove.
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Legalize {
+        /// The source line if it is known, the resources, and what to change.
+        cause: String,
+    },
     /// A [`Builder`](crate::build::Builder) was asked for something ill-typed or ill-formed.
     #[error("{cause}")]
     #[non_exhaustive]

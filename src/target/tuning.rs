@@ -39,9 +39,9 @@ pub struct Overheads {
 pub struct Thresholds {
     /// The most that all arms of a branch may cost together, for if-conversion to replace it with selects.
     pub if_convert: Price,
-    /// The same where the condition varies between invocations, so that both arms often run anyway.
-    pub if_convert_divergent: Price,
-    /// The same where the shader asks for flattening.
+    /// How many times that much where the condition varies between invocations, so that both arms often run anyway.
+    pub if_convert_divergent: u8,
+    /// The most where the shader asks for flattening.
     pub if_convert_on_request: Price,
     /// The most work that speculation may add to one block.
     pub speculate: Price,

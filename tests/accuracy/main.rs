@@ -129,7 +129,9 @@ fn every_inexact_rule_has_a_kernel() {
     let covered: BTreeSet<_> = rules.iter().filter(is_named).map(place).collect();
     let needs_kernel = |rule: &&Rule| {
         let text = rule.to_string();
-        ["recip", "reassoc", "approx"].iter().any(|name| text.contains(name)) && !text.contains("(not (fast))")
+        // A kernel has no images. `rules test` covers the coordinates of samples.
+        let is_exempt = text.contains("(not (fast))") || text.contains("(samplecube");
+        ["recip", "reassoc", "approx"].iter().any(|name| text.contains(name)) && !is_exempt
     };
     let missing = rules.iter().filter(needs_kernel).filter(|rule| !covered.contains(&place(rule)));
     assert_none(&missing.map(|rule| format!("add a kernel for `{}`", rule.name())).collect::<Vec<_>>());

@@ -89,7 +89,7 @@ fn flags_come_from_a_file_too() {
     );
     scratch.succeeds("eggshade -Oconfig=a.cfg in.spv -o out.spv");
     assert_has(&scratch.listing("out.spv"), &["15.0"]);
-    for (text, part) in [("-Oconfig=a.cfg", "inside"), ("'-O", "quote"), ("--legalize-hlsl", "--legalize-hlsl")] {
+    for (text, part) in [("-Oconfig=a.cfg", "inside"), ("'-O", "quote"), ("--relax-float-ops", "--relax-float-ops")] {
         scratch.write("a.cfg", text);
         scratch.fails("eggshade -Oconfig=a.cfg in.spv -o new.spv", 2, &["a.cfg: ", part]);
     }
@@ -99,7 +99,7 @@ fn flags_come_from_a_file_too() {
 fn what_cannot_be_done_is_refused_by_name() {
     let scratch = Scratch::new();
     let fails = |flags, code, part| scratch.fails(&format!("eggshade -O in.spv -o out.spv {flags}"), code, &[part]);
-    fails("--legalize-hlsl", 2, "--legalize-hlsl changes what a shader means");
+    fails("--relax-float-ops", 2, "--relax-float-ops changes what a shader means");
     fails("--switch-descriptorset=1:2", 2, "--switch-descriptorset changes");
     fails("--strip-debgu", 2, "'--strip-debgu'");
     fails("--target-env=vulkan9", 2, "vulkan9");

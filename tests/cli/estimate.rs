@@ -90,7 +90,9 @@ fn the_passes_follow_the_target() {
     let branch = "fn @f(%x: f32, %p: bool) -> f32 {\nbranch %p, arm, join(%x) merge join\n\
                   arm:\n%s = sin %x\njump join(%s)\njoin(%r: f32):\nreturn %r\n}";
     let is_converted = |change| output(change, branch).contains("select");
-    assert_eq!(["", "[thresholds]\nif_convert = 2", "[prices]\nsin = 13"].map(is_converted), [true, false, false]);
+    assert_eq!(["", "[thresholds]\nif_convert = 1", "[prices]\nsin = 25"].map(is_converted), [true, false, false]);
+    // The condition may differ between invocations.
+    assert_eq!(["[prices]\nsin = 13", "[prices]\nsin = 13\n[thresholds]\nif_convert_divergent = 1"].map(is_converted), [true, false]);
 
     let repeated = format!("fn @f(%x: f32) -> f32 {{\n{}\n}}", counted_loop(6));
     let sines = |change| output(change, &repeated).matches("= sin ").count();

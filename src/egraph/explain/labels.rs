@@ -1,6 +1,6 @@
 //! Names for a function's values that its author will recognise.
 
-use super::source;
+use crate::ir::source;
 use crate::ir::{Cfg, Datum, Decls, Function, Inst, Kind, Loc, Op, Terminator, TypeKind, Value, ValueKind};
 use crate::support::hash::HashMap;
 use std::rc::Rc;

@@ -9,7 +9,6 @@ mod findings;
 mod labels;
 mod nearest;
 mod passes;
-mod source;
 mod syntax;
 
 pub(super) use changes::Explainer;

@@ -13,13 +13,26 @@ use ordered_float::OrderedFloat;
 use smallvec::SmallVec;
 
 /// The most passes over the classes.
-const PASSES: usize = 3;
+const PASSES: [Outlook; 3] = [Outlook::Keeping, Outlook::Replacing, Outlook::Keeping];
+/// Flows can grow exponentially. The cap keeps them small enough for an `f32` to tell choices apart.
+const MAX_FLOW: f32 = 1e7;
 /// A switch that touches more classes than this is abandoned, which keeps the search linear.
 const MAX_TRIAL: usize = 256;
 /// A value that more classes than this could use is neither evicted nor introduced.
 const MAX_USERS: usize = 48;
 /// A user that has no way round an evicted value is evicted too, this many levels up.
 const EVICTION_DEPTH: u32 = 1;
+
+/// What a dead class assumes when it picks its choice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outlook {
+    /// That the function stays as it is written.
+    Original,
+    /// That every live value stays, and so costs nothing.
+    Keeping,
+    /// That a value with one use goes when that use does. `sin(atan2(y, x) + t)` loses its `atan2` only so.
+    Replacing,
+}
 
 /// A choice for each class, and what that costs.
 pub struct State {
@@ -95,31 +108,34 @@ impl<'a> Search<'a> {
         &self.choices.all[state.chosen[usize::from(id)] as usize]
     }
 
-    /// Gives each dead class the choice with the least flow: its cost, with the flows of its dead operands.
-    fn choose(&self, chosen: &mut [u32], uses: &[u32], prefers_original: bool) {
+    /// Gives each dead class the choice with the least flow: its cost, with the flows of the operands that are not
+    /// paid for already.
+    fn choose(&self, chosen: &mut [u32], uses: &[u32], outlook: Outlook) {
         let mut flows = vec![0f32; chosen.len()];
         for &id in self.order {
             let at = usize::from(id);
-            if uses[at] > 0 {
-                continue;
-            }
             let flow = |choice: &Choice| {
                 choice.operands.iter().fold(choice.cost as f32, |sum, &arg| sum + flows[usize::from(arg)])
             };
+            if uses[at] > 0 {
+                if uses[at] == 1 && outlook == Outlook::Replacing {
+                    flows[at] = flow(&self.choices.all[chosen[at] as usize]).min(MAX_FLOW);
+                }
+                continue;
+            }
             let key = |(index, choice): (usize, &Choice)| {
-                (prefers_original && !choice.is_original, OrderedFloat(flow(choice)), index)
+                (outlook == Outlook::Original && !choice.is_original, OrderedFloat(flow(choice)), index)
             };
             let Some((_, least, index)) = self.options(id).map(key).min() else { continue };
             chosen[at] = index as u32;
-            // The cap keeps flows, which can grow exponentially, small enough for an `f32` to tell choices apart.
-            flows[at] = least.0.min(1e7 + self.choices.all[index].cost as f32);
+            flows[at] = least.0.min(MAX_FLOW + self.choices.all[index].cost as f32);
         }
     }
 
     /// The choices that are nearest to the function as it is.
     pub fn original(&self) -> State {
         let (mut chosen, uses) = (vec![0; self.choices.ranges.len()], vec![0; self.choices.ranges.len()]);
-        self.choose(&mut chosen, &uses, true);
+        self.choose(&mut chosen, &uses, Outlook::Original);
         let (pending, log, switched) = Default::default();
         let mut state = State { chosen, uses, cost: 0, pending, log, switched };
         state.cost = self.shift(&mut state, self.roots, true, usize::MAX).unwrap_or(u64::MAX);
@@ -290,9 +306,13 @@ impl<'a> Search<'a> {
 
     /// Searches until no move helps.
     pub fn improve(&self, state: &mut State) {
-        for _ in 0..PASSES {
+        let mut has_work = true;
+        for outlook in PASSES {
+            if !has_work && outlook == Outlook::Keeping {
+                break;
+            }
             let State { chosen, uses, .. } = state;
-            self.choose(chosen, uses, false);
+            self.choose(chosen, uses, outlook);
             let mut improved = false;
             for &id in self.order {
                 if state.is_live(id) && self.choices.ranges[usize::from(id)].len() > 1 {
@@ -300,14 +320,12 @@ impl<'a> Search<'a> {
                     improved |= self.improve_class(state, id, |_| true);
                 }
             }
-            for &id in self.order {
+            for &id in if has_work || improved { self.order } else { &[] } {
                 if (2..=MAX_USERS).contains(&self.users(id).len()) && !self.chosen(state, id).operands.is_empty() {
                     improved |= if state.is_live(id) { self.evict(state, id) } else { self.introduce(state, id) };
                 }
             }
-            if !improved {
-                break;
-            }
+            has_work = improved;
         }
     }
 }

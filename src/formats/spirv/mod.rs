@@ -4,6 +4,7 @@
 //! decorations that it does not know, and panics on some damaged files.
 
 mod binary;
+mod capabilities;
 mod grammar;
 mod opaque;
 mod read;
@@ -12,6 +13,7 @@ mod tests;
 mod write;
 
 pub use binary::words_of;
+pub use capabilities::trim as trim_capabilities;
 pub use read::read;
 pub use write::write;
 

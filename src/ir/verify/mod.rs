@@ -16,7 +16,7 @@ mod values;
 use super::{Block, Cfg, Declared, Decls, Func, Function, Inst, Module};
 use cranelift_entity::SecondaryMap;
 use typing::Typing;
-pub use validity::{exists_for, validate};
+pub use validity::{Validator, exists_for, validate};
 
 const RECURSION: &str = "the function is recursive";
 

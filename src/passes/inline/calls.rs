@@ -13,7 +13,7 @@ use crate::analysis::alias;
 use crate::analysis::control_flow::ControlFlow;
 use crate::analysis::structure::MAX_NESTING;
 use crate::ir::{
-    Args, Block, Builder, Cfg, Decls, Flags, Func, Function, Inst, Merge, Op, Substitution, Terminator, Value, spv,
+    Args, Block, Builder, Cfg, Decls, Flags, Func, Function, Inst, Op, Substitution, Terminator, Value, spv,
 };
 use crate::passes::ModuleContext;
 use crate::passes::pass::Pass;
@@ -61,10 +61,14 @@ struct Callees {
 }
 
 fn run(context: &mut ModuleContext) {
+    inline(context, &|_| false, &mut 0);
+}
+
+/// The `required` functions are inlined despite `DontInline`, and take their growth from `room` instead of the usual
+/// budget. Returns whether there was enough of it.
+pub fn inline(context: &mut ModuleContext, required: &dyn Fn(Func) -> bool, room: &mut usize) -> bool {
     let ModuleContext { module, live, settings, clean_up } = context;
-    if live.len() == 1 {
-        return;
-    }
+    if live.len() == 1 { return true; }
     let mut calls = SecondaryMap::<Func, usize>::new();
     let mut total = 0;
     for function in live.iter().map(|&func| &module.functions[func]) {
@@ -76,11 +80,12 @@ fn run(context: &mut ModuleContext) {
     let mut uses = SecondaryMap::<Func, usize>::new();
     let named = live.iter().flat_map(|&func| module.callees(func));
     module.roots().into_iter().chain(named).for_each(|func| uses[func] += 1);
-    let mut growth = total * MAX_GROWTH;
+    let (mut growth, mut had_room) = (total * MAX_GROWTH, true);
     let mut callees = Callees::default();
     for &func in live.iter() {
         let mut cx = Context::new(&mut module.decls, &mut module.functions[func], *settings);
-        let is_wanted = calls[func] > 0 && may_inline(cx.function);
+        let is_allowed = required(func) || cx.function.control & spv::FunctionControl::DONT_INLINE.bits() == 0;
+let is_wanted = calls[func] > 0 && is_allowed && may_inline(cx.function);
         let is_top_down = is_wanted && uses[func] == 1;
         if !is_top_down {
             inline_calls(&mut cx, &mut callees);
@@ -96,9 +101,12 @@ fn run(context: &mut ModuleContext) {
             callees.left.extend(is_top_down.then_some(func));
             continue;
         };
-        if let Some(rest) = growth.checked_sub(size(&callee.function, &callee.cfg).saturating_mul(uses[func] - 1)) {
-            growth = rest;
+        let budget = if required(func) { &mut *room } else { &mut growth };
+        if let Some(rest) = budget.checked_sub(size(&callee.function, &callee.cfg).saturating_mul(uses[func] - 1)) {
+            *budget = rest;
             callees.ready[func] = Some(Box::new(callee));
+        } else {
+            had_room &= !required(func);
         }
     }
     while let Some(func) = callees.left.pop() {
@@ -108,9 +116,8 @@ fn run(context: &mut ModuleContext) {
     // No later pass needs to spend time on the functions that are no longer called.
     let kept: HashSet<Func> = live.iter().copied().collect();
     for func in module.functions.keys().filter(|func| !kept.contains(func)) {
-        module.functions[func] = Function::new(module.functions[func].result);
-    }
-}
+        module.functions[func] = Function::new(module.functions[func].result); }
+had_room }
 
 fn size(function: &Function, cfg: &Cfg) -> usize {
     cfg.order().iter().map(|&block| function.blocks[block].insts.len() + 1).sum()
@@ -121,9 +128,7 @@ fn may_inline(function: &Function) -> bool {
     let notes = function.params().iter().filter_map(|param| function.inst_notes.get(param));
     let is_import = function.notes.has(spv::Decoration::LinkageAttributes)
         && function.blocks[function.entry].terminator == Terminator::Unreachable;
-    function.control & spv::FunctionControl::DONT_INLINE.bits() == 0
-        && !is_import
-        && !notes.into_iter().any(alias::is_volatile)
+    !is_import && !notes.into_iter().any(alias::is_volatile)
 }
 
 impl Callee {
@@ -294,12 +299,8 @@ fn copy_in(
             continue;
         }
         let mut merge = data.merge.clone();
-        match &mut merge {
-            Merge::None => {}
-            Merge::Selection { merge, .. } => *merge = blocks[*merge],
-            Merge::Loop { merge, continuing, .. } => (*merge, *continuing) = (blocks[*merge], blocks[*continuing]),
-        }
-        let (loc, target) = (inlined_at.map(decls, data.loc), &mut function.blocks[copy]);
+        merge.map_blocks(|block| blocks[block]);
+let (loc, target) = (inlined_at.map(decls, data.loc), &mut function.blocks[copy]);
         (target.merge, target.terminator, target.loc) = (merge, terminator, loc);
     }
     // If the callee never returns, the rest of the caller's block goes where nothing leads.

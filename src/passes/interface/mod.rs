@@ -1,10 +1,11 @@
 //! Changes to a module that a build asks for. Unlike optimizations they can be seen from outside, by reflection, a
-//! debugger or the pipeline, so none is made by default. They come first, at every level.
+//! debugger or the pipeline, so none is made by default. They are made at every level.
 
 mod specialize;
 mod strip;
 #[cfg(test)]
 mod tests;
+pub mod unused;
 pub mod values;
 
 use crate::ir::{Module, spv};
@@ -18,6 +19,11 @@ pub struct Edits {
     pub specialization: Specialization,
     pub remove_unused_bindings: bool,
     pub max_id_bound: Option<u32>,
+    /// The pipeline does this, after the others.
+    pub legalize_hlsl: bool,
+    /// This and the next wait until the module is optimized.
+    pub remove_unused_interface_variables: bool,
+    pub trim_capabilities: bool,
 }
 
 impl Edits {

@@ -1,8 +1,8 @@
 //! Replaces a short loop with a known number of trips by that many copies of its body.
 //!
 //! Drivers unroll such loops too, but after us. Doing it first turns the counter into constants, and with it
-//! indices and weights, and lets the e-graph see a sum across trips. Only innermost loops with one exit and no
-//! `continue` are unrolled.
+//! indices and weights, and lets the e-graph see a sum across trips. Only loops with one exit and no `continue` are
+//! unrolled, and outside legalization only innermost ones.
 
 use crate::analysis::structure::Structure;
 use crate::analysis::trips::{Exit, Loop};
@@ -13,37 +13,81 @@ use crate::support::hash::HashMap;
 
 pub static PASS: Pass = Pass::function("unroll", run);
 
+/// The most trips of a loop that legalization unrolls.
+const MAX_REQUIRED_TRIPS: u32 = 1 << 16;
+
+/// A loop to unroll: its blocks in layout order, and its number of trips.
+struct Plan {
+    of: Loop,
+    blocks: Vec<Block>,
+    trips: u32,
+}
+
+impl Plan {
+    /// How many instructions it adds.
+    fn growth(&self, function: &Function) -> usize {
+        let size: usize = self.blocks.iter().map(|&block| function.blocks[block].insts.len() + 1).sum();
+        size * (self.trips as usize).saturating_sub(1)
+    }
+}
+
+fn is_requested(function: &Function, header: Block) -> bool {
+    matches!(&function.blocks[header].merge, Merge::Loop { control, .. } if control[0] & spv::LoopControl::UNROLL.bits() != 0)
+}
+
 fn run(cx: &mut Context) -> bool {
     let UnrollGrowth { usual, on_request } = cx.settings.unroll_growth;
     let size = || edit::insts(cx.function, &cx.cfg).count();
     let mut budget = cx.growth_left.unwrap_or_else(|| 2 * usual.max(on_request) + size() / 4);
     let mut plans = Vec::new();
-    for position in 0..cx.cfg.order().len() {
-        let Some(of) = Loop::new(&cx.view(), cx.cfg.order()[position]) else { continue };
-        let Some(blocks) = plain_blocks(cx, &cx.structure(), &of) else { continue };
+    for &header in cx.cfg.order() {
+        let Some(of) = Loop::new(&cx.view(), header) else { continue };
+        let is_plain = |&block: &Block| !cx.cfg.is_reachable(block) || cx.function.blocks[block].merge.continuing().is_none();
+        let Some(blocks) = plain_blocks(cx, &cx.structure(), &of).filter(|blocks| blocks[1..].iter().all(is_plain)) else { continue };
         let Some(course) = of.course(&cx.view()) else { continue };
-        let size: usize = blocks.iter().map(|&block| cx.function.blocks[block].insts.len() + 1).sum();
-        let growth = size * (course.trips as usize).saturating_sub(1);
-        let is_requested = matches!(&cx.function.blocks[of.header].merge,
-            Merge::Loop { control, .. } if control[0] & spv::LoopControl::UNROLL.bits() != 0);
-        let max_growth = if is_requested { usual.max(on_request) } else { usual };
+        let plan = Plan { of, blocks: blocks.to_vec(), trips: course.trips };
+        let (growth, max_growth) = (plan.growth(cx.function), if is_requested(cx.function, header) { usual.max(on_request) } else { usual });
         if let Some(left) = budget.checked_sub(growth).filter(|_| max_growth > 0 && growth <= max_growth) {
             budget = left;
-            plans.push((of, blocks.to_vec(), course.trips));
+            plans.push(plan);
         }
     }
     cx.growth_left = Some(budget);
+    carry_out(cx, plans)
+}
+
+/// Unrolls the outermost loops that are marked `Unroll` and whose blocks are `wanted`, with any loops inside them.
+/// Returns whether there were any, or `None` if they would add more instructions than there is `room` for.
+pub fn requested(cx: &mut Context, room: &mut usize, wanted: impl Fn(&[Block]) -> bool) -> Option<bool> {
+    let (mut plans, mut free_from, structure) = (Vec::new(), 0, cx.structure());
+    for &header in cx.cfg.order() {
+        if structure.rank(header) >= free_from
+            && is_requested(cx.function, header)
+            && let Some(of) = Loop::new(&cx.view(), header)
+            && let Some(blocks) = plain_blocks(cx, &structure, &of).filter(|blocks| wanted(blocks))
+            && let Some(course) = of.course_within(&cx.view(), MAX_REQUIRED_TRIPS)
+        {
+            let plan = Plan { of, blocks: blocks.to_vec(), trips: course.trips };
+            *room = room.checked_sub(plan.growth(cx.function))?;
+            free_from = structure.rank(header) + blocks.len() as u32;
+            plans.push(plan);
+        }
+    }
+    Some(carry_out(cx, plans))
+}
+
+fn carry_out(cx: &mut Context, plans: Vec<Plan>) -> bool {
     if plans.is_empty() {
         return false;
     }
     // A dropped instruction gets no copies, so a debug value that names one would describe the wrong trip.
     let homes = edit::homes(cx.function, &cx.cfg);
-    for &block in plans.iter().flat_map(|(_, blocks, _)| blocks) {
+    for &block in plans.iter().flat_map(|plan| &plan.blocks) {
         for record in &mut cx.function.blocks[block].debug_values {
             record.value.take_if(|value| value.inst().is_some_and(|inst| homes[inst].is_none()));
         }
     }
-    plans.into_iter().for_each(|(of, blocks, trips)| unroll(cx.function, &of, blocks, trips));
+    plans.into_iter().for_each(|plan| unroll(cx.function, plan));
     cx.invalidate_cfg();
     true
 }
@@ -63,14 +107,12 @@ fn plain_blocks<'a>(cx: &'a Context, structure: &Structure, of: &Loop) -> Option
     let fits = control[0] & spv::LoopControl::DONT_UNROLL.bits() == 0
         && is_outermost(exit.block)
         && (continuing == of.header || matches!(cfg.predecessors(continuing), &[from] if runs_into_continuing(from)))
-        && blocks[1..]
-            .iter()
-            .all(|&block| !cfg.is_reachable(block) || function.blocks[block].merge.continuing().is_none());
-    fits.then_some(blocks)
+        ;
+fits.then_some(blocks)
 }
 
 /// The copies come first and the original last, so that the code after the loop keeps its operands.
-fn unroll(function: &mut Function, of: &Loop, mut blocks: Vec<Block>, trips: u32) {
+fn unroll(function: &mut Function, Plan { of, mut blocks, trips }: Plan) {
     // The header may have other roles, so its contents move to a new block.
     let header = function.add_block();
     function.blocks[header] = std::mem::take(&mut function.blocks[of.header]);
@@ -113,10 +155,8 @@ fn copy(function: &mut Function, blocks: &[Block]) -> HashMap<Block, Block> {
         }
         data.terminator.map_values(|value| values.get(&value).copied().unwrap_or(value));
         data.terminator.edges_mut().iter_mut().for_each(|edge| edge.block = copy_of(edge.block));
-        if let Merge::Selection { merge, .. } = &mut data.merge {
-            *merge = copy_of(*merge);
-        }
-        function.blocks[copy_of(block)] = data;
+        data.merge.map_blocks(copy_of);
+function.blocks[copy_of(block)] = data;
     }
     copies
 }

@@ -37,7 +37,7 @@ struct Variable {
     definitions: SmallVec<[Definition; 2]>,
     /// The definition in force from each point on, in a preorder walk of the dominator tree.
     timeline: SmallVec<[(u32, Option<usize>); 4]>,
-    /// In a run for `explain`, how many of its values have been named.
+    /// If `explain` or an error of legalization may show it, how many of its values have been named.
     named: Option<u32>,
 }
 
@@ -58,7 +58,9 @@ fn run(cx: &mut Context) -> bool {
     let (mut variables, mut numbers) = (Vec::new(), HashMap::default());
     for touch in &locals.touches {
         let number = *numbers.entry(touch.var).or_insert_with(|| {
-            variables.push(Variable { named: is_traced.then_some(0), ..Variable::new(decls, function, touch.var) });
+            let variable = Variable::new(decls, function, touch.var);
+            let is_named = is_traced || modes.is_legalizing && types::holds_resource(decls, variable.ty);
+            variables.push(Variable { named: is_named.then_some(0), ..variable });
             variables.len() - 1
         });
         variables[number].note(decls, function, touch);

@@ -29,16 +29,10 @@ pub struct ImageOperands {
 }
 
 impl ImageOperands {
-    pub fn mask(step: &RawStep) -> spv::ImageOperands {
-        spv::ImageOperands::from_bits_retain(
-            (0..step.raw.operands.len()).find_map(|at| step.raw.literal(at)).unwrap_or(0),
-        )
-    }
-
     /// `fixed` operands come before them.
     pub fn of(step: &RawStep, fixed: usize) -> ImageOperands {
         use spv::ImageOperands as Mask;
-        let mask = ImageOperands::mask(step);
+        let mask = step.raw.image_operands();
         let mut rest = step.args.iter().copied().skip(fixed);
         let mut take = |flags: Mask| mask.intersects(flags).then(|| rest.next()).flatten();
         let (bias, lod) = (take(Mask::BIAS), take(Mask::LOD));

@@ -143,7 +143,7 @@ impl Executor<'_> {
     fn texels(&mut self, step: &RawStep, key: u64, operands: &[Node], channel: impl Fn(u8) -> Option<u8>) -> Vec<Node> {
         // These say how the channels of an integer format are widened.
         let extension = spv::ImageOperands::SIGN_EXTEND | spv::ImageOperands::ZERO_EXTEND;
-        let key = mix(key, (ImageOperands::mask(step) & extension).bits().into());
+        let key = mix(key, (step.raw.image_operands() & extension).bits().into());
         let texel = |(lane, scalar): (u8, Scalar)| {
             self.graph.intern(Head::Texel { key: mix(key, lane.into()), channel: channel(lane) }, scalar, operands)
         };

@@ -10,6 +10,7 @@ use super::binary::{self, Instruction, malformed, unsupported};
 use super::grammar::{self, Word};
 use super::write::is_narrow_integer;
 use crate::ir::{self, Block, Decls, EntryPoint, Func, Function, Global, Module, Operand, Raw, Type, Value, spv};
+use crate::passes::legalize::casts;
 use crate::support::error::Error;
 use annotations::Annotations;
 use body::Offsets;
@@ -55,7 +56,8 @@ pub fn read(words: &[u32]) -> Result<Module, Error> {
     for (func, body) in bodies {
         offsets[func] = body::read(&mut reader, func, body)?;
     }
-    ir::verify(&reader.module).map_err(|fault| {
+    casts::insert(&mut reader.module);
+ir::verify(&reader.module).map_err(|fault| {
         // Vulkan forbids recursion, but SPIR-V itself does not.
         if fault.is_recursion() {
             return unsupported("a function is recursive");

@@ -83,8 +83,7 @@ fn is_access_chain(decls: &Decls, function: &Function, inst: Inst) -> bool {
 fn is_repeatable_handle(decls: &Decls, function: &Function, inst: Inst) -> bool {
     use spv::Op::*;
     let data = &function.insts[inst];
-    let is_scene = matches!(decls.type_kind(data.ty), TypeKind::Raw(raw) if raw.opcode == TypeAccelerationStructureKHR);
-    if !is_scene && !decls.is_handle(data.ty) {
+    if !decls.is_acceleration_structure(data.ty) && !decls.is_handle(data.ty) {
         return false;
     }
     match (data.op, decls.template(data).map(|raw| raw.opcode)) {

@@ -15,15 +15,13 @@ use super::{Check, VerifyError, ensure};
 use crate::ir::{Block, Cfg, EntryPoint, Func, Function, Global, GlobalKind, Module, Op, Terminator, spv};
 use crate::support::hash::HashSet;
 use cranelift_entity::{EntitySet, SecondaryMap};
-pub use types::exists_for;
+pub use types::{Validator, exists_for};
 
 const MAX_LOCALS: usize = 524_287;
-/// The first version whose entry points list every variable that they use, and not only inputs and outputs.
-const LISTS_ALL_VARIABLES: u32 = 0x0001_0400;
 
 /// The module must have passed [`verify`](super::verify).
 pub fn validate(module: &Module) -> Result<(), VerifyError> {
-    let types = types::Rules::new(module);
+    let types = Validator::new(module);
     module.decls.globals().try_for_each(|global| types.check_global(global)).map_err(VerifyError::new)?;
     let in_function = |func| move |message| VerifyError { func: Some(func), ..VerifyError::new(message) };
     let mut summaries = SecondaryMap::new();
@@ -44,7 +42,7 @@ struct Summary {
     has_precise: bool,
 }
 
-fn check_function(module: &Module, types: &types::Rules, function: &Function) -> Result<Summary, String> {
+fn check_function(module: &Module, types: &Validator, function: &Function) -> Result<Summary, String> {
     let (decls, cfg) = (&module.decls, Cfg::new(function));
     let mut summary = Summary { has_stray_join: has_stray_join(function, &cfg), ..Summary::default() };
     let is_variable = |&global: &Global| matches!(decls.global_kind(global), GlobalKind::Variable { .. });
@@ -59,7 +57,7 @@ fn check_function(module: &Module, types: &types::Rules, function: &Function) ->
                 continue;
             }
             types.check_inst(function, inst)?;
-            operands::check_inst(module, function, inst)?;
+            
             summary.callees.extend(inst.callee());
             summary.variables.extend(inst.args.iter().filter_map(|arg| arg.global()).filter(is_variable));
             summary.has_precise |= inst.flags.precise;
@@ -96,7 +94,7 @@ fn check_entry_point(module: &Module, entry: &EntryPoint, summaries: &SecondaryM
     let listed: HashSet<Global> = entry.interface.iter().copied().collect();
     let is_missing = |&variable: &Global| {
         let class = module.decls.pointer(module.decls.global_type(variable)).map(|(class, _)| class);
-        !listed.contains(&variable) && (module.version >= LISTS_ALL_VARIABLES || matches!(class, Some(Input | Output)))
+        !listed.contains(&variable) && (module.lists_all_variables() || matches!(class, Some(Input | Output)))
     };
     let (mut pending, mut seen) = (vec![entry.func], EntitySet::new());
     while let Some(func) = pending.pop() {

@@ -1,7 +1,7 @@
 //! Operands that must be constants or variables, values that only some instructions may use, and decorations.
 
 use crate::ir::verify::{Check, ensure};
-use crate::ir::{Decls, Freedoms, Function, GlobalKind, InstData, Module, Op, Operand, Raw, Terminator, TypeKind};
+use crate::ir::{Decls, Freedoms, Function, GlobalKind, InstData, Module, Op, Raw, Terminator, TypeKind};
 use crate::ir::{Value, spv};
 use smallvec::{SmallVec, smallvec};
 use spv::{Capability, ImageOperands, StorageClass};
@@ -110,6 +110,10 @@ fn check_raw(module: &Module, function: &Function, raw: &Raw, data: &InstData) -
         (TraceRayKHR | ExecuteCallableKHR, &[.., payload]) => {
             ensure!(is_global_variable(decls, payload), "a payload is not a variable");
         }
+        (Bitcast, &[source]) if !module.has_capability(spv::Capability::Addresses) => {
+            let class = decls.pointer(function.type_of(decls, source)).map(|(class, _)| class);
+            ensure!(class.is_none_or(|class| class == StorageClass::PhysicalStorageBuffer), "a logical pointer is cast");
+        }
         (CopyLogical, &[source]) => {
             ensure!(module.version >= HAS_COPY_LOGICAL, "OpCopyLogical is used before SPIR-V 1.4");
             ensure!(function.type_of(decls, source) != data.ty, "OpCopyLogical does not change the type");
@@ -154,11 +158,8 @@ fn constant_operands(module: &Module, function: &Function, raw: &Raw, data: &Ins
         }
         _ => smallvec![],
     };
-    if is_between(ImageSampleImplicitLod, ImageWrite) || is_between(ImageSparseSampleImplicitLod, ImageSparseDrefGather)
-    {
-        positions.extend(constant_offset(raw));
-    }
-    positions
+    positions.extend(raw.texel_offset(ImageOperands::CONST_OFFSET | ImageOperands::CONST_OFFSETS));
+positions
 }
 
 /// Operand `index` of the type of the image that an instruction's first value is, or points to.
@@ -170,11 +171,3 @@ fn image_parameter(decls: &Decls, function: &Function, data: &InstData, index: u
     }
 }
 
-/// The position of an image instruction's `ConstOffset` or `ConstOffsets`.
-fn constant_offset(raw: &Raw) -> Option<usize> {
-    let before_mask = raw.operands.iter().position(|operand| *operand != Operand::Arg)?;
-    let mask = ImageOperands::from_bits_truncate(raw.literal(before_mask)?);
-    let earlier = [(ImageOperands::BIAS, 1), (ImageOperands::LOD, 1), (ImageOperands::GRAD, 2)];
-    let values: usize = earlier.into_iter().filter(|&(bit, _)| mask.contains(bit)).map(|(_, count)| count).sum();
-    mask.intersects(ImageOperands::CONST_OFFSET | ImageOperands::CONST_OFFSETS).then_some(before_mask + values)
-}

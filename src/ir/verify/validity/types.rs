@@ -25,14 +25,15 @@ bitflags! {
     }
 }
 
-pub struct Rules<'a> {
+/// Checks single declarations and instructions of a module. It knows only the types that there were when it was made.
+pub struct Validator<'a> {
     module: &'a Module,
     contents: SecondaryMap<Type, Contents>,
 }
 
-impl<'a> Rules<'a> {
-    pub fn new(module: &'a Module) -> Rules<'a> {
-        let mut rules = Rules { module, contents: SecondaryMap::new() };
+impl<'a> Validator<'a> {
+    pub fn new(module: &'a Module) -> Validator<'a> {
+        let mut rules = Validator { module, contents: SecondaryMap::new() };
         // A type comes after its parts.
         for ty in module.decls.types() {
             rules.contents[ty] = rules.own_contents(ty);
@@ -58,7 +59,8 @@ impl<'a> Rules<'a> {
             TypeKind::Array { element, .. } => self.contents[element] | layout(),
             TypeKind::Struct { ref members } => members.iter().fold(layout(), |all, &part| all | self.contents[part]),
             TypeKind::Pointer { class, .. } => unless(self.may_vary(class), Contents::FIXED_POINTER),
-            _ => unless(!decls.is_handle(ty) || module.has_capability(Capability::BindlessTextureNV), Contents::HANDLE),
+            _ if decls.is_handle(ty) => unless(module.has_capability(Capability::BindlessTextureNV), Contents::HANDLE),
+            _ => unless(!decls.is_acceleration_structure(ty), Contents::HANDLE),
         }
     }
 
@@ -83,7 +85,8 @@ impl<'a> Rules<'a> {
     pub fn check_global(&self, global: Global) -> Check {
         let decls = &self.module.decls;
         match (decls.global_kind(global), decls.pointer(decls.global_type(global))) {
-            (GlobalKind::Variable { .. }, Some((StorageClass::Private, pointee))) => self.check_variable(pointee),
+            _ if decls.is_released(global) => Ok(()),
+(GlobalKind::Variable { .. }, Some((StorageClass::Private, pointee))) => self.check_variable(pointee),
             (GlobalKind::Composite(parts), _) => {
                 let specialized = spv::Op::SpecConstantTrue as u32..=spv::Op::SpecConstantOp as u32;
                 let is_special = |&part: &Global| match decls.global_kind(part) {
@@ -122,7 +125,16 @@ impl<'a> Rules<'a> {
         Ok(())
     }
 
+    /// Whether it is or contains a handle or a pointer that no variable, choice or composite may hold in this module.
+    pub fn holds_resource(&self, ty: Type) -> bool {
+        self.has(ty, Contents::HANDLE | Contents::FIXED_POINTER)
+    }
+
     pub fn check_inst(&self, function: &Function, data: &InstData) -> Check {
+        self.check_types(function, data).and_then(|()| super::operands::check_inst(self.module, function, data))
+    }
+
+    fn check_types(&self, function: &Function, data: &InstData) -> Check {
         let decls = &self.module.decls;
         let type_of = |&value| function.type_of(decls, value);
         let all = data.args.iter().map(type_of).fold(self.contents[data.ty], |all, ty| all | self.contents[ty]);

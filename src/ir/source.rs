@@ -1,6 +1,6 @@
 //! Reads source positions and variable names out of a module's debug information.
 
-use crate::ir::{Decls, Global, GlobalKind, Loc, Operand, Raw};
+use super::{Decls, Global, GlobalKind, Loc, Operand, Raw};
 
 /// The file and line of a position, from its `OpLine` or `DebugLine`.
 pub fn line(decls: &Decls, loc: Loc) -> Option<(&str, u64)> {
