@@ -15,6 +15,8 @@ mod cli {
     mod estimate;
     mod explain;
     mod faults;
+    mod hlsl;
+    mod hoist;
     mod matching;
     mod opt;
     mod own_instructions;

@@ -21,7 +21,8 @@ impl Pressure {
     pub fn new(decls: &Decls, function: &Function, cfg: &Cfg, loops: &Loops) -> Pressure {
         // Each instruction, parameter and terminator has a position. These are the first of each block and its last.
         let (mut spans, mut count) = (SecondaryMap::<Block, (u32, u32)>::new(), 0);
-        let mut born = SecondaryMap::<Inst, u32>::with_capacity(function.insts.len());
+        let mut born = SecondaryMap::<Inst, u32>::new();
+        born.resize(function.insts.len());
         for &block in cfg.order() {
             let (data, start) = (&function.blocks[block], count);
             for &inst in data.params.iter().chain(&data.insts) {
@@ -41,10 +42,16 @@ impl Pressure {
                 }
                 loop_ends[header] = spans[block].1;
             }
+            let loop_start = loops.header(block).map_or(0, |header| spans[header].0);
             let note_use = |dies: &mut SecondaryMap<Inst, u32>, value: Value, at: u32| {
                 let Some(inst) = value.inst() else { return };
-                let outermost = around().take_while(|&header| spans[header].0 > born[inst]).last();
-                dies[inst] = dies[inst].max(at).max(outermost.map_or(0, |header| loop_ends[header]));
+                let mut end = at;
+                if loop_start > born[inst] {
+                    let outermost = around().take_while(|&header| spans[header].0 > born[inst]).last();
+                    end = end.max(outermost.map_or(0, |header| loop_ends[header]));
+                }
+                let dies = &mut dies[inst];
+                *dies = end.max(*dies);
             };
             function.blocks[block].terminator.values().for_each(|value| note_use(&mut dies, value, spans[block].1));
             for &inst in function.blocks[block].insts.iter().rev() {

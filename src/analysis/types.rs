@@ -16,7 +16,7 @@ pub fn is_register(decls: &Decls, modes: &Modes, ty: Type) -> bool {
     match decls.shape(ty) {
         Some(shape) => modes.computes(shape.scalar),
         None if modes.is_legalizing && holds_resource(decls, ty) => true,
-None => matches!(decls.pointer(ty), Some((spv::StorageClass::PhysicalStorageBuffer, _))),
+        None => matches!(decls.pointer(ty), Some((spv::StorageClass::PhysicalStorageBuffer, _))),
     }
 }
 

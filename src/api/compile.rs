@@ -43,7 +43,7 @@ impl Optimizer {
 
     pub(crate) fn run_backend(&self, mut module: Module, log: &RefCell<RewriteLog>) -> Result<Compiled, Error> {
         self.options.edits.apply(&mut module)?;
-self.pipeline.legalize(&mut module, self.options.edits.legalize_hlsl, log)?;
+        self.pipeline.legalize(&mut module, self.options.edits.legalize_hlsl, log)?;
         let (listing, costs) = self.pipeline.compile(module, log)?;
         let rules = &self.pipeline.backend.as_ref().expect("a target with listings has a back end").rules;
         Ok(Compiled { listing, report: Report::new(costs, &log.borrow(), rules) })

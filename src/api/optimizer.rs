@@ -48,10 +48,11 @@ impl Optimizer {
                 .map_or("`eggshade rules list` shows the rules".into(), |near| format!("did you mean `{near}`?"));
             return Err(Error::Option { cause: format!("no rule or pass is called `{name}`; {help}") });
         }
-        let Options { level, float, invariant_position, hoisting, .. } = options;
+        let Options { level, float, invariant_position, hoisting, estimates, .. } = options;
         let costs = if hoisting.is_some() { costs.for_hoisting() } else { costs };
         let (target, disabled) = (options.target.clone(), options.disabled.clone());
-        let pipeline = Pipeline { level, target, float, invariant_position, hoisting, disabled, rules, costs, backend };
+        let pipeline =
+            Pipeline { level, target, float, invariant_position, hoisting, estimates, disabled, rules, costs, backend };
         Ok(Optimizer { options, pipeline })
     }
 

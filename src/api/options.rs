@@ -21,6 +21,7 @@ pub struct Options {
     pub(crate) max_rewrites: Option<u64>,
     pub(crate) edits: Edits,
     pub(crate) hoisting: Option<Hoisting>,
+    pub(crate) estimates: bool,
 }
 
 impl Default for Options {
@@ -36,6 +37,7 @@ impl Default for Options {
             max_rewrites: None,
             edits: Edits::default(),
             hoisting: None,
+            estimates: true,
         }
     }
 }
@@ -81,6 +83,12 @@ impl Options {
     /// Stops applying rules to a module after so many rewrites, for bisecting a fault.
     pub fn max_rewrites(self, limit: u64) -> Self {
         Options { max_rewrites: Some(limit), ..self }
+    }
+
+    /// Sets whether the [`Report`](crate::Report) has estimated costs. It does by default. Without, both are 0, and
+    /// optimizing takes about a tenth less time.
+    pub fn estimate_costs(self, estimates: bool) -> Self {
+        Options { estimates, ..self }
     }
 
     /// Moves work that depends only on uniforms and push constants to a new uniform block, which the application must

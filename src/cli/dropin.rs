@@ -86,7 +86,7 @@ struct Translation {
     passes: Vec<String>,
     ignored: Vec<String>,
     preserve_bindings: bool,
-preserve_interface: bool,
+    preserve_interface: bool,
     /// Whether the last argument was a pass that may be followed by its number.
     awaits_number: bool,
 }
@@ -105,8 +105,8 @@ impl Translation {
             "--preserve-bindings" => self.preserve_bindings = true,
             "--strip-reflect" => self.words.push("--strip-nonsemantic".into()),
             "--preserve-interface" => self.preserve_interface = true,
-_ if is_in(LEGALIZING_PASSES) => self.words.push("--legalize-hlsl".into()),
-_ if is_in(IDLE) => {}
+            _ if is_in(LEGALIZING_PASSES) => self.words.push("--legalize-hlsl".into()),
+            _ if is_in(IDLE) => {}
             _ if is_in(IGNORED) => self.ignored.push(text.into()),
             _ if is_in(FLOW_PASSES) || is_in(RULE_PASSES) => {
                 self.level = self.level.max(if is_in(RULE_PASSES) { 2 } else { 1 });

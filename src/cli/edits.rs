@@ -43,7 +43,10 @@ impl Edits {
         let options = options
             .strip_debug(self.strip_debug)
             .strip_nonsemantic(self.strip_nonsemantic)
-            .remove_unused_bindings(self.remove_unused_bindings).remove_unused_interface_variables(self.remove_unused_interface_variables).trim_capabilities(self.trim_capabilities).legalize_hlsl(self.legalize_hlsl);
+            .remove_unused_bindings(self.remove_unused_bindings)
+            .remove_unused_interface_variables(self.remove_unused_interface_variables)
+            .trim_capabilities(self.trim_capabilities)
+            .legalize_hlsl(self.legalize_hlsl);
         let options = self.constants.add_to(options);
         self.max_id_bound.into_iter().fold(options, Options::max_id_bound)
     }

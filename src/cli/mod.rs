@@ -88,7 +88,14 @@ impl Stop {
     }
 }
 
+/// glibc gives each large block back to the kernel when it is freed, until it has seen a larger one freed. The passes'
+/// tables would be paged in again on every run, which is a tenth of the time for a large module.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
+}
+
 pub fn run() -> ExitCode {
+    keep_freed_memory();
     let first = std::env::args_os().nth(1).map(|word| word.to_string_lossy().into_owned());
     let outcome = if first.is_some_and(|word| !Command::has_subcommand(&word) && dropin::starts(&word)) {
         dropin::run(std::env::args_os().skip(1))

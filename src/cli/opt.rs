@@ -85,8 +85,9 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     let is_folder = !files::is_standard(input) && input.is_dir();
     let others: Vec<&Path> = [input, output].into_iter().chain(report).map(PathBuf::as_path).collect();
     arguments.hoist.check_names(output, is_folder, &others)?;
-    let optimizer =
-        arguments.settings.optimizer_with(|options| arguments.hoist.add_to(arguments.edits.add_to(options)))?;
+    let optimizer = arguments.settings.optimizer_with(|options| {
+        arguments.hoist.add_to(arguments.edits.add_to(options)).estimate_costs(!arguments.quiet || report.is_some())
+    })?;
     let outcomes =
         if is_folder { folder(arguments, &optimizer)? } else { vec![file(arguments)?.run(arguments, &optimizer)] };
     outcomes.iter().filter_map(Outcome::message).for_each(tell);

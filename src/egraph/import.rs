@@ -123,8 +123,9 @@ impl Importer<'_> {
             *slot = self.shape(arg)?;
         }
         let args = args.get(..data.args.len())?;
-        let is_typed =
-            self.settings.modes.computes(result.scalar) && data.op.signature().admits(args, data.imm, result);
+        // The verifier has checked the types of the ops that compute something.
+        let is_typed = self.settings.modes.computes(result.scalar)
+            && (!data.op.keeps_bits() || data.op.signature().admits(args, data.imm, result));
         is_typed.then(|| (args[0], result))
     }
 

@@ -200,7 +200,7 @@ impl Cfg {
 }
 
 /// The blocks that a path from the entry reaches.
-pub(super) fn reachable(graph: &impl Graph) -> EntitySet<Block> {
+pub fn reachable(graph: &impl Graph) -> EntitySet<Block> {
     let mut reached = EntitySet::with_capacity(graph.block_count());
     reached.insert(graph.entry());
     let mut pending = Vec::with_capacity(16);

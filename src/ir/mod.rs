@@ -37,7 +37,7 @@ pub mod spelling;
 mod verify;
 
 pub use builder::Builder;
-pub use cfg::{Cfg, Graph};
+pub use cfg::{Cfg, Graph, reachable};
 pub use constraints::Constraints;
 pub use debug_values::{DebugValue, Declarations};
 pub use decls::{Declared, Decls, GlobalKind, TypeKind};

@@ -28,7 +28,7 @@ impl Modes {
                 .into_iter()
                 .all(|capability| module.has_capability(capability)),
             waived: Freedoms::empty(),
-is_legalizing: false,
+            is_legalizing: false,
         };
         if module.has_capability(Capability::FloatControls2) {
             let insts = module.functions.values().flat_map(|function| function.insts.values());

@@ -462,7 +462,7 @@ impl Op {
 
     /// Whether `eval` gives this op a meaning on numeric values.
     pub fn is_numeric(self) -> bool {
-        self.signature() != Structural
+        !matches!(self.signature(), Structural)
     }
 
     /// Whether it only moves bits, and so costs a GPU nothing and rounds nothing.

@@ -100,7 +100,7 @@ impl Raw {
         }
         let is_image_access = (ImageSampleImplicitLod as u32..=ImageRead as u32).contains(&(self.opcode as u32));
         let image_operands = if is_image_access { self.image_operands().bits() } else { 0 };
-match self.opcode {
+        match self.opcode {
             _ if image_operands & SYNCHRONIZED_TEXEL != 0 => Effect::Effectful,
             _ if image_operands & spv::ImageOperands::BIAS.bits() != 0 => Effect::Derivative,
             CopyLogical | IAddCarry | ISubBorrow | UMulExtended | SMulExtended | QuantizeToF16 | FmaKHR => Effect::Pure,

@@ -3,6 +3,7 @@
 //! A pass takes about linear time and reports whether it changed anything. `pipeline::schedule` puts them in order.
 
 pub mod cfg;
+pub mod compact;
 mod context;
 mod debug_values;
 pub mod edit;

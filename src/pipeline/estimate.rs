@@ -25,6 +25,11 @@ impl Pipeline {
         manager: &mut PassManager,
         optimize: impl FnOnce(&mut Module, &mut PassManager),
     ) -> Estimates {
+        if !self.estimates {
+            manager.skips_estimates = true;
+            optimize(module, manager);
+            return Estimates { before: 0.0, after: 0.0 };
+        }
         let is_disabled =
             |name: &String| schedule::passes_of(schedule::as_a_driver()).iter().any(|pass| pass.is_called(name));
         if self.level == Level::O0 || self.disabled.iter().any(is_disabled) {

@@ -34,7 +34,11 @@ impl Pipeline {
         let modes = Modes::legalizing(module);
         // Limits on rewrites, and `explain`, are about the optimization that follows.
         let own_log = RefCell::new(RewriteLog::new(None));
-        let manager = PassManager::new(module, self.pass_settings(&modes, UnrollGrowth { usual: 0, on_request: 0 }, &own_log), &[]);
+        let manager = PassManager::new(
+            module,
+            self.pass_settings(&modes, UnrollGrowth { usual: 0, on_request: 0 }, &own_log),
+            &[],
+        );
         let faults = faults::find(module, manager.live(), is_hlsl);
         let has_odd_globals = is_hlsl && flatten::wanted(&module.decls).next().is_some();
         if faults.is_empty() && !has_odd_globals && (!is_hlsl || interlock::users(module, manager.live()).is_empty()) {
@@ -87,7 +91,8 @@ impl Legalizer<'_> {
     fn involved(&self) -> HashSet<Func> {
         let (module, live) = (&*self.module, self.manager.live());
         let callees = self.faults.iter().filter_map(|fault| module.functions[fault.func].insts[fault.inst].callee());
-        let mut involved: HashSet<Func> = self.faults.iter().map(|fault| fault.func).chain(callees).chain(interlock::users(module, live)).collect();
+        let mut involved: HashSet<Func> =
+            self.faults.iter().map(|fault| fault.func).chain(callees).chain(interlock::users(module, live)).collect();
         for &func in live {
             if module.callees(func).iter().any(|callee| involved.contains(callee)) {
                 involved.insert(func);
@@ -97,7 +102,9 @@ impl Legalizer<'_> {
     }
 
     fn inline(&mut self, required: &dyn Fn(Func) -> bool) -> Result<(), Error> {
-        let had_room = self.manager.run_module(self.module, schedule::SHRINK_CALLEE, |cx| calls::inline(cx, required, &mut self.room));
+        let had_room = self
+            .manager
+            .run_module(self.module, schedule::SHRINK_CALLEE, |cx| calls::inline(cx, required, &mut self.room));
         had_room.then(|| self.resolve()).ok_or_else(too_large)
     }
 
@@ -120,7 +127,8 @@ impl Legalizer<'_> {
         let faulty: HashSet<_> = self.faults.iter().map(|fault| (fault.func, fault.block)).collect();
         let changed = self.manager.run_module(self.module, &[], |context| {
             context.live.iter().try_fold(false, |changed, &func| {
-                let mut cx = Context::new(&mut context.module.decls, &mut context.module.functions[func], context.settings);
+                let mut cx =
+                    Context::new(&mut context.module.decls, &mut context.module.functions[func], context.settings);
                 let wanted = |blocks: &[_]| !only_faulty || blocks.iter().any(|&block| faulty.contains(&(func, block)));
                 Some(unroll::requested(&mut cx, &mut self.room, wanted)? || changed)
             })
@@ -133,7 +141,11 @@ impl Legalizer<'_> {
 
     /// Refuses a module that still has faults. Returns a warning about one that only some devices can run.
     fn finish(mut self) -> Result<Option<String>, Error> {
-        let worst = self.faults.iter().min_by_key(|fault| &fault.kind).map(|fault| (&fault.kind, diagnosis::describe(self.module, fault)));
+        let worst = self
+            .faults
+            .iter()
+            .min_by_key(|fault| &fault.kind)
+            .map(|fault| (&fault.kind, diagnosis::describe(self.module, fault)));
         let warning = match worst {
             Some((Kind::Offset, warning)) => Some(warning),
             Some((_, cause)) => return Err(refusal(cause)),
@@ -145,8 +157,16 @@ impl Legalizer<'_> {
                 flatten::run(module, live).map_err(refusal)?;
                 for func in interlock::users(module, live) {
                     let is_entry = module.entry_points.iter().any(|entry| entry.func == func);
-                    let joined = is_entry.then(|| interlock::join(&mut Context::new(&mut module.decls, &mut module.functions[func], context.settings)));
-                    joined.flatten().ok_or_else(|| refusal("the accesses to rasterizer ordered views cannot be put in one interlock"))?;
+                    let joined = is_entry.then(|| {
+                        interlock::join(&mut Context::new(
+                            &mut module.decls,
+                            &mut module.functions[func],
+                            context.settings,
+                        ))
+                    });
+                    joined.flatten().ok_or_else(|| {
+                        refusal("the accesses to rasterizer ordered views cannot be put in one interlock")
+                    })?;
                 }
             }
             non_uniform::spread(module, live);

@@ -22,6 +22,7 @@ pub struct PassManager<'a> {
     control_flow: SecondaryMap<Func, Option<ControlFlow>>,
     /// What the last [`Step::Estimate`] found.
     estimates: SecondaryMap<Func, Estimate>,
+    pub skips_estimates: bool,
 }
 
 impl<'a> PassManager<'a> {
@@ -35,6 +36,7 @@ impl<'a> PassManager<'a> {
             live,
             control_flow: SecondaryMap::new(),
             estimates: SecondaryMap::new(),
+            skips_estimates: false,
         }
     }
 
@@ -54,7 +56,12 @@ impl<'a> PassManager<'a> {
                 Some((pass, _, _)) if is_disabled(pass, self.disabled) => {}
                 Some((pass, run, clean_up)) => {
                     self.run_module(module, clean_up, run);
-debug_assert!(self.settings.modes.is_legalizing || ir::verify(module).is_ok(), "after `{}`: {:?}", pass.name, ir::verify(module));
+                    debug_assert!(
+                        self.settings.modes.is_legalizing || ir::verify(module).is_ok(),
+                        "after `{}`: {:?}",
+                        pass.name,
+                        ir::verify(module)
+                    );
                 }
                 None => self.live.clone().into_iter().for_each(|func| _ = self.run_on(module, func, stretch)),
             }
@@ -62,7 +69,12 @@ debug_assert!(self.settings.modes.is_legalizing || ir::verify(module).is_ok(), "
     }
 
     /// Runs the code of a module pass, which gets these steps to clean up with.
-    pub fn run_module<T>(&mut self, module: &mut Module, clean_up: &[Step], run: impl FnOnce(&mut ModuleContext) -> T) -> T {
+    pub fn run_module<T>(
+        &mut self,
+        module: &mut Module,
+        clean_up: &[Step],
+        run: impl FnOnce(&mut ModuleContext) -> T,
+    ) -> T {
         let clean_up = &|cx: &mut Context| _ = FunctionRun::new(self.disabled).steps(cx, clean_up);
         self.control_flow.clear();
         run(&mut ModuleContext { module, live: &mut self.live, settings: self.settings, clean_up })
@@ -74,7 +86,8 @@ debug_assert!(self.settings.modes.is_legalizing || ir::verify(module).is_ok(), "
         let function = &mut module.functions[func];
         let cfg = self.control_flow[func].take().unwrap_or_else(|| ControlFlow::new(function));
         let mut cx = Context { workgroup, ..Context::with_cfg(&mut module.decls, function, cfg, self.settings) };
-        let mut run = FunctionRun { is_fragment, ..FunctionRun::new(self.disabled) };
+        let mut run =
+            FunctionRun { is_fragment, skips_estimates: self.skips_estimates, ..FunctionRun::new(self.disabled) };
         let changes = run.steps(&mut cx, steps);
         if let Some(estimate) = run.estimate {
             self.estimates[func] = estimate;
@@ -126,19 +139,20 @@ struct FunctionRun<'a> {
     /// The passes that have run, and that no change has given new work since.
     settled: SmallVec<[&'static Pass; 24]>,
     is_fragment: bool,
+    skips_estimates: bool,
     estimate: Option<Estimate>,
 }
 
 impl<'a> FunctionRun<'a> {
     fn new(disabled: &'a [String]) -> FunctionRun<'a> {
-        FunctionRun { disabled, settled: SmallVec::new(), is_fragment: false, estimate: None }
+        FunctionRun { disabled, settled: SmallVec::new(), is_fragment: false, skips_estimates: false, estimate: None }
     }
 
     fn steps(&mut self, cx: &mut Context, steps: &[Step]) -> Changes {
         let run = |step: &Step| match *step {
             Step::Run(pass) | Step::RunWith(pass, _) => self.pass(cx, pass),
             Step::Estimate(inner) => {
-                self.estimate = Some(self.estimate_after(cx, inner));
+                self.estimate = (!self.skips_estimates).then(|| self.estimate_after(cx, inner));
                 Changes::empty()
             }
             Step::Steps(inner) => self.steps(cx, inner),

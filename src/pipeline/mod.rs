@@ -38,6 +38,8 @@ pub struct Pipeline {
     pub float: FloatMode,
     pub invariant_position: bool,
     pub hoisting: Option<Hoisting>,
+    /// Whether anyone will read the estimated costs.
+    pub estimates: bool,
     /// The names of the passes, stages and rules that are turned off.
     pub disabled: Vec<String>,
     /// The rules and costs for SPIR-V output.

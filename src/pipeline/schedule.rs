@@ -1,6 +1,7 @@
 //! The lists of passes. To add a pass, add its line here.
 
 use crate::passes::cfg::{defer_scale, dissolve, hoist, if_convert, simplify, sink, speculate};
+use crate::passes::compact;
 use crate::passes::inline::calls;
 use crate::passes::legalize::{casts, operands, resources};
 use crate::passes::loops::{exits, unroll};
@@ -56,6 +57,7 @@ const CANONICALIZE: &[Step] = &[Repeat(
     &[
         Run(&sroa::PASS),
         Run(&mem2reg::PASS),
+        Run(&compact::PASS),
         Run(&composites::PASS),
         Run(&sccp::PASS),
         Run(&tables::PASS),
@@ -63,6 +65,7 @@ const CANONICALIZE: &[Step] = &[Repeat(
         Run(&value_ranges::PASS),
         Run(&merge_params::PASS),
         Run(&dce::PASS),
+        Run(&compact::PASS),
         Run(&narrow_loads::PASS),
         Run(&dissolve::PASS),
         Run(&simplify::PASS),
@@ -88,6 +91,7 @@ pub const SIMPLIFY: &[Step] = &[Repeat(
         Run(&value_ranges::PASS),
         Run(&merge_params::PASS),
         Run(&dce::PASS),
+        Run(&compact::PASS),
         Run(&narrow_loads::PASS),
         Run(&dissolve::PASS),
         Run(&simplify::PASS),
@@ -108,6 +112,7 @@ pub const SHRINK_CALLEE: &[Step] = &[
     Run(&dce::PASS),
     Run(&dissolve::PASS),
     Run(&simplify::PASS),
+    Run(&compact::PASS),
 ];
 
 /// Follows each turn of inlining or unrolling in [legalization](super::legalize), and takes resources out of variables.
@@ -127,6 +132,7 @@ pub const RESOLVE_RESOURCES: &[Step] = &[
             Run(&dce::PASS),
             Run(&dissolve::PASS),
             Run(&simplify::PASS),
+            Run(&compact::PASS),
         ],
     ),
 ];

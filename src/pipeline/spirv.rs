@@ -20,7 +20,7 @@ impl Pipeline {
         module: &mut Module,
         log: &RefCell<RewriteLog>,
     ) -> Result<(Estimates, Option<Hoisted>), Error> {
-                let (modes, thresholds) = (Modes::new(module), self.costs.thresholds);
+        let (modes, thresholds) = (Modes::new(module), self.costs.thresholds);
         let usual = if self.target.data().flow.driver_unrolls { 0 } else { thresholds.unroll_growth.into() };
         let growth = UnrollGrowth { usual, on_request: thresholds.unroll_growth_on_request.into() };
         let mut manager = PassManager::new(module, self.pass_settings(&modes, growth, log), &self.disabled);

@@ -23,6 +23,7 @@ mod family;
 mod file;
 mod lexer;
 pub mod matcher;
+mod operand_index;
 mod outline;
 mod parse;
 pub mod plan;

@@ -2,7 +2,7 @@
 
 use super::expr::{Expr, Query};
 use super::syntax::{Pattern, Rule, Term};
-use crate::ir::Op;
+use crate::ir::{Freedoms, Op};
 
 /// A set of ops, with one more member that stands for any constant. Ops share bits, so it can give false positives
 /// but no false negatives.
@@ -97,12 +97,23 @@ pub struct Outline {
     pub below: OpSet,
     /// The number of ops on the longest path from the root.
     pub depth: u8,
+    /// Whether the rule may round differently.
+    pub is_inexact: bool,
+    /// Whether it adds a choice that computes something, and takes none away.
+    pub only_offers: bool,
 }
 
 impl Outline {
     pub fn of(rule: &Rule) -> Outline {
         let root = rule.left.root().expect("the parser has checked that the left side is an op");
-        let mut outline = Outline { root, operands: OpSet::default(), below: OpSet::default(), depth: 0 };
+        let mut outline = Outline {
+            root,
+            operands: OpSet::default(),
+            below: OpSet::default(),
+            depth: 0,
+            is_inexact: rule.needs.intersects(Freedoms::REARRANGE),
+            only_offers: rule.only_offers(),
+        };
         outline.add(rule, &rule.left, 0);
         outline
     }

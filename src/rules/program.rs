@@ -3,7 +3,7 @@
 //! Register 0 is the root. Every test comes as soon as its registers are filled, ahead of any further search.
 
 use super::expr::Number;
-use super::syntax::{Claim, Index, MAX_SLOTS, Pattern, Rule, Term};
+use super::syntax::{Index, MAX_SLOTS, Pattern, Rule, Term};
 use crate::ir::{Freedoms, Op, Shape};
 
 pub type Register = usize;
@@ -56,7 +56,7 @@ impl Program {
             instructions: Vec::with_capacity(8),
             registers: 1,
             is_exact: !rule.needs.intersects(Freedoms::REARRANGE),
-            only_offers: rule.claim == Claim::Equals && !rule.simplifies && rule.right.computes(),
+            only_offers: rule.only_offers(),
             ..Program::default()
         };
         if let Some(root) = program.test(rule, &rule.left, 0) {

@@ -116,6 +116,7 @@ impl<'a> Site<'a> {
     }
 
     /// The entry and the operands of an instruction that involves other invocations, if rules are to see it.
+    #[inline]
     fn entry(&self, data: &'a InstData) -> Option<(u32, &'a [Value])> {
         self.whole.filter(|_| !data.flags.non_uniform)?;
         let wanted = if std::ptr::eq(data, self.root) { self.wanted } else { u32::MAX };
@@ -194,8 +195,10 @@ impl Subject for Site<'_> {
     }
 
     fn operands(&self, node: Handle) -> impl ExactSizeIterator<Item = Handle> {
-        let args = self.definition(node).map_or(&[][..], |data| self.entry(data).map_or(&data.args, |entry| entry.1));
-        let parts = self.constant_parts(node);
+        let (args, parts) = match self.definition(node) {
+            Some(data) => (self.entry(data).map_or(&data.args[..], |entry| entry.1), &[][..]),
+            None => (&[][..], self.constant_parts(node)),
+        };
         (0..args.len() + parts.len()).map(move |at| {
             let mut value = args.get(at).map_or_else(|| parts[at].into(), |&arg| arg).to_bits();
             while let Some(cast) = self.definition(value).filter(|data| self.is_sign_cast(data)) {
@@ -218,11 +221,16 @@ impl Subject for Site<'_> {
     }
 
     fn is_constant(&self, value: Handle) -> bool {
-        self.datum(value).is_some()
+        let is_scalar = |global| matches!(self.decls.global_kind(global), GlobalKind::Scalar(_));
+        value != ROOT
+            && Value::from_bits(value).global().is_some_and(|global| is_scalar(global) || self.datum(value).is_some())
     }
 
     fn splat_bits(&self, value: Handle) -> Option<u64> {
-        self.datum(value)?.uniform()
+        let scalar = Some(value)
+            .filter(|&value| value != ROOT)
+            .and_then(|value| self.decls.scalar_bits(Value::from_bits(value)));
+        scalar.or_else(|| self.datum(value)?.uniform())
     }
 }
 

@@ -4,13 +4,14 @@ use super::built_in;
 use super::compile::{Entry, REVERSE};
 use super::diagnostic::Diagnostic;
 use super::file::RuleFile;
-use super::outline::{Outline, Wants};
+use super::operand_index::OperandIndex;
+use super::outline::{OpSet, Outline, Wants};
 use super::program::Program;
 use super::syntax::Rule;
 use crate::ir::Op;
 use crate::support::error::Error;
 use crate::support::hash::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A rule's index in a [`RuleSet`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +30,8 @@ pub struct RuleSet {
     /// For each rule, the index of its file and its index in that file.
     locations: Vec<(u32, u32)>,
     by_root: Vec<Vec<(RuleId, Outline)>>,
+    /// For each op that has been asked about, its rules by what their operands must be.
+    by_operand: Vec<OnceLock<Box<OperandIndex>>>,
     /// The rules that match an instruction that involves other invocations. They are not in `by_root`.
     across: Vec<(RuleId, Outline)>,
     pub wants: Wants,
@@ -51,7 +54,8 @@ impl RuleSet {
                 wants |= entry.wants;
             }
         }
-        RuleSet { files, locations, by_root, across, wants }
+        let by_operand = by_root.iter().map(|_| OnceLock::new()).collect();
+        RuleSet { files, locations, by_root, by_operand, across, wants }
     }
 
     pub fn ids(&self) -> impl ExactSizeIterator<Item = RuleId> + use<> {
@@ -100,6 +104,17 @@ impl RuleSet {
         &self.by_root[op as usize]
     }
 
+    /// Those of [`Self::starting_with`] whose outline fits a root with these ops one and two levels below it.
+    #[inline]
+    pub fn fitting(&self, op: Op, operands: OpSet, below: OpSet) -> impl Iterator<Item = &(RuleId, Outline)> {
+        let rules = self.starting_with(op);
+        let index = self.by_operand[op as usize]
+            .get_or_init(|| Box::new(OperandIndex::new(rules.iter().map(|(_, outline)| outline.operands))));
+        let fits =
+            move |(_, outline): &&(RuleId, Outline)| operands.covers(outline.operands) && below.covers(outline.below);
+        index.candidates(operands).map(|at| &rules[at]).filter(fits)
+    }
+
     /// The enabled rules that match an instruction that involves other invocations, in file order.
     pub fn across(&self) -> &[(RuleId, Outline)] {
         &self.across
@@ -133,6 +148,7 @@ impl RuleSet {
     }
 
     fn remove(&mut self, ids: &HashSet<RuleId>) {
+        self.by_operand.iter_mut().for_each(|index| _ = index.take());
         self.by_root.iter_mut().chain([&mut self.across]).for_each(|rules| rules.retain(|(id, _)| !ids.contains(id)));
     }
 

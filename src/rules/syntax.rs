@@ -107,6 +107,11 @@ pub fn fits(named: Shape, shape: Shape) -> bool {
 }
 
 impl Rule {
+    /// Whether it adds a choice that computes something, and takes none away.
+    pub fn only_offers(&self) -> bool {
+        self.claim == Claim::Equals && !self.simplifies && self.right.computes()
+    }
+
     /// Whether the variable is a `#c`.
     pub fn is_constant(&self, slot: Slot) -> bool {
         self.variables[slot].1 == Sort::Constant

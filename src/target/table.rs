@@ -39,14 +39,14 @@ fn thresholds(target: &Description, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let rows = [
         ("if_convert", instructions(thresholds.if_convert)),
         ("if_convert_divergent", thresholds.if_convert_divergent.into()),
-("if_convert_on_request", instructions(thresholds.if_convert_on_request)),
+        ("if_convert_on_request", instructions(thresholds.if_convert_on_request)),
         ("speculate", instructions(thresholds.speculate)),
         ("sink_gain", instructions(thresholds.sink_gain)),
         ("uniform_block", instructions(thresholds.uniform_block)),
-("unroll_growth", thresholds.unroll_growth.into()),
-("unroll_growth_on_request", thresholds.unroll_growth_on_request.into()),
+        ("unroll_growth", thresholds.unroll_growth.into()),
+        ("unroll_growth_on_request", thresholds.unroll_growth_on_request.into()),
         ("hoist_loop_size", thresholds.hoist_loop_size.into()),
-("registers", thresholds.registers.into()),
+        ("registers", thresholds.registers.into()),
     ];
     writeln!(f, "\n{:<26}{:>6}", "threshold", "value")?;
     rows.iter().try_for_each(|(name, value)| writeln!(f, "{name:<26}{value:>6}"))

@@ -92,7 +92,18 @@ fn the_passes_follow_the_target() {
     let is_converted = |change| output(change, branch).contains("select");
     assert_eq!(["", "[thresholds]\nif_convert = 1", "[prices]\nsin = 25"].map(is_converted), [true, false, false]);
     // The condition may differ between invocations.
-    assert_eq!(["[prices]\nsin = 13", "[prices]\nsin = 13\n[thresholds]\nif_convert_divergent = 1"].map(is_converted), [true, false]);
+    assert_eq!(
+        ["[prices]\nsin = 13", "[prices]\nsin = 13\n[thresholds]\nif_convert_divergent = 1"].map(is_converted),
+        [true, false]
+    );
+
+    // Both arms' results would be live at once.
+    let diamond = "fn @f(%x: f32x4, %p: bool) -> f32x4 {\nbranch %p, one, other merge join\none:\n%a = floor %x\njump join(%a)\n\
+                   other:\n%b = fract %x\njump join(%b)\njoin(%r: f32x4):\nreturn %r\n}";
+    assert_eq!(
+        ["", "[thresholds]\nregisters = 6"].map(|change| output(change, diamond).contains("select")),
+        [true, false]
+    );
 
     let repeated = format!("fn @f(%x: f32) -> f32 {{\n{}\n}}", counted_loop(6));
     let sines = |change| output(change, &repeated).matches("= sin ").count();

@@ -4,6 +4,7 @@
 
 use super::validator::{refusals, vulkan, write};
 use crate::{Tally, setting, strategy};
+use eggshade::hoist::Hoisting;
 use eggshade::{FloatMode, Level, Module, Optimizer, Options, Status, Target};
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
@@ -20,7 +21,7 @@ const SHRINKING_STEPS: usize = 200;
 const PARTIAL_SETUPS: usize = 12;
 const PASSES: &str = "inline private-to-local sroa mem2reg composites sccp peephole constant-tables copy-arrays gvn \
                       value-ranges merge-params dce narrow-loads dissolve simplify-cfg hoist sink if-convert workgroup \
-                      dead-exits unroll speculate";
+                      dead-exits unroll speculate defer-scale";
 
 struct Setup {
     name: String,
@@ -45,6 +46,15 @@ impl Setup {
             let at_level = |level| Setup::new(format!("at {level:?}"), float, [plain().level(level)]);
             setups.extend([Level::O0, Level::O1, Level::O2].map(at_level));
             setups.push(Setup::new("with --strip-debug".into(), float, [plain().strip_debug(true)]));
+            let hoisting = |name| plain().hoist_uniforms(Hoisting::default()).target(Target::named(name).unwrap());
+            setups.extend(
+                ["generic", "rdna2"].map(|name| Setup::new(format!("hoisting for {name}"), float, [hoisting(name)])),
+            );
+            setups.push(Setup::new(
+                "with --trim-capabilities".into(),
+                float,
+                [plain().trim_capabilities(true).legalize_hlsl(true)],
+            ));
         }
         let mut runner = TestRunner::deterministic();
         for index in 0..PARTIAL_SETUPS {
@@ -63,14 +73,21 @@ impl Setup {
     fn run(&self, module: &Module, written: &mut Vec<Vec<u32>>, tally: &mut Tally) -> Result<(), TestCaseError> {
         written.push(module.to_spirv()?);
         tally.shaders += 1;
+        let mut evaluator = None;
         for optimizer in &self.optimizers {
             let optimized = optimizer.optimize_spirv(&written[written.len() - 1])?;
             proptest::prop_assert_eq!(optimized.report.status, Status::Optimized, "{:?}", optimized.report.reason);
             tally.held_back += u32::from(optimized.report.reason.is_some());
             tally.rules.extend(optimized.report.rules.into_keys());
             written.push(optimized.words);
+            evaluator = optimized.report.evaluator;
         }
-        tally.compare(module, &Module::from_spirv(&written[written.len() - 1])?, self.float, "the output")
+        let mut output = Module::from_spirv(&written[written.len() - 1])?;
+        if let Some(evaluator) = evaluator {
+            written.push(evaluator.to_module().to_spirv()?);
+            output = output.with_evaluator(&Module::from_spirv(&written[written.len() - 1])?)?;
+        }
+        tally.compare(module, &output, self.float, "the output")
     }
 }
 

@@ -19,7 +19,7 @@ use super::facts::{self, Facts, Known};
 use crate::ir::spv::{BuiltIn, Decoration};
 use crate::ir::{Cfg, Decls, Freedoms, Function, Inst, InstData, Op, Scalar, Shape, Value};
 use crate::support::hash::{HashMap, HashSet};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use edges::Demand;
 use hints::Hints;
 use smallvec::SmallVec;
@@ -30,7 +30,9 @@ const MAX_PASSES: usize = 4;
 /// The analysis of one function.
 #[derive(Default)]
 pub struct FloatSafety {
-    facts: HashMap<Inst, Facts>,
+    facts: Vec<Facts>,
+    /// One more than the index in `facts`, or 0 if nothing is known.
+    slots: SecondaryMap<Inst, u32>,
     /// The hints of block parameters and of the contents of variables.
     joined: HashMap<Value, Hints>,
     demands: SecondaryMap<Inst, Demand>,
@@ -50,8 +52,10 @@ struct Flow<'a> {
 impl FloatSafety {
     pub fn new(decls: &Decls, function: &Function, cfg: &Cfg) -> FloatSafety {
         let (flow, mut safety) = (Flow::new(decls, function, cfg), FloatSafety::default());
+        safety.slots.resize(function.insts.len());
+        safety.facts.reserve(flow.insts.len());
         for pass in 1.. {
-            if !safety.propagate_hints(&flow, pass >= MAX_PASSES) {
+            if !safety.propagate_hints(&flow, pass) {
                 break;
             }
         }
@@ -61,8 +65,22 @@ impl FloatSafety {
     }
 
     pub fn hints(&self, inst: Inst) -> Hints {
-        let own = self.facts.get(&inst).map(|facts| facts.hints).unwrap_or_default();
+        let own = self.known(inst).map(|facts| facts.hints).unwrap_or_default();
         if self.projections.contains(&inst) { own | Hints::PROJECTION } else { own }
+    }
+
+    fn known(&self, inst: Inst) -> Option<&Facts> {
+        self.facts.get(self.slots[inst].checked_sub(1)? as usize)
+    }
+
+    /// Returns whether that is news.
+    fn set(&mut self, inst: Inst, facts: Facts) -> bool {
+        if let Some(slot) = self.slots[inst].checked_sub(1) {
+            return std::mem::replace(&mut self.facts[slot as usize], facts) != facts;
+        }
+        self.facts.push(facts);
+        self.slots[inst] = self.facts.len() as u32;
+        true
     }
 
     /// The freedoms that `inst`, which computes `op`, loses in the default float mode, because its last bits matter.
@@ -78,7 +96,8 @@ impl FloatSafety {
     }
 
     /// One forward pass. Returns whether a block parameter or a variable gained a hint after it was read.
-    fn propagate_hints(&mut self, flow: &Flow, assumes_worst: bool) -> bool {
+    fn propagate_hints(&mut self, flow: &Flow, pass: usize) -> bool {
+        let (assumes_worst, mut changed) = (pass >= MAX_PASSES, EntitySet::new());
         for &inst in &flow.insts {
             let data = &flow.function.insts[inst];
             let join = flow.join_read_by(inst).filter(|join| flow.incoming.contains_key(join));
@@ -90,9 +109,16 @@ impl FloatSafety {
                     self.joined.insert(join, hints);
                     Some(with_hints(hints))
                 }
+                None if pass > 1
+                    && !data.args.iter().any(|arg| arg.inst().is_some_and(|arg| changed.contains(arg))) =>
+                {
+                    None
+                }
                 None => self.transfer(flow, data),
             };
-            self.facts.extend(facts.map(|facts| (inst, facts)));
+            if facts.is_some_and(|facts| self.set(inst, facts)) && pass > 1 {
+                changed.insert(inst);
+            }
         }
         let grown = |(&join, &old): (&Value, &Hints)| {
             let new = self.carried(flow, &flow.incoming[&join]);
@@ -109,26 +135,37 @@ impl FloatSafety {
         if result.is_some_and(|shape| !shape.scalar.is_float()) {
             return None;
         }
-        let shapes: Option<SmallVec<[Shape; 4]>> = data.args.iter().map(|&arg| flow.shape(arg)).collect();
-        let (result, shapes) = match (result, shapes) {
-            (Some(result), Some(shapes))
-                if data.op.is_numeric() && data.op.signature().admits(&shapes, data.imm, result) =>
-            {
-                (result, shapes)
-            }
-            _ => return edges::is_move(data.op).then(|| with_hints(self.carried(flow, &data.args))),
+        let is_modelled =
+            data.op.is_numeric() && data.args.len() <= 4 && data.args.iter().all(|&arg| flow.shape(arg).is_some());
+        let shapes: [Option<Shape>; 4] = std::array::from_fn(|at| flow.shape(*data.args.get(at)?));
+        // A scalar condition may choose between matrices, which no signature allows.
+        let Some(result) = result.filter(|result| is_modelled && !(data.op == Op::Select && result.is_matrix())) else {
+            return edges::is_move(data.op).then(|| with_hints(self.carried(flow, &data.args)));
         };
-        let facts: SmallVec<[Facts; 4]> = data.args.iter().map(|&arg| self.facts_of(flow, arg)).collect();
-        let known = |at: usize| {
-            let identity = data.args.iter().position(|&arg| arg == data.args[at]).unwrap_or(at);
-            Known { shape: shapes[at], facts: &facts[at], identity }
+        let others: [Option<Facts>; 4] = std::array::from_fn(|at| {
+            data.args
+                .get(at)
+                .filter(|arg| arg.inst().is_none_or(|arg| self.slots[arg] == 0))
+                .map(|&arg| self.facts_of(flow, arg))
+        });
+        let known = |(at, &arg): (usize, &Value)| {
+            let identity = data.args.iter().position(|&other| other == arg).unwrap_or(at);
+            Some(Known {
+                shape: shapes[at]?,
+                facts: others[at].as_ref().or_else(|| self.known(arg.inst()?))?,
+                identity,
+            })
         };
-        Some(facts::transfer(data.op, result, &(0..facts.len()).map(known).collect::<SmallVec<[Known; 4]>>()))
+        Some(facts::transfer(
+            data.op,
+            result,
+            &data.args.iter().enumerate().filter_map(known).collect::<SmallVec<[Known; 4]>>(),
+        ))
     }
 
     fn facts_of(&self, flow: &Flow, value: Value) -> Facts {
         let known = match value.inst() {
-            Some(inst) => self.facts.get(&inst).copied(),
+            Some(inst) => self.known(inst).copied(),
             None => flow.decls.datum(value).as_ref().map(Facts::of_constant),
         };
         known.unwrap_or_else(|| Facts::unknown(flow.shape(value).map_or(Scalar::F32, |shape| shape.scalar)))
@@ -136,7 +173,13 @@ impl FloatSafety {
 
     /// The hints of a value that may be any of these.
     fn carried(&self, flow: &Flow, values: &[Value]) -> Hints {
-        values.iter().map(|&value| self.facts_of(flow, value).hints & Hints::CARRIED).collect()
+        let hints = |value: Value| {
+            value
+                .inst()
+                .and_then(|inst| self.known(inst))
+                .map_or_else(|| self.facts_of(flow, value).hints, |facts| facts.hints)
+        };
+        values.iter().map(|&value| hints(value) & Hints::CARRIED).collect()
     }
 }
 

@@ -6,18 +6,22 @@
 
 use crate::ir::spv::{BuiltIn, Decoration, StorageClass};
 use crate::ir::{
-    Cfg, Decls, Effect, Freedoms, Func, Function, Inst, InstData, Module, Notes, Op, Signature, Terminator, Type,
+    self, Decls, Effect, Freedoms, Func, Function, Inst, InstData, Module, Notes, Op, Signature, Terminator, Type,
     TypeKind, Value,
 };
 use crate::support::hash::HashMap;
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 /// The freedoms denied to the instructions of a module.
 #[derive(Debug, Default)]
 pub struct Restrictions {
-    denied: HashMap<Origin, Freedoms>,
-    /// Has an entry for whatever feeds an invariant output.
-    invariant: HashMap<Origin, Freedoms>,
+    denied: Denied,
+    /// Denies something to whatever feeds an invariant output.
+    invariant: Denied,
 }
+
+type Denied = SecondaryMap<Func, SecondaryMap<Inst, Freedoms>>;
 
 /// The restrictions on one function.
 #[derive(Clone, Copy)]
@@ -31,7 +35,7 @@ impl Restricted<'_> {
     /// Whether it feeds an invariant output. Its form must then not depend on the code around it, or another shader
     /// with the same expression could get another form.
     pub fn is_invariant(self, inst: Inst) -> bool {
-        self.0.invariant.contains_key(&Origin::Inst(self.1, inst))
+        !self.0.invariant[self.1][inst].is_empty()
     }
 }
 
@@ -56,10 +60,10 @@ impl Restrictions {
         let (mut seeds, mut outputs) = (Vec::new(), Vec::new());
         live.iter().for_each(|&func| walk.seeds(func, &mut seeds, &mut outputs));
         seeds.extend_from_slice(&outputs);
-        let mut feeds = HashMap::<Origin, Vec<Origin>>::default();
+        let mut feeds = Feeds::default();
         let linked = if seeds.is_empty() { &[] } else { live };
         linked.iter().for_each(|&func| walk.links(func, &mut |to, from| feeds.entry(to).or_default().push(from)));
-        Restrictions { denied: propagate(&feeds, seeds), invariant: propagate(&feeds, outputs) }
+        Restrictions { denied: propagate(module, &feeds, seeds), invariant: propagate(module, &feeds, outputs) }
     }
 
     pub fn of(&self, func: Func) -> Restricted<'_> {
@@ -67,21 +71,32 @@ impl Restrictions {
     }
 
     pub fn denied(&self, func: Func, inst: Inst) -> Freedoms {
-        self.denied.get(&Origin::Inst(func, inst)).copied().unwrap_or_default()
+        self.denied[func][inst]
     }
 }
 
+/// What feeds each origin, apart from an instruction's operands.
+type Feeds = HashMap<Origin, SmallVec<[Origin; 3]>>;
+
 /// Denies the freedoms in `pending` to their origins, and to all that feeds those.
-fn propagate(feeds: &HashMap<Origin, Vec<Origin>>, mut pending: Vec<(Origin, Freedoms)>) -> HashMap<Origin, Freedoms> {
-    let mut denied = HashMap::<Origin, Freedoms>::default();
+fn propagate(module: &Module, feeds: &Feeds, mut pending: Vec<(Origin, Freedoms)>) -> Denied {
+    let (mut denied, mut others) = (Denied::new(), HashMap::<Origin, Freedoms>::default());
     while let Some((origin, freedoms)) = pending.pop() {
-        // Which way a branch goes can change how a value was rounded, but does not make it a NaN.
-        let matters = !matches!(origin, Origin::Control(_)) || freedoms.contains(Freedoms::REARRANGE);
-        let known = denied.entry(origin).or_default();
-        if matters && !known.contains(freedoms) {
-            *known |= freedoms;
-            pending.extend(feeds.get(&origin).into_iter().flatten().map(|&from| (from, freedoms)));
+        let known = match origin {
+            Origin::Inst(func, inst) => &mut denied[func][inst],
+            // Which way a branch goes can change how a value was rounded, but does not make it a NaN.
+            Origin::Control(_) if !freedoms.contains(Freedoms::REARRANGE) => continue,
+            _ => others.entry(origin).or_default(),
+        };
+        if known.contains(freedoms) {
+            continue;
         }
+        *known |= freedoms;
+        if let Origin::Inst(func, inst) = origin {
+            let operands = module.functions[func].insts[inst].args.iter().filter_map(|arg| arg.inst());
+            pending.extend(operands.map(|from| (Origin::Inst(func, from), freedoms)));
+        }
+        pending.extend(feeds.get(&origin).into_iter().flatten().map(|&from| (from, freedoms)));
     }
     denied
 }
@@ -96,7 +111,7 @@ impl Walk<'_> {
     /// Adds the writes to invariant outputs to `outputs`, and the instructions with demands of their own to `seeds`.
     fn seeds(&self, func: Func, seeds: &mut Vec<(Origin, Freedoms)>, outputs: &mut Vec<(Origin, Freedoms)>) {
         let (decls, function) = (&self.module.decls, &self.module.functions[func]);
-        for &inst in function.blocks.values().flat_map(|block| &block.insts) {
+        for &inst in ir::reachable(function).iter().flat_map(|block| &function.blocks[block].insts) {
             let data = &function.insts[inst];
             let writes = if data.op == Op::Store { &data.args[..1] } else { &data.args[..] };
             if decls.effect(data) != Effect::Effectful {
@@ -157,16 +172,16 @@ impl Walk<'_> {
         }
     }
 
-    /// Calls `link(to, from)` for each way in which something in `func` feeds something else.
+    /// Calls `link(to, from)` for each way in which something in `func` feeds something else, other than as its operand.
     fn links(&self, func: Func, link: &mut impl FnMut(Origin, Origin)) {
         let (decls, function) = (&self.module.decls, &self.module.functions[func]);
         let origin = |value: &Value| value.inst().map(|inst| Origin::Inst(func, inst));
-        for &block in Cfg::new(function).order() {
+        for block in ir::reachable(function).iter() {
             let data = &function.blocks[block];
             for &inst in &data.insts {
                 let (to, data) = (Origin::Inst(func, inst), &function.insts[inst]);
                 let effect = decls.effect(data);
-                data.args.iter().filter_map(origin).for_each(|from| link(to, from));
+
                 for memory in
                     data.args.iter().filter(|_| effect >= Effect::Reads).filter_map(|&arg| self.memory(func, arg))
                 {

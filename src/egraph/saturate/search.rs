@@ -77,9 +77,9 @@ impl<'a> Searcher<'a, '_> {
         }
         let scale = settings.budget.breadth;
         let (is_full, freedoms) = (view[id].nodes.len() > scale * MAX_MEMBERS, view[id].data.freedoms());
-        for &(rule_id, ref outline) in settings.rules.starting_with(root.op) {
+        for &(rule_id, ref outline) in settings.rules.fitting(root.op, operands, below) {
             let newest = newest[usize::from(outline.depth - 1).min(3)];
-            if !operands.covers(outline.operands) || !below.covers(outline.below) || newest < earliest {
+            if newest < earliest || outline.is_inexact && wanted.inexact.is_none() && self.trace.is_none() {
                 continue;
             }
             let (rule, program) = settings.rules.compiled(rule_id);

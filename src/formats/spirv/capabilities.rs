@@ -15,13 +15,39 @@ use Capability::*;
 
 /// Those that are needed only where the grammar says so.
 const BY_GRAMMAR: &[Capability] = &[
-    ClipDistance, ComputeDerivativeGroupLinearKHR, ComputeDerivativeGroupQuadsKHR, CullDistance, DemoteToHelperInvocation,
-    DerivativeControl, DrawParameters, FragmentBarycentricKHR, FragmentShaderPixelInterlockEXT,
-    FragmentShaderSampleInterlockEXT, FragmentShaderShadingRateInterlockEXT, FragmentShadingRateKHR, GroupNonUniform,
-    GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformClustered, GroupNonUniformPartitionedEXT,
-    GroupNonUniformQuad, GroupNonUniformShuffle, GroupNonUniformShuffleRelative, GroupNonUniformVote, ImageGatherExtended,
-    ImageQuery, MinLod, MultiView, QuadControlKHR, RayQueryKHR, RayQueryPositionFetchKHR, RayTracingPositionFetchKHR,
-    ShaderClockKHR, SparseResidency, StencilExportEXT, StorageImageExtendedFormats,
+    ClipDistance,
+    ComputeDerivativeGroupLinearKHR,
+    ComputeDerivativeGroupQuadsKHR,
+    CullDistance,
+    DemoteToHelperInvocation,
+    DerivativeControl,
+    DrawParameters,
+    FragmentBarycentricKHR,
+    FragmentShaderPixelInterlockEXT,
+    FragmentShaderSampleInterlockEXT,
+    FragmentShaderShadingRateInterlockEXT,
+    FragmentShadingRateKHR,
+    GroupNonUniform,
+    GroupNonUniformArithmetic,
+    GroupNonUniformBallot,
+    GroupNonUniformClustered,
+    GroupNonUniformPartitionedEXT,
+    GroupNonUniformQuad,
+    GroupNonUniformShuffle,
+    GroupNonUniformShuffleRelative,
+    GroupNonUniformVote,
+    ImageGatherExtended,
+    ImageQuery,
+    MinLod,
+    MultiView,
+    QuadControlKHR,
+    RayQueryKHR,
+    RayQueryPositionFetchKHR,
+    RayTracingPositionFetchKHR,
+    ShaderClockKHR,
+    SparseResidency,
+    StencilExportEXT,
+    StorageImageExtendedFormats,
 ];
 
 /// Those that only a scalar type of this opcode and width can need.
@@ -64,7 +90,9 @@ impl Needs {
             self.extensions.extend(operand.required_extensions());
             match operand {
                 // The bits of a mask each have their own needs.
-                Operand::ImageOperands(_) | Operand::MemoryAccess(_) => operand.required_capabilities().into_iter().for_each(|it| self.need(it)),
+                Operand::ImageOperands(_) | Operand::MemoryAccess(_) => {
+                    operand.required_capabilities().into_iter().for_each(|it| self.need(it))
+                }
                 _ => _ = self.choices.insert(operand.required_capabilities()),
             }
         }
@@ -86,7 +114,9 @@ impl Needs {
             (Op::ImageWrite, [Operand::IdRef(image), ..]) if self.unformatted.contains(image) => {
                 self.need(StorageImageWriteWithoutFormat)
             }
-            (Op::ExtInstImport, [Operand::LiteralString(name)]) => self.sets.extend(inst.result_id.map(|id| (id, name.clone()))),
+            (Op::ExtInstImport, [Operand::LiteralString(name)]) => {
+                self.sets.extend(inst.result_id.map(|id| (id, name.clone())))
+            }
             (Op::ExtInst, [Operand::IdRef(set), Operand::LiteralExtInstInteger(number), ..]) => {
                 let is_glsl = self.sets.get(set).is_some_and(|name| name == crate::ir::Decls::GLSL);
                 let interpolates = (InterpolateAtCentroid as u32..=InterpolateAtOffset as u32).contains(number);
@@ -104,7 +134,9 @@ impl Needs {
 
     /// Whether something needs this capability, and no other capability that is needed anyway serves it.
     fn includes(&self, capability: Capability, declared: &[Capability]) -> bool {
-        let stays = |other: &Capability| declared.contains(other) && (!is_understood(*other) || self.choices.contains(&[*other][..]));
+        let stays = |other: &Capability| {
+            declared.contains(other) && (!is_understood(*other) || self.choices.contains(&[*other][..]))
+        };
         let is_open = |choice: &Vec<Capability>| choice.len() == 1 || !choice.iter().any(stays);
         self.choices.iter().any(|choice| choice.contains(&capability) && is_open(choice))
     }
@@ -132,27 +164,37 @@ impl Consumer for Needs {
 pub fn trim(module: &mut Module) -> Result<(), Error> {
     // Only what is written counts. A capability may be newer than the grammar, so those are not parsed.
     let words = super::write(module.clone())?;
-    let start = binary::instructions(&words)?.iter().find(|inst| inst.opcode != Op::Capability).map_or(words.len(), |inst| inst.at);
+    let start = binary::instructions(&words)?
+        .iter()
+        .find(|inst| inst.opcode != Op::Capability)
+        .map_or(words.len(), |inst| inst.at);
     let mut needs = Needs::default();
     parse_words([&words[..HEADER_WORDS], &words[start..]].concat(), &mut needs)
         .map_err(|error| unsupported(format!("the needs of an instruction are not known ({error})")))?;
 
     let implied = |capability| Operand::Capability(capability).required_capabilities();
-    let mut declared: Vec<Capability> = module.capabilities.iter().filter_map(|&number| Capability::from_u32(number)).collect();
+    let mut declared: Vec<Capability> =
+        module.capabilities.iter().filter_map(|&number| Capability::from_u32(number)).collect();
     let mut next = 0;
     while let Some(&capability) = declared.get(next) {
         declared.extend(implied(capability).into_iter().filter(|it| !declared.contains(it)).collect::<Vec<_>>());
         next += 1;
     }
-    let (kept, removed): (Vec<_>, Vec<_>) = declared.iter().partition(|&&it| !is_understood(it) || needs.includes(it, &declared));
+    let (kept, removed): (Vec<_>, Vec<_>) =
+        declared.iter().partition(|&&it| !is_understood(it) || needs.includes(it, &declared));
     module.capabilities.retain(|&number| removed.iter().all(|&it: &Capability| it as u32 != number));
     // What only a removed capability declared must now be stated.
-    let is_implied_by = |list: &[Capability], capability| list.iter().any(|&other| implied(other).contains(&capability));
+    let is_implied_by =
+        |list: &[Capability], capability| list.iter().any(|&other| implied(other).contains(&capability));
     let orphans = kept.iter().filter(|&&it| is_implied_by(&removed, it) && !is_implied_by(&kept, it));
     orphans.for_each(|&it| module.add_capability(it));
 
-    let extensions = |list: &[Capability]| -> HashSet<&str> { list.iter().flat_map(|&it| Operand::Capability(it).required_extensions()).collect() };
+    let extensions = |list: &[Capability]| -> HashSet<&str> {
+        list.iter().flat_map(|&it| Operand::Capability(it).required_extensions()).collect()
+    };
     let (lost, wanted) = (extensions(&removed), extensions(&kept));
-    module.extensions.retain(|name| !lost.contains(&**name) || wanted.contains(&**name) || needs.extensions.contains(&**name));
+    module
+        .extensions
+        .retain(|name| !lost.contains(&**name) || wanted.contains(&**name) || needs.extensions.contains(&**name));
     Ok(())
 }

@@ -71,7 +71,11 @@ fn convert(cx: &mut Context, header: Block, room: &mut Room, variation: &mut Opt
     };
     let is_cheap = match is_requested {
         true => cost <= thresholds.if_convert_on_request.0,
-        false => cost <= thresholds.if_convert.0 || cost <= thresholds.if_convert.0.saturating_mul(thresholds.if_convert_divergent.into()) && is_divergent(),
+        false => {
+            cost <= thresholds.if_convert.0
+                || cost <= thresholds.if_convert.0.saturating_mul(thresholds.if_convert_divergent.into())
+                    && is_divergent()
+        }
     };
     if !is_cheap {
         return None;

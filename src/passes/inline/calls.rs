@@ -68,7 +68,9 @@ fn run(context: &mut ModuleContext) {
 /// budget. Returns whether there was enough of it.
 pub fn inline(context: &mut ModuleContext, required: &dyn Fn(Func) -> bool, room: &mut usize) -> bool {
     let ModuleContext { module, live, settings, clean_up } = context;
-    if live.len() == 1 { return true; }
+    if live.len() == 1 {
+        return true;
+    }
     let mut calls = SecondaryMap::<Func, usize>::new();
     let mut total = 0;
     for function in live.iter().map(|&func| &module.functions[func]) {
@@ -85,7 +87,7 @@ pub fn inline(context: &mut ModuleContext, required: &dyn Fn(Func) -> bool, room
     for &func in live.iter() {
         let mut cx = Context::new(&mut module.decls, &mut module.functions[func], *settings);
         let is_allowed = required(func) || cx.function.control & spv::FunctionControl::DONT_INLINE.bits() == 0;
-let is_wanted = calls[func] > 0 && is_allowed && may_inline(cx.function);
+        let is_wanted = calls[func] > 0 && is_allowed && may_inline(cx.function);
         let is_top_down = is_wanted && uses[func] == 1;
         if !is_top_down {
             inline_calls(&mut cx, &mut callees);
@@ -116,8 +118,10 @@ let is_wanted = calls[func] > 0 && is_allowed && may_inline(cx.function);
     // No later pass needs to spend time on the functions that are no longer called.
     let kept: HashSet<Func> = live.iter().copied().collect();
     for func in module.functions.keys().filter(|func| !kept.contains(func)) {
-        module.functions[func] = Function::new(module.functions[func].result); }
-had_room }
+        module.functions[func] = Function::new(module.functions[func].result);
+    }
+    had_room
+}
 
 fn size(function: &Function, cfg: &Cfg) -> usize {
     cfg.order().iter().map(|&block| function.blocks[block].insts.len() + 1).sum()
@@ -300,7 +304,7 @@ fn copy_in(
         }
         let mut merge = data.merge.clone();
         merge.map_blocks(|block| blocks[block]);
-let (loc, target) = (inlined_at.map(decls, data.loc), &mut function.blocks[copy]);
+        let (loc, target) = (inlined_at.map(decls, data.loc), &mut function.blocks[copy]);
         (target.merge, target.terminator, target.loc) = (merge, terminator, loc);
     }
     // If the callee never returns, the rest of the caller's block goes where nothing leads.

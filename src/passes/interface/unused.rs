@@ -38,9 +38,12 @@ fn acts_unused(decls: &Decls, variable: Global) -> bool {
     let built_in = notes.literal(None, spv::Decoration::BuiltIn).and_then(spv::BuiltIn::from_u32);
     match decls.pointer(decls.global_type(variable)) {
         Some((spv::StorageClass::Input, _)) => {
-            notes.has(spv::Decoration::Sample) || matches!(built_in, Some(spv::BuiltIn::SampleId | spv::BuiltIn::SamplePosition))
+            notes.has(spv::Decoration::Sample)
+                || matches!(built_in, Some(spv::BuiltIn::SampleId | spv::BuiltIn::SamplePosition))
         }
-        Some((spv::StorageClass::Output, _)) => *decls.global_kind(variable) != GlobalKind::Variable { initializer: None },
+        Some((spv::StorageClass::Output, _)) => {
+            *decls.global_kind(variable) != GlobalKind::Variable { initializer: None }
+        }
         _ => false,
     }
 }

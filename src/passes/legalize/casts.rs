@@ -5,7 +5,9 @@
 //! cast towards its users until it reaches a load or a store, which converts the value instead.
 
 use crate::analysis::types;
-use crate::ir::{Args, Builder, Decls, Func, Function, Inst, InstData, Kind, Module, Op, Operand, Raw, Type, Value, spv};
+use crate::ir::{
+    Args, Builder, Decls, Func, Function, Inst, InstData, Kind, Module, Op, Operand, Raw, Type, Value, spv,
+};
 use crate::passes::Context;
 use crate::passes::edit::{self, Action};
 use crate::passes::pass::Pass;
@@ -28,7 +30,9 @@ pub fn insert(module: &mut Module) {
             let misfits = |decls: &Decls, function: &Function, inst: Inst| -> Vec<(usize, Type)> {
                 let data = &function.insts[inst];
                 let wanted = data.callee().map_or(&[][..], |callee: Func| &params[callee.as_u32() as usize]);
-                let needs_cast = |&(at, ty): &(usize, Type)| data.args.get(at).is_some_and(|&arg| is_castable(decls, function.type_of(decls, arg), ty));
+                let needs_cast = |&(at, ty): &(usize, Type)| {
+                    data.args.get(at).is_some_and(|&arg| is_castable(decls, function.type_of(decls, arg), ty))
+                };
                 wanted.iter().copied().enumerate().filter(needs_cast).collect()
             };
             if function.blocks[block].insts.iter().all(|&inst| misfits(decls, function, inst).is_empty()) {
@@ -59,13 +63,20 @@ fn is_convertible(decls: &Decls, from: Type, to: Type, parts_left: &mut u64) -> 
         return true;
     }
     if let Some((from, to)) = decls.shape(from).zip(decls.shape(to)) {
-        return from == to || from.rows == to.rows && matches!((from.scalar.kind, to.scalar.kind), (Kind::Int, Kind::Bool) | (Kind::Bool, Kind::Int));
+        return from == to
+            || from.rows == to.rows
+                && matches!((from.scalar.kind, to.scalar.kind), (Kind::Int, Kind::Bool) | (Kind::Bool, Kind::Int));
     }
     let count = decls.part_count(from).filter(|&count| Some(count) == decls.part_count(to) && count <= *parts_left);
-    let Some(count) = count.filter(|_| types::is_aggregate(decls, from) && types::is_aggregate(decls, to)) else { return false };
+    let Some(count) = count.filter(|_| types::is_aggregate(decls, from) && types::is_aggregate(decls, to)) else {
+        return false;
+    };
     *parts_left -= count;
     (0..count).all(|index| {
-        decls.part_type(from, index).zip(decls.part_type(to, index)).is_some_and(|(from, to)| is_convertible(decls, from, to, parts_left))
+        decls
+            .part_type(from, index)
+            .zip(decls.part_type(to, index))
+            .is_some_and(|(from, to)| is_convertible(decls, from, to, parts_left))
     })
 }
 
@@ -79,7 +90,9 @@ fn cast(builder: &mut Builder, pointer: Value, ty: Type) -> Value {
 
 /// The pointer that `value` is a cast of.
 pub fn source(decls: &Decls, function: &Function, value: Value) -> Option<Value> {
-    let data = function.defined_by(value, Op::Raw).filter(|data| decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::Bitcast))?;
+    let data = function
+        .defined_by(value, Op::Raw)
+        .filter(|data| decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::Bitcast))?;
     data.args.first().copied().filter(|&from| is_castable(decls, function.type_of(decls, from), data.ty))
 }
 
@@ -88,10 +101,14 @@ fn run(cx: &mut Context) -> bool {
         return false;
     }
     edit::rewrite(cx.decls, cx.function, &cx.cfg, |builder, inst| {
-        let uncast = |&arg: &Value| std::iter::successors(Some(arg), |&it| source(builder.decls, builder.function, it)).last();
+        let uncast =
+            |&arg: &Value| std::iter::successors(Some(arg), |&it| source(builder.decls, builder.function, it)).last();
         let old = builder.function.insts[inst].clone();
         let data = InstData { args: old.args.iter().filter_map(uncast).collect(), ..old };
-        if data.args == old.args || data.op == Op::Call || source(builder.decls, builder.function, inst.into()).is_some() {
+        if data.args == old.args
+            || data.op == Op::Call
+            || source(builder.decls, builder.function, inst.into()).is_some()
+        {
             return Action::Keep;
         }
         let pointee = builder.decls.pointer(builder.type_of(data.args[0])).map(|(_, pointee)| pointee);

@@ -16,7 +16,8 @@ pub fn describe(module: &Module, fault: &Fault) -> String {
     let cfg = Cfg::new(function);
     let (holder, resources) = trace(decls, function, &cfg, fault.inst);
     let holder = holder.map_or("a resource".into(), |name| format!("`{}`", name.escape_debug()));
-    let is_interpolation = decls.template(&function.insts[fault.inst]).is_some_and(|raw| operands::is_interpolation(decls, raw));
+    let is_interpolation =
+        decls.template(&function.insts[fault.inst]).is_some_and(|raw| operands::is_interpolation(decls, raw));
     let cause = match &fault.kind {
         Kind::Choice => format!("{holder} is chosen at run time among {resources}, which Vulkan does not allow; use each in its own branch, or put them in one global array and index that"),
         Kind::Index => format!("{holder} is picked from {resources} by an index that is known only at run time; mark its loop [unroll], or index a global array of them"),
@@ -37,7 +38,8 @@ pub fn describe(module: &Module, fault: &Fault) -> String {
 /// The line of the faulty instruction, or else of its first user that has one.
 fn line<'a>(decls: &'a Decls, function: &Function, cfg: &Cfg, fault: &Fault) -> Option<(&'a str, u64)> {
     let mut affected = HashSet::from_iter([Value::from(fault.inst)]);
-    let users = edit::insts(function, cfg).filter(|&(_, inst, data)| data.args.iter().any(|arg| affected.contains(arg)) && affected.insert(inst.into()));
+    let users = edit::insts(function, cfg)
+        .filter(|&(_, inst, data)| data.args.iter().any(|arg| affected.contains(arg)) && affected.insert(inst.into()));
     let places = [function.insts[fault.inst].loc].into_iter().chain(users.map(|(.., data)| data.loc));
     places.chain([function.blocks[fault.block].loc]).find_map(|loc| source::line(decls, loc))
 }
@@ -50,10 +52,12 @@ fn trace(decls: &Decls, function: &Function, cfg: &Cfg, inst: Inst) -> (Option<S
     }
     let (incoming, fault) = (Incoming::new(function, cfg), &function.insts[inst]);
     let follows_numbers = operands::lacks_global(decls, function, fault) && decls.shape(fault.ty).is_some();
-    let (mut holder, mut globals, mut seen, mut pending) = (None, Vec::new(), HashSet::default(), vec![Value::from(inst)]);
+    let (mut holder, mut globals, mut seen, mut pending) =
+        (None, Vec::new(), HashSet::default(), vec![Value::from(inst)]);
     while let Some(value) = pending.pop() {
         let data = value.inst().map(|inst| &function.insts[inst]);
-        let is_relevant = follows_numbers || value == inst.into() || types::holds_resource(decls, function.type_of(decls, value));
+        let is_relevant =
+            follows_numbers || value == inst.into() || types::holds_resource(decls, function.type_of(decls, value));
         if !is_relevant || !seen.insert(value) {
             continue;
         }
@@ -87,7 +91,9 @@ pub fn name(decls: &Decls, variable: Global) -> String {
     let notes = decls.global_notes(variable);
     match (&notes.name, notes.literal(None, spv::Decoration::Binding)) {
         (Some(name), _) if !name.is_empty() => format!("`{}`", name.escape_debug()),
-        (_, Some(binding)) => format!("binding {binding} of set {}", notes.literal(None, spv::Decoration::DescriptorSet).unwrap_or(0)),
+        (_, Some(binding)) => {
+            format!("binding {binding} of set {}", notes.literal(None, spv::Decoration::DescriptorSet).unwrap_or(0))
+        }
         _ => "an unnamed variable".into(),
     }
 }

@@ -62,12 +62,15 @@ impl Finder<'_> {
         let (decls, function) = (&self.module.decls, self.function);
         let data @ InstData { op, ty, args, .. } = &function.insts[inst];
         let gives_resource = self.validator.holds_resource(*ty);
-        let is_unassigned = |&arg: &Value| decls.is_undef(arg) && self.validator.holds_resource(function.type_of(decls, arg));
+        let is_unassigned =
+            |&arg: &Value| decls.is_undef(arg) && self.validator.holds_resource(function.type_of(decls, arg));
         let is_cast = |&arg: &Value| casts::source(decls, function, arg).is_some();
         Some(match op {
             Op::Param | Op::Select if gives_resource => Kind::Choice,
             Op::Call if gives_resource || args.iter().any(|arg| is_cast(arg) || self.is_holder(*arg)) => Kind::Call,
-            Op::Access if self.is_holder(args[0]) && args[1..].iter().any(|index| index.inst().is_some()) => Kind::Index,
+            Op::Access if self.is_holder(args[0]) && args[1..].iter().any(|index| index.inst().is_some()) => {
+                Kind::Index
+            }
             Op::Load | Op::Store if self.is_holder(args[0]) => Kind::Held,
             Op::Raw if origin::is_element(decls, data) => Kind::Index,
             Op::Raw if operands::lacks_global(decls, function, data) => Kind::Indirect,
@@ -81,7 +84,8 @@ impl Finder<'_> {
                         use spv::Op::*;
                         matches!(opcode, ImageGather | ImageDrefGather | ImageSparseGather | ImageSparseDrefGather)
                     };
-                    operands::variable_offset(decls, data).filter(|_| decls.template(data).is_some_and(|raw| !is_gather(raw.opcode)))?;
+                    operands::variable_offset(decls, data)
+                        .filter(|_| decls.template(data).is_some_and(|raw| !is_gather(raw.opcode)))?;
                     Kind::Offset
                 }
             },

@@ -6,7 +6,9 @@
 use super::diagnosis;
 use crate::analysis::{locals, types};
 use crate::ir::spv::{self, StorageClass};
-use crate::ir::{Builder, Cfg, Decls, Func, Global, GlobalKind, InstData, Module, Notes, Op, Operand, Type, TypeKind, Value};
+use crate::ir::{
+    Builder, Cfg, Decls, Func, Global, GlobalKind, InstData, Module, Notes, Op, Operand, Type, TypeKind, Value,
+};
 use crate::passes::edit::{self, Action};
 use crate::support::hash::HashMap;
 
@@ -31,13 +33,17 @@ fn dimensions(decls: &Decls, mut ty: Type) -> (Vec<u32>, Type) {
 }
 
 fn is_split(decls: &Decls, class: StorageClass, ty: Type) -> bool {
-    class == StorageClass::UniformConstant && types::is_aggregate(decls, dimensions(decls, ty).1) && types::holds_resource(decls, ty)
+    class == StorageClass::UniformConstant
+        && types::is_aggregate(decls, dimensions(decls, ty).1)
+        && types::holds_resource(decls, ty)
 }
 
 /// The variables that need flattening.
 pub fn wanted(decls: &Decls) -> impl Iterator<Item = Global> {
     decls.globals().filter(|&global| {
-        let variable = decls.pointer(decls.global_type(global)).filter(|_| decls.global_notes(global).has(spv::Decoration::Binding));
+        let variable = decls
+            .pointer(decls.global_type(global))
+            .filter(|_| decls.global_notes(global).has(spv::Decoration::Binding));
         variable.is_some_and(|(class, ty)| is_split(decls, class, ty) || dimensions(decls, ty).0.len() > 1)
     })
 }
@@ -49,7 +55,12 @@ pub fn run(module: &mut Module, live: &[Func]) -> Result<(), String> {
         let (class, ty) = decls.pointer(decls.global_type(old)).expect("it is a variable");
         let mut splitter = Splitter { notes: decls.global_notes(old).clone(), class, made: Vec::new(), bindings: 0 };
         let part = splitter.split(decls, ty, splitter.notes.name.clone().unwrap_or_default());
-        let too_large = || format!("{} must have a fixed size, of at most {MAX_VARIABLES} resources and arrays", diagnosis::name(decls, old));
+        let too_large = || {
+            format!(
+                "{} must have a fixed size, of at most {MAX_VARIABLES} resources and arrays",
+                diagnosis::name(decls, old)
+            )
+        };
         parts.insert(Value::from(old), part.ok_or_else(too_large)?);
         for entry in module.entry_points.iter_mut().filter(|entry| entry.interface.contains(&old)) {
             entry.interface.retain(|&listed| listed != old);
@@ -63,7 +74,9 @@ pub fn run(module: &mut Module, live: &[Func]) -> Result<(), String> {
         let function = &mut module.functions[func];
         edit::rewrite(decls, function, &Cfg::new(function), |builder, inst| {
             let data = &builder.function.insts[inst];
-            if matches!(data.op, Op::Access | Op::Copy) && parts.contains_key(&builder.function.pointer_root(inst.into())) {
+            if matches!(data.op, Op::Access | Op::Copy)
+                && parts.contains_key(&builder.function.pointer_root(inst.into()))
+            {
                 return Action::Drop;
             }
             for at in 0..data.args.len() {
@@ -77,7 +90,12 @@ pub fn run(module: &mut Module, live: &[Func]) -> Result<(), String> {
             Action::Keep
         });
     }
-    stuck.map_or(Ok(()), |old| Err(format!("{} is an array of structs with resources, so its index must be a constant; mark its loop [unroll]", diagnosis::name(decls, old))))
+    stuck.map_or(Ok(()), |old| {
+        Err(format!(
+            "{} is an array of structs with resources, so its index must be a constant; mark its loop [unroll]",
+            diagnosis::name(decls, old)
+        ))
+    })
 }
 
 struct Splitter {

@@ -8,15 +8,22 @@ use crate::passes::{Context, edit};
 /// Each instruction that begins or ends an interlock, in order.
 fn marks(decls: &Decls, function: &Function, cfg: &Cfg) -> Vec<(Block, Inst)> {
     let is_mark = |opcode| matches!(opcode, spv::Op::BeginInvocationInterlockEXT | spv::Op::EndInvocationInterlockEXT);
-    let marks = edit::insts(function, cfg).filter(|(.., data)| decls.template(data).is_some_and(|raw| is_mark(raw.opcode)));
+    let marks =
+        edit::insts(function, cfg).filter(|(.., data)| decls.template(data).is_some_and(|raw| is_mark(raw.opcode)));
     marks.map(|(block, inst, _)| (block, inst)).collect()
 }
 
 /// Those of the `live` functions that have an interlock, in a module that orders its fragments.
 pub fn users(module: &Module, live: &[Func]) -> Vec<Func> {
-    let modes = spv::ExecutionMode::PixelInterlockOrderedEXT as u32..=spv::ExecutionMode::ShadingRateInterlockUnorderedEXT as u32;
-    let is_ordered = module.entry_points.iter().flat_map(|entry| &entry.modes).any(|mode| mode.literal(0).is_some_and(|mode| modes.contains(&mode)));
-    let has_marks = |&func: &Func| !marks(&module.decls, &module.functions[func], &Cfg::new(&module.functions[func])).is_empty();
+    let modes = spv::ExecutionMode::PixelInterlockOrderedEXT as u32
+        ..=spv::ExecutionMode::ShadingRateInterlockUnorderedEXT as u32;
+    let is_ordered = module
+        .entry_points
+        .iter()
+        .flat_map(|entry| &entry.modes)
+        .any(|mode| mode.literal(0).is_some_and(|mode| modes.contains(&mode)));
+    let has_marks =
+        |&func: &Func| !marks(&module.decls, &module.functions[func], &Cfg::new(&module.functions[func])).is_empty();
     live.iter().copied().filter(|_| is_ordered).filter(has_marks).collect()
 }
 
@@ -34,7 +41,9 @@ pub fn join(cx: &mut Context) -> Option<()> {
         around.last().or(function.blocks[block].merge.continuing().and(Some(block)))
     };
     let (before, after) = (outermost(function, first_block), outermost(function, last_block));
-    for &(block, mark) in marks.iter().filter(|&&(_, mark)| !(mark == begin && before.is_none() || mark == end && after.is_none())) {
+    for &(block, mark) in
+        marks.iter().filter(|&&(_, mark)| !(mark == begin && before.is_none() || mark == end && after.is_none()))
+    {
         function.blocks[block].insts.retain(|&inst| inst != mark);
     }
     if let Some(header) = before {
@@ -46,7 +55,8 @@ pub fn join(cx: &mut Context) -> Option<()> {
         let mut merge = function.blocks[header].merge.block()?;
         if function.blocks[merge].merge.continuing().is_some() {
             let relay = edit::relay(function, merge);
-            let earlier = cx.cfg.predecessors(merge).iter().filter(|&&from| structure.rank(from) < structure.rank(merge));
+            let earlier =
+                cx.cfg.predecessors(merge).iter().filter(|&&from| structure.rank(from) < structure.rank(merge));
             earlier.for_each(|&from| edit::redirect(function, from, merge, relay));
             function.blocks[header].merge.map_blocks(|block| if block == merge { relay } else { block });
             merge = relay;

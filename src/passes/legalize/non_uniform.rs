@@ -24,7 +24,10 @@ pub fn spread(module: &mut Module, live: &[Func]) {
                     Op::Access if capability.is_some() => data.args.get(1).is_some_and(is_marked),
                     Op::Access => is_marked(&data.args[0]),
                     Op::Load | Op::Raw if !is_resource => false,
-                    Op::Raw => data.args.iter().any(|arg| is_marked(arg) && types::is_resource(decls, function.type_of(decls, *arg))),
+                    Op::Raw => data
+                        .args
+                        .iter()
+                        .any(|arg| is_marked(arg) && types::is_resource(decls, function.type_of(decls, *arg))),
                     _ => data.args.iter().any(is_marked),
                 };
                 if inherits || data.flags.non_uniform {
@@ -35,7 +38,8 @@ pub fn spread(module: &mut Module, live: &[Func]) {
             }
             for edge in function.blocks[block].terminator.edges() {
                 let pairs = function.blocks[edge.block].params.iter().zip(&edge.args);
-                let reached: Vec<_> = pairs.filter(|(_, arg)| arg.inst().is_some_and(|arg| marked.contains(arg))).collect();
+                let reached: Vec<_> =
+                    pairs.filter(|(_, arg)| arg.inst().is_some_and(|arg| marked.contains(arg))).collect();
                 marked.extend(reached.into_iter().map(|(&param, _)| param));
             }
         }
@@ -53,18 +57,21 @@ fn indexing_capability(decls: &Decls, pointer: Type) -> Option<Capability> {
     {
         element = image;
     }
-    let is_storage = class == StorageClass::StorageBuffer || decls.type_notes(element).has(spv::Decoration::BufferBlock);
+    let is_storage =
+        class == StorageClass::StorageBuffer || decls.type_notes(element).has(spv::Decoration::BufferBlock);
     Some(match (class, decls.type_kind(element)) {
         _ if is_storage => StorageBufferArrayNonUniformIndexing,
         (StorageClass::Uniform, _) => UniformBufferArrayNonUniformIndexing,
-        (StorageClass::UniformConstant, TypeKind::Raw(raw)) => match (raw.literal(1).and_then(Dim::from_u32), raw.literal(5)) {
-            _ if !decls.is_handle(element) => ShaderNonUniform,
-            (Some(Dim::DimSubpassData), _) => InputAttachmentArrayNonUniformIndexing,
-            (Some(Dim::DimBuffer), Some(2)) => StorageTexelBufferArrayNonUniformIndexing,
-            (Some(Dim::DimBuffer), _) => UniformTexelBufferArrayNonUniformIndexing,
-            (_, Some(2)) => StorageImageArrayNonUniformIndexing,
-            _ => SampledImageArrayNonUniformIndexing,
-        },
+        (StorageClass::UniformConstant, TypeKind::Raw(raw)) => {
+            match (raw.literal(1).and_then(Dim::from_u32), raw.literal(5)) {
+                _ if !decls.is_handle(element) => ShaderNonUniform,
+                (Some(Dim::DimSubpassData), _) => InputAttachmentArrayNonUniformIndexing,
+                (Some(Dim::DimBuffer), Some(2)) => StorageTexelBufferArrayNonUniformIndexing,
+                (Some(Dim::DimBuffer), _) => UniformTexelBufferArrayNonUniformIndexing,
+                (_, Some(2)) => StorageImageArrayNonUniformIndexing,
+                _ => SampledImageArrayNonUniformIndexing,
+            }
+        }
         _ => return None,
     })
 }

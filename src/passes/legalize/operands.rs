@@ -14,13 +14,18 @@ use crate::passes::pass::Pass;
 pub static PASS: Pass = Pass::function("operands", run).required();
 
 fn run(cx: &mut Context) -> bool {
-    let has_work = |data: &InstData| lacks_global(cx.decls, cx.function, data) || variable_offset(cx.decls, data).is_some();
+    let has_work =
+        |data: &InstData| lacks_global(cx.decls, cx.function, data) || variable_offset(cx.decls, data).is_some();
     if !edit::insts(cx.function, &cx.cfg).any(|(.., data)| has_work(data)) {
         return false;
     }
     edit::rewrite(cx.decls, cx.function, &cx.cfg, |builder, inst| {
         let data = &builder.function.insts[inst];
-        let fixed = if lacks_global(builder.decls, builder.function, data) { point_at_global(builder, data.clone()) } else { fix_offset(builder, inst) };
+        let fixed = if lacks_global(builder.decls, builder.function, data) {
+            point_at_global(builder, data.clone())
+        } else {
+            fix_offset(builder, inst)
+        };
         fixed.map_or(Action::Keep, Action::Replace)
     })
 }

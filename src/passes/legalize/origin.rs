@@ -43,7 +43,8 @@ impl Origin {
             return (!decls.is_undef(variable)).then_some(Origin { variable, path });
         }
         let data = &function.insts[value.inst()?];
-        let inner = |decls: &mut Decls, at: usize| Origin::within(decls, function, data.args[at], depth.checked_sub(1)?);
+        let inner =
+            |decls: &mut Decls, at: usize| Origin::within(decls, function, data.args[at], depth.checked_sub(1)?);
         let step = |mut origin: Origin, index: Value| {
             origin.path.push(index);
             origin
@@ -52,7 +53,8 @@ impl Origin {
             Op::Copy => inner(decls, 0),
             Op::Load => {
                 let (class, _) = decls.pointer(function.type_of(decls, data.args[0]))?;
-                matches!(class, spv::StorageClass::UniformConstant | spv::StorageClass::Input).then(|| inner(decls, 0))?
+                matches!(class, spv::StorageClass::UniformConstant | spv::StorageClass::Input)
+                    .then(|| inner(decls, 0))?
             }
             Op::Extract => Some(step(inner(decls, 0)?, decls.u32_constant(data.imm).into())),
             Op::ExtractDyn => Some(step(inner(decls, 0)?, data.args[1])),

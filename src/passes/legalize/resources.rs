@@ -47,7 +47,9 @@ impl Descriptors {
         let is_descriptor = match class {
             StorageClass::UniformConstant => true,
             StorageClass::Uniform | StorageClass::StorageBuffer => {
-                data.op == Op::Access && data.args.len() == 2 && matches!(decls.type_kind(pointee), TypeKind::Array { .. })
+                data.op == Op::Access
+                    && data.args.len() == 2
+                    && matches!(decls.type_kind(pointee), TypeKind::Array { .. })
                     && data.args[0].global().is_some()
             }
             _ => false,
@@ -56,7 +58,8 @@ impl Descriptors {
         let (mut data, entry) = (data.clone(), builder.function.entry);
         // DXC's indices are signed or not, as the source has them.
         for index in &mut data.args[1..] {
-            *index = builder.decls.scalar_bits(*index).map_or(*index, |bits| builder.decls.u32_constant(bits as u32).into());
+            *index =
+                builder.decls.scalar_bits(*index).map_or(*index, |bits| builder.decls.u32_constant(bits as u32).into());
         }
         let shared = *self.known.entry((data.op, data.args.clone())).or_insert_with(|| {
             if builder.block == entry { inst.into() } else { builder.function.append(entry, data).into() }
@@ -68,12 +71,17 @@ impl Descriptors {
 
 /// For a load through a run-time index into a local array of resources, the same from a load of all of the array.
 fn load_whole(builder: &mut Builder, inst: Inst) -> Option<Value> {
-    let data = builder.function.defined_by(inst.into(), Op::Load).filter(|data| types::holds_resource(builder.decls, data.ty))?;
+    let data = builder
+        .function
+        .defined_by(inst.into(), Op::Load)
+        .filter(|data| types::holds_resource(builder.decls, data.ty))?;
     let (root, path) = locals::path(builder.function, data.args[0]);
     let (class, mut ty) = builder.decls.pointer(builder.type_of(root))?;
     matches!(class, StorageClass::Function | StorageClass::Private).then_some(())?;
     let mut rest = &path[..];
-    while let Some(index) = builder.decls.scalar_bits(*rest.first()?).filter(|&index| Some(index) < builder.decls.part_count(ty)) {
+    while let Some(index) =
+        builder.decls.scalar_bits(*rest.first()?).filter(|&index| Some(index) < builder.decls.part_count(ty))
+    {
         (ty, rest) = (builder.decls.part_type(ty, index)?, &rest[1..]);
     }
     let pointer = edit::access(builder, root, &path[..path.len() - rest.len()]);

@@ -42,11 +42,16 @@ fn run(cx: &mut Context) -> bool {
     let mut plans = Vec::new();
     for &header in cx.cfg.order() {
         let Some(of) = Loop::new(&cx.view(), header) else { continue };
-        let is_plain = |&block: &Block| !cx.cfg.is_reachable(block) || cx.function.blocks[block].merge.continuing().is_none();
-        let Some(blocks) = plain_blocks(cx, &cx.structure(), &of).filter(|blocks| blocks[1..].iter().all(is_plain)) else { continue };
+        let is_plain =
+            |&block: &Block| !cx.cfg.is_reachable(block) || cx.function.blocks[block].merge.continuing().is_none();
+        let Some(blocks) = plain_blocks(cx, &cx.structure(), &of).filter(|blocks| blocks[1..].iter().all(is_plain))
+        else {
+            continue;
+        };
         let Some(course) = of.course(&cx.view()) else { continue };
         let plan = Plan { of, blocks: blocks.to_vec(), trips: course.trips };
-        let (growth, max_growth) = (plan.growth(cx.function), if is_requested(cx.function, header) { usual.max(on_request) } else { usual });
+        let (growth, max_growth) =
+            (plan.growth(cx.function), if is_requested(cx.function, header) { usual.max(on_request) } else { usual });
         if let Some(left) = budget.checked_sub(growth).filter(|_| max_growth > 0 && growth <= max_growth) {
             budget = left;
             plans.push(plan);
@@ -106,9 +111,8 @@ fn plain_blocks<'a>(cx: &'a Context, structure: &Structure, of: &Loop) -> Option
     let blocks = &cfg.layout()[structure.rank(of.header) as usize..structure.rank(merge) as usize];
     let fits = control[0] & spv::LoopControl::DONT_UNROLL.bits() == 0
         && is_outermost(exit.block)
-        && (continuing == of.header || matches!(cfg.predecessors(continuing), &[from] if runs_into_continuing(from)))
-        ;
-fits.then_some(blocks)
+        && (continuing == of.header || matches!(cfg.predecessors(continuing), &[from] if runs_into_continuing(from)));
+    fits.then_some(blocks)
 }
 
 /// The copies come first and the original last, so that the code after the loop keeps its operands.
@@ -156,7 +160,7 @@ fn copy(function: &mut Function, blocks: &[Block]) -> HashMap<Block, Block> {
         data.terminator.map_values(|value| values.get(&value).copied().unwrap_or(value));
         data.terminator.edges_mut().iter_mut().for_each(|edge| edge.block = copy_of(edge.block));
         data.merge.map_blocks(copy_of);
-function.blocks[copy_of(block)] = data;
+        function.blocks[copy_of(block)] = data;
     }
     copies
 }

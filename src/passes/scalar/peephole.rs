@@ -146,18 +146,19 @@ impl<'a> Peephole<'a> {
         is_wanted: impl Fn(&Rule) -> bool,
     ) -> Option<(RuleId, Rewrite)> {
         let (settings, root) = (self.settings, &function.insts[inst]);
-        let rules = Some(settings.rules.starting_with(root.op)).filter(|rules| !rules.is_empty())?;
+        settings.rules.starting_with(root.op).first()?;
         // Most instructions match no rule, so the cheapest tests come first.
         let has_float_result = || decls.shape(root.ty).is_some_and(|shape| shape.scalar.is_float());
         if self.restricted.is_none() && !root.op.keeps_bits() && has_float_result() {
             return None;
         }
         let (operands, below) = rewrite::outline(function, root);
-        let fitting =
-            rules.iter().filter(|(_, outline)| operands.covers(outline.operands) && below.covers(outline.below));
-        let mut candidates = fitting
+        let mut candidates = settings
+            .rules
+            .fitting(root.op, operands, below)
+            .filter(|(_, outline)| !outline.only_offers)
             .map(|&(id, _)| (id, settings.rules.compiled(id)))
-            .filter(|(_, (rule, program))| !program.only_offers && is_wanted(rule))
+            .filter(|(_, (rule, _))| is_wanted(rule))
             .peekable();
         candidates.peek()?;
         let granted = self.freedoms(decls, function, inst)?;

@@ -57,7 +57,7 @@ pub fn read(words: &[u32]) -> Result<Module, Error> {
         offsets[func] = body::read(&mut reader, func, body)?;
     }
     casts::insert(&mut reader.module);
-ir::verify(&reader.module).map_err(|fault| {
+    ir::verify(&reader.module).map_err(|fault| {
         // Vulkan forbids recursion, but SPIR-V itself does not.
         if fault.is_recursion() {
             return unsupported("a function is recursive");

@@ -57,7 +57,7 @@ fn check_function(module: &Module, types: &Validator, function: &Function) -> Re
                 continue;
             }
             types.check_inst(function, inst)?;
-            
+
             summary.callees.extend(inst.callee());
             summary.variables.extend(inst.args.iter().filter_map(|arg| arg.global()).filter(is_variable));
             summary.has_precise |= inst.flags.precise;

@@ -112,7 +112,10 @@ fn check_raw(module: &Module, function: &Function, raw: &Raw, data: &InstData) -
         }
         (Bitcast, &[source]) if !module.has_capability(spv::Capability::Addresses) => {
             let class = decls.pointer(function.type_of(decls, source)).map(|(class, _)| class);
-            ensure!(class.is_none_or(|class| class == StorageClass::PhysicalStorageBuffer), "a logical pointer is cast");
+            ensure!(
+                class.is_none_or(|class| class == StorageClass::PhysicalStorageBuffer),
+                "a logical pointer is cast"
+            );
         }
         (CopyLogical, &[source]) => {
             ensure!(module.version >= HAS_COPY_LOGICAL, "OpCopyLogical is used before SPIR-V 1.4");
@@ -159,7 +162,7 @@ fn constant_operands(module: &Module, function: &Function, raw: &Raw, data: &Ins
         _ => smallvec![],
     };
     positions.extend(raw.texel_offset(ImageOperands::CONST_OFFSET | ImageOperands::CONST_OFFSETS));
-positions
+    positions
 }
 
 /// Operand `index` of the type of the image that an instruction's first value is, or points to.
@@ -170,4 +173,3 @@ fn image_parameter(decls: &Decls, function: &Function, data: &InstData, index: u
         _ => None,
     }
 }
-

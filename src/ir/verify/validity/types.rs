@@ -86,7 +86,7 @@ impl<'a> Validator<'a> {
         let decls = &self.module.decls;
         match (decls.global_kind(global), decls.pointer(decls.global_type(global))) {
             _ if decls.is_released(global) => Ok(()),
-(GlobalKind::Variable { .. }, Some((StorageClass::Private, pointee))) => self.check_variable(pointee),
+            (GlobalKind::Variable { .. }, Some((StorageClass::Private, pointee))) => self.check_variable(pointee),
             (GlobalKind::Composite(parts), _) => {
                 let specialized = spv::Op::SpecConstantTrue as u32..=spv::Op::SpecConstantOp as u32;
                 let is_special = |&part: &Global| match decls.global_kind(part) {
