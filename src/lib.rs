@@ -21,10 +21,18 @@
 //! | Test or prove that two shaders agree | [`Checker`], and [`RandomModules`] for shaders to try |
 //! | Test and prove a rule | [`Rule`] and [`Prover`] |
 
+// The command names the public API as any other program would.
+#[cfg(feature = "cli")]
+extern crate self as eggshade;
+
 mod analysis;
 mod api;
 mod backend;
 mod check;
+#[cfg(feature = "cli")]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod device;
 mod egraph;
 mod formats;
 mod ir;

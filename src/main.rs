@@ -1,7 +1,5 @@
 //! The `eggshade` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::run()
+    eggshade::cli::main(std::env::args_os(), None).into()
 }

@@ -28,4 +28,6 @@ mod cli {
     mod traps;
     #[cfg(feature = "wgsl")]
     mod wgsl;
+    #[cfg(feature = "wgsl")]
+    mod wgsl_out;
 }

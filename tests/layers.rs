@@ -5,7 +5,9 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::path::Path;
 
 /// From the top down. A target has rules of its own, and prices the ops that it lacks by their expansions.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 15] = [
+    "cli",
+    "device",
     "api",
     "pipeline",
     "formats",
@@ -118,9 +120,6 @@ impl Imports {
         let violation = |(module, path): &(Segments, Segments)| {
             let cause = match (rank(module), rank(path)) {
                 _ if self.test_modules.iter().any(|tests| module.starts_with(tests)) => return None,
-                // The command is a crate of its own, so the compiler holds it to the library's public API.
-                _ if module[0] == "cli" && path.first() == module.first() => return None,
-                _ if module[0] == "cli" => "the command may use only its own modules and the public API",
                 (None, _) => "this module is in no layer",
                 (_, None) => "import it from its own module, not through the crate root",
                 (Some(from), Some(to)) if to < from => "that layer is above this one",
@@ -153,17 +152,6 @@ fn imports_point_down() {
 }
 
 #[test]
-fn the_command_is_not_compiled_with_the_library() {
-    let declared = |file: &str| {
-        let tokens = std::fs::read_to_string(source(file)).unwrap().parse::<TokenStream>().unwrap();
-        let tokens = Vec::from_iter(tokens);
-        tokens.windows(2).filter(|pair| is_word(&pair[0], "mod")).map(|pair| pair[1].to_string()).collect::<Vec<_>>()
-    };
-    assert_eq!(declared("main.rs"), ["cli"]);
-    assert!(!declared("lib.rs").contains(&"cli".into()));
-}
-
-#[test]
 fn every_spelling_of_an_import_is_seen() {
     let violations = |module: &str, source: &str| {
         let mut imports = Imports::default();
@@ -190,5 +178,5 @@ fn every_spelling_of_an_import_is_seen() {
     ] {
         assert_eq!(violations("backend::dce", source), count, "{source}");
     }
-    assert_eq!(violations("cli::opt", "use super::files; use eggshade::Module; use crate::ir::Op;"), 1);
+    assert_eq!(violations("device::timing", "use crate::ir::Op; use crate::cli::files;"), 1);
 }

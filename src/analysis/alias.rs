@@ -178,9 +178,7 @@ impl AliasAnalysis {
             || class != StorageClass::Function
                 && types::is_aggregate(decls, pointee)
                 && *self.volatile_types.entry(pointee).or_insert_with(has_volatile_member);
-        let literal = |kind| notes?.literal(None, kind);
-        let binding =
-            literal(Decoration::Binding).map(|binding| (literal(Decoration::DescriptorSet).unwrap_or(0), binding));
+        let binding = notes.and_then(|notes| notes.binding());
         let descriptors =
             if matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer) && is_global { levels } else { 0 };
         Object { region, volatile, exclusive, is_variable: is_global || local.is_some(), binding, descriptors }

@@ -1,4 +1,5 @@
-//! Which accesses to buffers and images depend on the set of invocations that make them together.
+//! Which descriptors an access to a buffer or an image uses, and whether it depends on the set of invocations that make
+//! it together.
 //!
 //! An index into an array of descriptors must be the same in all those invocations, unless the access is marked
 //! `NonUniform`. The index may be uniform only within one arm of a branch, or on one trip of a loop. An access through
@@ -69,4 +70,30 @@ fn is_chosen_at_run_time(decls: &Decls, function: &Function, resource: Value) ->
         }
     }
     true
+}
+
+/// Whether it is a depth comparison.
+#[cfg(any(feature = "cli", feature = "wgsl"))]
+pub fn compares(opcode: spv::Op) -> bool {
+    use spv::Op::*;
+    matches!(
+        opcode,
+        ImageSampleDrefImplicitLod
+            | ImageSampleDrefExplicitLod
+            | ImageSampleProjDrefImplicitLod
+            | ImageSampleProjDrefExplicitLod
+            | ImageDrefGather
+    )
+}
+
+/// The variables of an image, and of its sampler if it has one.
+#[cfg(any(feature = "cli", feature = "wgsl"))]
+pub fn handles(decls: &Decls, function: &Function, value: Value) -> [Option<crate::ir::Global>; 2] {
+    let Some(data) = value.inst().map(|inst| &function.insts[inst]) else { return [value.global(), None] };
+    let first = |at: usize| handles(decls, function, data.args[at]);
+    match (data.op, decls.template(data).map(|raw| raw.opcode)) {
+        (Op::Load | Op::Copy | Op::Access, _) | (_, Some(spv::Op::Image)) => first(0),
+        (_, Some(spv::Op::SampledImage)) => [first(0)[0], first(1)[0]],
+        _ => [None; 2],
+    }
 }

@@ -175,7 +175,7 @@ impl Loop {
             let mut has_left = false;
             idle.retain(|exit| {
                 let holds = (!has_left).then(|| run.value(exit.condition, trips, MAX_DEPTH));
-                let leaves = holds.map_or(Some(false), |holds| Some(holds?.lanes[0] == exit.leaves_when.into()));
+                let leaves = holds.map_or(Some(false), |holds| Some(holds?.lanes[0] == u64::from(exit.leaves_when)));
                 has_left |= leaves == Some(true);
                 leaves == Some(false)
             });

@@ -36,6 +36,11 @@ impl Module {
     }
 
     pub(crate) fn into_spirv(self) -> Result<Vec<u32>, Error> {
+        if self.is_for_wgsl {
+            return Err(Error::Option {
+                cause: "this module was read for WGSL output, and lacks the checks that SPIR-V needs".into(),
+            });
+        }
         if self.functions.is_empty() && !self.has_capability(spv::Capability::Linkage) {
             let reason = "SPIR-V needs a function or the Linkage capability, and this module has neither".into();
             return Err(Error::Unsupported { reason });

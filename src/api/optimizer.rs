@@ -117,3 +117,12 @@ impl Optimizer {
         Ok(Report { evaluator: hoisted.map(Evaluator), ..Report::new(costs, &log.borrow(), &self.pipeline.rules) })
     }
 }
+
+#[cfg(any(feature = "cli", feature = "wgsl"))]
+impl Module {
+    /// A copy in which the entry points call nothing.
+    pub(crate) fn inlined(&self) -> Result<Module, Error> {
+        let mut module = self.clone();
+        Optimizer::new(Options::default())?.pipeline.inline_all(&mut module).map(|()| module)
+    }
+}

@@ -1,7 +1,7 @@
 //! `eggshade check`, and the `--verify` flag of `opt`.
 
 use super::constants::Constants;
-use super::forms::Wgsl;
+use super::forms::{Form, Wgsl};
 use super::settings::Float;
 use super::{Exit, Stop, files, folders, forms, hoist, opt, print, progress, targets};
 use clap::Args;
@@ -39,7 +39,7 @@ pub struct Arguments {
     prove: bool,
     /// The target file of a listing whose GPU is not built in
     #[arg(long, value_name = "FILE")]
-    target: Option<String>,
+    pub target: Option<String>,
     /// The compute shader that fills B's hoisted uniforms; in a folder, each B's is found beside it
     #[arg(long, value_name = "FILE.spv")]
     evaluator: Option<PathBuf>,
@@ -54,7 +54,7 @@ pub struct Arguments {
     all_inputs: bool,
     /// Write the verdict on each pair, as JSON Lines
     #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
+    pub report: Option<PathBuf>,
     /// Threads for folders [default: one for each core]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -159,22 +159,49 @@ impl Finding {
 }
 
 pub fn judge(arguments: &Arguments, paths: [&Path; 2], target: Option<&Target>, progress: &dyn Fn(f64)) -> Finding {
+    let bytes = match paths.map(files::read) {
+        [Ok(first), Ok(second)] => [first, second],
+        [Err(message), _] | [_, Err(message)] => return Finding::error(message),
+    };
+    // In a folder, a name may be meant for other files.
+    if paths[0] == arguments.first {
+        arguments.constants.warn_of_unknown_names(&[&bytes[0], &bytes[1]]);
+    }
+    judge_bytes(arguments, paths, [&bytes[0], &bytes[1]], target, progress)
+}
+
+/// [`judge`], for files that are already read.
+pub fn judge_bytes(
+    arguments: &Arguments,
+    paths: [&Path; 2],
+    bytes: [&[u8]; 2],
+    target: Option<&Target>,
+    progress: &dyn Fn(f64),
+) -> Finding {
     let checker = Checker::new().float(arguments.float.into()).seed(arguments.seed);
     let checker = arguments.cases.map_or(checker, |cases| checker.cases(cases.get()));
-    let check = |modules| Finding::of(checker, &modules, arguments.prove, arguments.all_inputs, progress);
-    read_both(arguments, paths, target).map_or_else(Finding::error, check)
+    let read_and_check = |is_for_wgsl| {
+        let check = |modules| Finding::of(checker, &modules, arguments.prove, arguments.all_inputs, progress);
+        read_both(arguments, paths, bytes, target, is_for_wgsl).map_or_else(Finding::error, check)
+    };
+    let finding = read_and_check(false);
+    // SPIR-V may lack the bounds checks that WGSL implies. Where it stays in bounds they do nothing, so it is enough
+    // for it to agree with the WGSL as that is written.
+    let is_translation = forms::is_spirv(bytes[0])
+        && !forms::is_spirv(bytes[1])
+        && Form::of(paths[1]).is_none_or(|form| form == Form::Wgsl);
+    let as_written = (finding.kind == Kind::Different && is_translation).then(|| read_and_check(true));
+    as_written.filter(|finding| finding.kind != Kind::Error).unwrap_or(finding)
 }
 
 fn read_both(
     arguments: &Arguments,
     [first, second]: [&Path; 2],
+    bytes: [&[u8]; 2],
     target: Option<&Target>,
+    is_for_wgsl: bool,
 ) -> Result<[Module; 2], String> {
-    let (bytes, constants) = ([files::read(first)?, files::read(second)?], &arguments.constants);
-    // In a folder, a name may be meant for other files.
-    if first == arguments.first {
-        constants.warn_of_unknown_names(&[&bytes[0], &bytes[1]]);
-    }
+    let constants = &arguments.constants;
     let read = |path, bytes, wgsl| {
         let (mut module, gpu) = read(path, bytes, target, wgsl)?;
         if gpu.is_none() && constants.values().next().is_some() {
@@ -184,12 +211,9 @@ fn read_both(
     };
     // WGSL cannot state a point size, so what another compiler made of it need not write one.
     let wgsl = Wgsl::with(constants);
-    let original = read(first, &bytes[0], Wgsl { point_size: false, ..wgsl })?;
-    let (mut module, gpu) = read(second, &bytes[1], wgsl)?;
-    // A shader that has an evaluator of its own in the first folder has its block too.
-    let is_hoisted = |path: &Path| hoist::beside(path, "spv").is_file();
-    let found =
-        (first != arguments.first && is_hoisted(second) && !is_hoisted(first)).then(|| hoist::beside(second, "spv"));
+    let original = read(first, bytes[0], Wgsl { point_size: false, ..wgsl })?;
+    let (mut module, gpu) = read(second, bytes[1], Wgsl { is_for_wgsl, ..wgsl })?;
+    let found = (first != arguments.first).then(|| hoist::only_beside(second, first)).flatten();
     if let Some(path) = arguments.evaluator.as_ref().or(found.as_ref()) {
         let evaluator = forms::read(path, &files::read(path)?, wgsl)?;
         module = module.with_evaluator(&evaluator).map_err(|error| files::about(path, error))?;
@@ -237,14 +261,15 @@ fn read(path: &Path, bytes: &[u8], target: Option<&Target>, wgsl: Wgsl) -> Resul
 /// Checks `output`, as it is about to be written, against `input`. Returns a warning if that could not be decided.
 pub fn verify(
     arguments: &opt::Arguments,
-    mut input: Module,
+    (mut input, wgsl): (Module, Wgsl),
     (output, evaluator): (&[u8], Option<&Evaluator>),
+    progress: &dyn Fn(f64),
 ) -> Result<Option<String>, String> {
     // What the user asked to have changed, such as a specialization constant, is no difference.
     edit(&mut input, arguments.edits.add_to(Options::default()))?;
     let target = targets::open(&arguments.settings.target).map_err(|stop| stop.message)?;
     let name = Path::new("--verify could not read the result");
-    let mut output = read(name, output, Some(&target), Wgsl::with(&arguments.edits.constants))?;
+    let mut output = read(name, output, Some(&target), wgsl)?;
     if let Some(evaluator) = evaluator {
         let written = evaluator.to_module().to_spirv().and_then(|words| Module::from_spirv(&words));
         output.0 = written.and_then(|it| output.0.with_evaluator(&it)).map_err(|error| files::about(name, error))?;
@@ -252,10 +277,7 @@ pub fn verify(
     let modules = comparable((input, None), output)?;
     let (checker, proves) =
         (Checker::new().float(arguments.settings.float.into()), arguments.verify == Some(opt::Verify::Prove));
-    let Finding { kind, message } = match arguments.input.is_dir() {
-        true => Finding::of(checker, &modules, proves, false, &|_| ()),
-        false => progress::watch(|done| Finding::of(checker, &modules, proves, false, done)),
-    };
+    let Finding { kind, message } = Finding::of(checker, &modules, proves, false, progress);
     match kind {
         Kind::Proved | Kind::Same => Ok(None),
         Kind::Undecided => Ok(Some(format!("--verify {message}"))),

@@ -5,7 +5,7 @@ use clap::Args;
 use eggshade::Options;
 use std::fmt;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Constants {
     /// Set specialization constants by id, and WGSL overrides by id or name, as in "0:64 3:true lights:4"
     #[arg(long = "set-spec-const-default-value", value_name = "ID:VALUE ...", value_parser = parse_list)]

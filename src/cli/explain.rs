@@ -37,7 +37,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     let (path, constants) = (&arguments.input, &arguments.constants);
-    let optimizer = arguments.settings.optimizer_with(|options| constants.add_to(options))?;
+    let optimizer =
+        arguments.settings.optimizer_with(|options| constants.add_to(options)).inspect(super::settings::warn)?;
     let bytes = files::read(path).map_err(Stop::failure)?;
     constants.warn_of_unknown_names(&[&bytes]);
     let module = forms::read(path, &bytes, Wgsl::with(constants)).map_err(Stop::failure)?;

@@ -16,6 +16,9 @@ pub enum Form {
     Ir,
     /// The linear IR of the GPU that --target names (.lir)
     Linear,
+    /// WGSL, for WebGPU (.wgsl)
+    #[cfg_attr(not(feature = "wgsl"), value(skip))]
+    Wgsl,
 }
 
 impl Form {
@@ -24,6 +27,7 @@ impl Form {
             Form::Spirv => "spv",
             Form::Ir => "sir",
             Form::Linear => "lir",
+            Form::Wgsl => "wgsl",
         }
     }
 
@@ -32,6 +36,7 @@ impl Form {
             Form::Spirv => "a SPIR-V binary",
             Form::Ir => "eggshade's text IR",
             Form::Linear => "a listing in eggshade's linear IR",
+            Form::Wgsl => "WGSL",
         }
     }
 
@@ -47,7 +52,13 @@ impl Form {
             return optimizer.compile(&module).map(|done| (done.listing.to_string().into_bytes(), done.report));
         }
         let report = optimizer.optimize(&mut module)?;
-        Ok((if self == Form::Spirv { spirv_bytes(&module.to_spirv()?) } else { module.to_text().into_bytes() }, report))
+        let bytes = match self {
+            Form::Spirv => spirv_bytes(&module.to_spirv()?),
+            #[cfg(feature = "wgsl")]
+            Form::Wgsl => module.to_wgsl()?.into_bytes(),
+            _ => module.to_text().into_bytes(),
+        };
+        Ok((bytes, report))
     }
 }
 
@@ -66,11 +77,13 @@ pub fn is_spirv(bytes: &[u8]) -> bool {
 pub struct Wgsl<'a> {
     pub overrides: &'a Constants,
     pub point_size: bool,
+    pub is_for_wgsl: bool,
+    pub has_lines: bool,
 }
 
 impl Wgsl<'_> {
     pub fn with(overrides: &Constants) -> Wgsl<'_> {
-        Wgsl { overrides, point_size: true }
+        Wgsl { overrides, point_size: true, is_for_wgsl: false, has_lines: false }
     }
 }
 
@@ -98,7 +111,8 @@ pub fn read(path: &Path, bytes: &[u8], wgsl: Wgsl) -> Result<Module, String> {
 
 #[cfg(feature = "wgsl")]
 fn read_wgsl(path: &Path, text: &str, wgsl: Wgsl) -> Result<Module, String> {
-    let options = eggshade::WgslOptions::default().point_size(wgsl.point_size);
+    let options = eggshade::WgslOptions::default().point_size(wgsl.point_size).for_wgsl_output(wgsl.is_for_wgsl);
+    let options = if wgsl.has_lines { options.source_lines(files::name(path)) } else { options };
     let options = wgsl.overrides.values().fold(options, |options, (key, value)| options.override_value(key, value));
     Module::from_wgsl_with_options(text, &options).map_err(|error| explain(path, &error))
 }

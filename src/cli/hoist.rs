@@ -50,6 +50,11 @@ pub fn beside(shader: &Path, form: &str) -> PathBuf {
     shader.with_extension(format!("evaluator.{form}"))
 }
 
+/// The evaluator beside `shader`, unless `original` has one as well, and so has the block too.
+pub fn only_beside(shader: &Path, original: &Path) -> Option<PathBuf> {
+    Some(beside(shader, "spv")).filter(|path| path.is_file() && !beside(original, "spv").is_file())
+}
+
 pub fn is_evaluator(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.to_string_lossy().to_ascii_lowercase().ends_with(".evaluator.spv"))
 }
@@ -57,6 +62,10 @@ pub fn is_evaluator(path: &Path) -> bool {
 impl Hoist {
     pub fn is_on(&self) -> bool {
         self.hoist_uniforms.is_some()
+    }
+
+    pub fn names_files(&self) -> bool {
+        !self.evaluator.is_empty()
     }
 
     pub fn add_to(&self, options: Options) -> Options {

@@ -1,10 +1,11 @@
 //! The way one file takes, from reading it to writing the result.
 
-use super::files;
 use super::forms::{self, Form, Wgsl};
+use super::measure::{Pair, Subject};
 use super::opt::Arguments;
-use super::page::Listings;
+use super::page::Diff;
 use super::summary::{Outcome, Written};
+use super::{check, files, progress};
 use eggshade::{Module, Optimizer, Report, Status};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -26,41 +27,68 @@ impl Job {
     }
 
     fn attempt(&self, arguments: &Arguments, optimizer: &Optimizer) -> Result<Written, String> {
-        let input = files::read(&self.input)?;
+        let (input, is_alone) = (files::read(&self.input)?, self.input == arguments.input);
         // In a folder, a name may be meant for other files.
-        if self.input == arguments.input {
+        if is_alone {
             arguments.edits.constants.warn_of_unknown_names(&[&input]);
         }
-        let (output, mut report) = if self.form == Form::Spirv && forms::is_spirv(&input) {
-            self.keep_form(optimizer, &input)?
+        let (output, report) = self.transform(arguments, optimizer, &input, is_alone)?;
+        let is_optimized = report.status == Status::Optimized;
+        let pairs = if is_optimized && arguments.measure {
+            self.pairs(arguments, &input, &output, &report)?
         } else {
-            self.convert(optimizer, self.read(arguments, &input)?)?
+            Vec::new()
+        };
+        arguments.hoist.write(report.evaluator.as_ref(), &self.input, &self.output)?;
+        files::write_from(Some(&self.input), &self.output, &output)?;
+        let diff = if is_optimized && arguments.wants_page() {
+            self.diff(arguments, optimizer, &input, &output)
+        } else {
+            None
+        };
+        // Sizes compare only within one form.
+        let bytes = self.keeps_form(&input).then_some([input.len(), output.len()]);
+        Ok(Written { report, bytes, diff, pairs, measured: Vec::new() })
+    }
+
+    /// All but the reading and the writing.
+    pub fn transform(
+        &self,
+        arguments: &Arguments,
+        optimizer: &Optimizer,
+        input: &[u8],
+        shows_progress: bool,
+    ) -> Result<(Vec<u8>, Report), String> {
+        let wgsl = Wgsl::with(&arguments.edits.constants);
+        let (output, mut report) = if self.keeps_form(input) {
+            self.optimize_spirv(optimizer, input)?
+        } else {
+            let module = forms::read(&self.input, input, Wgsl { is_for_wgsl: self.form == Form::Wgsl, ..wgsl })?;
+            self.form.produce(optimizer, module).map_err(|error| forms::explain(&self.input, &error))?
         };
         let is_optimized = report.status == Status::Optimized;
         if self.form == Form::Spirv {
             arguments.validation.check(&output, is_optimized).map_err(|cause| files::about(&self.input, cause))?;
         }
         if arguments.verify.is_some() && is_optimized {
-            let doubt =
-                super::check::verify(arguments, self.read(arguments, &input)?, (&output, report.evaluator.as_ref()));
+            // WGSL that was made from another form has no checks of its own to compare with.
+            let is_for_wgsl = forms::is_spirv(input) || Form::of(&self.input) == Some(Form::Ir);
+            let original = (forms::read(&self.input, input, wgsl)?, Wgsl { is_for_wgsl, ..wgsl });
+            let verify =
+                |done: &dyn Fn(f64)| check::verify(arguments, original, (&output, report.evaluator.as_ref()), done);
+            let doubt = if shows_progress { progress::watch(verify) } else { verify(&|_| ()) };
             let doubt = doubt.map_err(|cause| files::about(&self.input, cause))?;
             report.reason = [report.reason, doubt].into_iter().flatten().reduce(|one, other| format!("{one}; {other}"));
         }
-        arguments.hoist.write(report.evaluator.as_ref(), &self.input, &self.output)?;
-        files::write_from(Some(&self.input), &self.output, &output)?;
-        let listings =
-            if is_optimized && arguments.wants_page() { self.list(arguments, &input, &output) } else { None };
-        // Sizes compare only within one form.
-        let bytes = (self.form == Form::Spirv && forms::is_spirv(&input)).then_some([input.len(), output.len()]);
-        Ok(Written { report, bytes, listings })
+        Ok((output, report))
     }
 
-    fn read(&self, arguments: &Arguments, input: &[u8]) -> Result<Module, String> {
-        forms::read(&self.input, input, Wgsl::with(&arguments.edits.constants))
+    fn keeps_form(&self, input: &[u8]) -> bool {
+        self.form == Form::Spirv && forms::is_spirv(input)
     }
 
     /// SPIR-V in and out, which lets a module that is declined be passed on unchanged.
-    fn keep_form(&self, optimizer: &Optimizer, input: &[u8]) -> Result<(Vec<u8>, Report), String> {
+    fn optimize_spirv(&self, optimizer: &Optimizer, input: &[u8]) -> Result<(Vec<u8>, Report), String> {
         let optimized = eggshade::spirv_words(input).and_then(|words| optimizer.optimize_spirv(&words));
         let optimized = optimized.map_err(|error| forms::explain(&self.input, &error))?;
         let output = match optimized.report.status {
@@ -70,16 +98,27 @@ impl Job {
         Ok((output, optimized.report))
     }
 
-    fn convert(&self, optimizer: &Optimizer, module: Module) -> Result<(Vec<u8>, Report), String> {
-        self.form.produce(optimizer, module).map_err(|error| forms::explain(&self.input, &error))
+    fn pairs(&self, arguments: &Arguments, input: &[u8], output: &[u8], report: &Report) -> Result<Vec<Pair>, String> {
+        let (wgsl, name) = (Wgsl::with(&arguments.edits.constants), self.input.with_extension(self.form.extension()));
+        let evaluator = report.evaluator.as_ref().map(|evaluator| evaluator.to_module().to_spirv()).transpose();
+        let evaluator = evaluator.map_err(|error| files::about(&self.input, error))?;
+        Pair::all(
+            &self.name,
+            &[Subject::read(&self.input, input, wgsl, None)?, Subject::read(&name, output, wgsl, evaluator)?],
+        )
     }
 
-    fn list(&self, arguments: &Arguments, input: &[u8], output: &[u8]) -> Option<Listings> {
-        let after = if self.form == Form::Spirv {
-            Module::read(output).ok()?.to_text()
-        } else {
-            eggshade::decode_text(output).into_owned()
-        };
-        Some(Listings::new(&self.read(arguments, input).ok()?.to_text(), &after))
+    fn diff(&self, arguments: &Arguments, optimizer: &Optimizer, input: &[u8], output: &[u8]) -> Option<Diff> {
+        let wgsl =
+            Wgsl { has_lines: true, is_for_wgsl: self.form == Form::Wgsl, ..Wgsl::with(&arguments.edits.constants) };
+        let before = forms::read(&self.input, input, wgsl).ok()?;
+        if self.form == Form::Linear {
+            return Some(Diff::with_listing(&before, &eggshade::decode_text(output)));
+        } else if self.keeps_form(input) {
+            return Some(Diff::new(&before, &Module::read(output).ok()?));
+        }
+        // The output itself has no source lines.
+        let mut after = before.clone();
+        optimizer.optimize(&mut after).ok().map(|_| Diff::new(&before, &after))
     }
 }

@@ -1,9 +1,19 @@
-//! The command line. It calls only the library's public API.
+//! The `eggshade` command, and its flags for programs that have shaders in memory. The bindings for C and Python are
+//! built on this.
+//!
+//! ```
+//! # let input = b"entry GLCompute @main LocalSize(1, 1, 1)\nfn @main() {\nreturn\n}";
+//! let opt = eggshade::cli::Opt::new(["--float", "strict", "--emit", "spirv"])?;
+//! let output = opt.run(input)?;
+//! assert_eq!(eggshade::cli::check(["--float", "strict"], input, &output.bytes)?.verdict, "same");
+//! # Ok::<(), eggshade::cli::Failure>(())
+//! ```
 
 mod check;
 mod constants;
 mod dropin;
 mod edits;
+mod embedded;
 mod explain;
 mod files;
 mod folders;
@@ -12,6 +22,7 @@ mod hoist;
 mod interrupt;
 mod job;
 mod languages;
+mod measure;
 mod opt;
 mod page;
 mod progress;
@@ -22,11 +33,13 @@ mod summary;
 mod targets;
 mod validation;
 
+pub use embedded::{Checked, Failure, Opt, Output, check};
+
 use clap::builder::styling::AnsiColor;
 use clap::{Parser, Subcommand};
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::Write;
-use std::process::ExitCode;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -50,6 +63,11 @@ enum Command {
     /// Test or prove that two shaders do the same, with no GPU
     #[command(after_help = check::EXAMPLES)]
     Check(check::Arguments),
+    /// Compare shaders on this machine's GPU: the driver's statistics, time and pictures
+    #[command(after_help = measure::EXAMPLES)]
+    Measure(measure::Arguments),
+    #[command(hide = true, name = measure::worker::COMMAND)]
+    Worker { folder: std::path::PathBuf },
     /// Show what the rules change in a shader, and why
     #[command(after_help = explain::EXAMPLES)]
     Explain(explain::Arguments),
@@ -94,26 +112,34 @@ fn keep_freed_memory() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
 }
 
-pub fn run() -> ExitCode {
+/// Runs the command with these arguments, of which the first is its name, and returns its exit code.
+///
+/// It takes over the process: it prints, handles signals, and may start itself again. If it is not the process's own
+/// program, `launcher` is the command line that starts it.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, launcher: Option<Vec<OsString>>) -> u8 {
     keep_freed_memory();
-    let first = std::env::args_os().nth(1).map(|word| word.to_string_lossy().into_owned());
+    launcher.into_iter().for_each(measure::worker::set_launcher);
+    let words: Vec<OsString> = arguments.into_iter().collect();
+    let first = words.get(1).map(|word| word.to_string_lossy());
     let outcome = if first.is_some_and(|word| !Command::has_subcommand(&word) && dropin::starts(&word)) {
-        dropin::run(std::env::args_os().skip(1))
+        dropin::run(words.into_iter().skip(1))
     } else {
-        Cli::try_parse_from(std::env::args_os().map(settings::expand_bare_level))
+        Cli::try_parse_from(words.into_iter().map(settings::expand_bare_level))
             .map_or_else(|message| show(&message), |cli| dispatch(cli.command))
     };
     let exit = outcome.unwrap_or_else(|stop| {
         tell(format_args!("error: {}", stop.message));
         stop.exit
     });
-    ExitCode::from(exit as u8)
+    exit as u8
 }
 
 fn dispatch(command: Command) -> Result<Exit, Stop> {
     match command {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Measure(arguments) => measure::run(&arguments),
+        Command::Worker { folder } => measure::worker::serve(&folder),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Rules(command) => rules::run(&command),
         Command::Targets(arguments) => targets::run(&arguments),

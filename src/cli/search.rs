@@ -46,12 +46,19 @@ pub fn search(root: &Path, output: &Path, emit: Option<Form>) -> Found {
             found.jobs.push(Err(failed(&input, error)));
             continue;
         }
-        if is_compiled(&input) {
+        // For WGSL output, the source is the better start of the two.
+        let is_passed_over = match emit {
+            Some(Form::Wgsl) => {
+                Form::of(&input) == Some(Form::Spirv) && input.with_extension(Form::Wgsl.extension()).is_file()
+            }
+            _ => is_compiled(&input),
+        };
+        if is_passed_over {
             found.compiled += 1;
             continue;
         }
         let (name, own) = (name_of(&input), Form::of(&input));
-        let form = emit.or(own).unwrap_or_default();
+        let form = emit.or(own.filter(|&own| own != Form::Wgsl)).unwrap_or_default();
         let output = output.join(if own == Some(form) { name.clone() } else { name.with_extension(form.extension()) });
         found.jobs.push(match claimed.insert(output.clone(), input.clone()) {
             None => Ok(Job { name: name.display().to_string(), input, output, form }),

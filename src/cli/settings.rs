@@ -59,6 +59,18 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// What a report records of the run.
+    pub fn describe(&self) -> String {
+        let float = self.float.to_possible_value().map_or(String::new(), |value| value.get_name().into());
+        let position = if self.invariant_position { ", invariant position" } else { "" };
+        format!(
+            "eggshade {}, target {}, float mode {float}, -O{}{position}",
+            env!("CARGO_PKG_VERSION"),
+            self.target,
+            self.level
+        )
+    }
+
     pub fn options(&self) -> Result<Options, Stop> {
         let mut options = Options::default()
             .level([Level::O0, Level::O1, Level::O2][usize::from(self.level)])
@@ -75,13 +87,16 @@ impl Settings {
 
     /// The optimizer, with a subcommand's own additions to the options.
     pub fn optimizer_with(&self, add: impl FnOnce(Options) -> Options) -> Result<Optimizer, Stop> {
-        let optimizer = Optimizer::new(add(self.options()?)).map_err(|error| match error {
+        Optimizer::new(add(self.options()?)).map_err(|error| match error {
             Error::Option { .. } => Stop::usage(error),
             _ => Stop::failure(error),
-        })?;
-        optimizer.warnings().iter().for_each(|warning| tell(format_args!("warning: {warning}")));
-        Ok(optimizer)
+        })
     }
+}
+
+/// Prints the likely mistakes in an optimizer's rule files and target file.
+pub fn warn(optimizer: &Optimizer) {
+    optimizer.warnings().iter().for_each(|warning| tell(format_args!("warning: {warning}")));
 }
 
 /// `-O` alone is `-O2`; it must not take the next word as its value.

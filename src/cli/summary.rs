@@ -1,6 +1,7 @@
 //! Telling what happened to the modules: messages, the report and the closing line.
 
-use super::page::Listings;
+use super::measure::{Measured, Pair};
+use super::page::Diff;
 use super::{files, hoist};
 use eggshade::{Report, Status};
 use serde_json::json;
@@ -11,7 +12,10 @@ pub struct Written {
     /// The sizes of the input and the output, if both are SPIR-V.
     pub bytes: Option<[usize; 2]>,
     /// Only if a page is to be made.
-    pub listings: Option<Listings>,
+    pub diff: Option<Diff>,
+    /// With `--measure`, the entry points that wait for the device, and then what it found.
+    pub pairs: Vec<Pair>,
+    pub measured: Vec<Measured>,
 }
 
 pub struct Outcome {
@@ -39,25 +43,31 @@ impl Outcome {
 
 pub fn json_lines(outcomes: &[Outcome]) -> String {
     let line = |Outcome { name, result, .. }: &Outcome| {
-        let (status, reason, report) = match result {
-            Err(message) => ("error", Some(message), None),
-            Ok(Written { report, .. }) if report.status == Status::Unchanged => {
-                ("unchanged", report.reason.as_ref(), None)
-            }
-            Ok(Written { report, .. }) => ("optimized", report.reason.as_ref(), Some(report)),
-        };
-        let object = json!({
-            "file": name,
-            "status": status,
-            "reason": reason,
-            "cost_before": report.map(|report| report.cost_before),
-            "cost_after": report.map(|report| report.cost_after),
-            "rules": report.map_or(json!({}), |report| json!(report.rules)),
-            "hoisted": report.and_then(|report| report.evaluator.as_ref()).map(hoist::layout),
-        });
+        let mut object = json(result.as_ref().map(|written| &written.report));
+        object["file"] = name.as_str().into();
+        if let Some(written) = result.as_ref().ok().filter(|written| !written.measured.is_empty()) {
+            object["measured"] = written.measured.iter().map(Measured::json).collect();
+        }
         format!("{object}\n")
     };
     outcomes.iter().map(line).collect()
+}
+
+/// What happened to one module.
+pub fn json(result: Result<&Report, &String>) -> serde_json::Value {
+    let (status, reason, report) = match result {
+        Err(message) => ("error", Some(message), None),
+        Ok(report) if report.status == Status::Unchanged => ("unchanged", report.reason.as_ref(), None),
+        Ok(report) => ("optimized", report.reason.as_ref(), Some(report)),
+    };
+    json!({
+        "status": status,
+        "reason": reason,
+        "cost_before": report.map(|report| report.cost_before),
+        "cost_after": report.map(|report| report.cost_after),
+        "rules": report.map_or(json!({}), |report| json!(report.rules)),
+        "hoisted": report.and_then(|report| report.evaluator.as_ref()).map(hoist::layout),
+    })
 }
 
 /// What was saved. A lone file that was not optimized has had its message, and needs no more.

@@ -168,6 +168,13 @@ impl Decls {
         }
     }
 
+    /// For an array type that is not interned.
+    pub fn set_array_length(&mut self, ty: Type, to: Global) {
+        if let TypeKind::Array { length, .. } = &mut self.types[ty].kind {
+            *length = Some(to);
+        }
+    }
+
     pub fn pointer_type(&mut self, class: spv::StorageClass, pointee: Type) -> Type {
         self.intern_type(TypeKind::Pointer { class, pointee })
     }

@@ -37,6 +37,11 @@ pub struct Module {
     pub(crate) must_validate: bool,
     /// Its float ops were replaced by the ones that some GPU has, so it has lost the accuracy of its source.
     pub(crate) is_expanded: bool,
+    /// It was read from WGSL without the checks that a browser adds, so it may only be written as WGSL.
+    pub(crate) is_for_wgsl: bool,
+    /// The specialization constants that stand for a WGSL `override` whose default is not a number, each with that
+    /// default as WGSL if it has one.
+    pub(crate) computed_overrides: Vec<(Global, Option<String>)>,
     /// Each a [`spv::Capability`], or one newer than the grammar.
     pub(crate) capabilities: Vec<u32>,
     pub(crate) extensions: Vec<String>,
@@ -60,6 +65,8 @@ impl Module {
             max_id_bound: None,
             must_validate: false,
             is_expanded: false,
+            is_for_wgsl: false,
+            computed_overrides: Vec::new(),
             lacks_narrow_constants: false,
             capabilities: vec![spv::Capability::Shader as u32],
             extensions: Vec::new(),
@@ -157,5 +164,22 @@ impl Module {
             }
         }
         order
+    }
+}
+
+#[cfg(any(feature = "cli", feature = "wgsl"))]
+impl EntryPoint {
+    /// The extents of its workgroup, each a literal or a constant. The `WorkgroupSize` built-in overrides the modes.
+    pub fn workgroup_size(&self, decls: &Decls) -> Option<Vec<Operand>> {
+        let is_size = |&global: &Global| {
+            decls.global_notes(global).literal(None, spv::Decoration::BuiltIn)
+                == Some(spv::BuiltIn::WorkgroupSize as u32)
+        };
+        let mut modes = self.modes(spv::ExecutionMode::LocalSize).chain(self.modes(spv::ExecutionMode::LocalSizeId));
+        match decls.globals().find(is_size).map(|size| decls.global_kind(size)) {
+            Some(super::GlobalKind::Composite(parts)) => Some(parts.iter().copied().map(Operand::Global).collect()),
+            Some(super::GlobalKind::Raw(raw)) => Some(raw.operands.clone()),
+            _ => Some(modes.next()?.operands[1..].to_vec()),
+        }
     }
 }

@@ -57,6 +57,16 @@ impl Raw {
         self.opcode.is_constant() || self.role() == Some(Role::Constant)
     }
 
+    /// The default of a scalar specialization constant.
+    pub fn default_bits(&self) -> Option<u64> {
+        match self.opcode {
+            spv::Op::SpecConstantFalse => Some(0),
+            spv::Op::SpecConstantTrue => Some(1),
+            spv::Op::SpecConstant => Some(u64::from(self.literal(0)?) | u64::from(self.literal(1).unwrap_or(0)) << 32),
+            _ => None,
+        }
+    }
+
     pub fn literal(&self, index: usize) -> Option<u32> {
         match self.operands.get(index) {
             Some(&Operand::Literal(word)) => Some(word),
@@ -201,6 +211,14 @@ impl Notes {
     /// The first operand of such a decoration, as of `Binding` or `BuiltIn`.
     pub fn literal(&self, member: Option<u32>, kind: spv::Decoration) -> Option<u32> {
         self.find(member, kind)?.literal()
+    }
+
+    /// A resource's descriptor set and binding.
+    pub fn binding(&self) -> Option<(u32, u32)> {
+        Some((
+            self.literal(None, spv::Decoration::DescriptorSet).unwrap_or(0),
+            self.literal(None, spv::Decoration::Binding)?,
+        ))
     }
 }
 

@@ -17,6 +17,34 @@ pub fn name(decls: &Decls, of: Global) -> Option<&str> {
     text(decls, global(raw, 2)?)
 }
 
+/// The name and the text of each source file that the module holds, in `OpSource` or `DebugSource`.
+#[cfg(feature = "cli")]
+pub fn files(module: &super::Module) -> Vec<(&str, String)> {
+    const DEBUG_SOURCE: u32 = 35;
+    const DEBUG_SOURCE_CONTINUED: u32 = 102;
+    let (decls, mut files) = (&module.decls, Vec::<(&str, String)>::new());
+    let constants = decls
+        .globals()
+        .filter_map(|global| if let GlobalKind::Raw(raw) = decls.global_kind(global) { Some(raw) } else { None });
+    for raw in module.sources.iter().chain(constants.filter(|raw| decls.is_debug_info(raw))) {
+        let string = |index: usize| match raw.operands.get(index)? {
+            Operand::Text(string) => Some(string.as_str()),
+            _ => text(decls, global(raw, index)?),
+        };
+        let continued = match (raw.opcode, raw.extended().map(|(_, number)| number)) {
+            (super::spv::Op::Source, _) | (_, Some(DEBUG_SOURCE)) => {
+                files.extend(string(2).zip(string(3).map(String::from)));
+                None
+            }
+            (super::spv::Op::SourceContinued, _) => string(0),
+            (_, Some(DEBUG_SOURCE_CONTINUED)) => string(2),
+            _ => None,
+        };
+        files.last_mut().into_iter().for_each(|(_, text)| text.extend(continued));
+    }
+    files
+}
+
 fn global(raw: &Raw, index: usize) -> Option<Global> {
     if let Operand::Global(global) = *raw.operands.get(index)? { Some(global) } else { None }
 }

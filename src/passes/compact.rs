@@ -1,13 +1,13 @@
 //! Drops the dead instructions and blocks from a function's arenas, once they are most of it.
 //!
-//! Every pass has tables with an entry for each of those, and after inlining nine in ten can be dead. The rest keep
-//! their order, so no other pass can tell.
+//! Every pass has tables with an entry for each of those, and after inlining nine in ten can be dead. The rest are
+//! numbered in layout order, so that passes read memory from front to back.
 
 use super::Context;
 use super::pass::{Changes, Pass};
 use crate::ir::{Block, BlockData, Inst, Value};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use std::mem::take;
+use std::mem::{replace, take};
 
 pub static PASS: Pass = Pass::function("compact", run).also_after(&[Changes::REMOVED]).idempotent().required();
 
@@ -21,21 +21,18 @@ fn run(cx: &mut Context) -> bool {
     if function.insts.len() < live + MIN_DEAD.max(live / 2) {
         return false;
     }
-    let mut insts = SecondaryMap::<Inst, Option<Inst>>::new();
+    let (mut insts, mut blocks) =
+        (SecondaryMap::<Inst, Option<Inst>>::new(), SecondaryMap::<Block, Option<Block>>::new());
     insts.resize(function.insts.len());
-    for data in cfg.order().iter().map(|&block| &function.blocks[block]) {
-        data.params.iter().chain(&data.insts).for_each(|&inst| insts[inst] = Some(inst));
-    }
-    let old = std::mem::replace(&mut function.insts, PrimaryMap::with_capacity(live + live / 4));
-    for (inst, data) in old {
-        insts[inst] = insts[inst].map(|_| function.insts.push(data));
-    }
-    let mut blocks = SecondaryMap::<Block, Option<Block>>::new();
     blocks.resize(function.blocks.len());
-    cfg.layout().iter().for_each(|&block| blocks[block] = Some(block));
-    for (block, data) in take(&mut function.blocks) {
-        blocks[block] = blocks[block]
-            .map(|_| function.blocks.push(if cfg.is_reachable(block) { data } else { BlockData::default() }));
+    let old_insts = replace(&mut function.insts, PrimaryMap::with_capacity(live + live / 4));
+    let mut old_blocks = replace(&mut function.blocks, PrimaryMap::with_capacity(cfg.layout().len()));
+    for &block in cfg.layout() {
+        let mut data = if cfg.is_reachable(block) { take(&mut old_blocks[block]) } else { BlockData::default() };
+        for inst in data.params.iter_mut().chain(&mut data.insts) {
+            *inst = *insts[*inst].insert(function.insts.push(old_insts[*inst].clone()));
+        }
+        blocks[block] = Some(function.blocks.push(data));
     }
 
     let find = |value: Value| value.inst().map_or(Some(value), |inst| insts[inst].map(Value::from));
@@ -43,7 +40,6 @@ fn run(cx: &mut Context) -> bool {
     let block = |old: Block| blocks[old].expect("a block that is named is in the layout");
     function.insts.values_mut().flat_map(|data| &mut data.args).for_each(|arg| *arg = value(*arg));
     for data in function.blocks.values_mut() {
-        data.params.iter_mut().chain(&mut data.insts).for_each(|inst| *inst = insts[*inst].expect("it was marked"));
         data.terminator.map_values(value);
         data.terminator.edges_mut().iter_mut().for_each(|edge| edge.block = block(edge.block));
         data.merge.map_blocks(block);

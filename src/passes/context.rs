@@ -18,6 +18,10 @@ pub struct UnrollGrowth {
     pub on_request: usize,
 }
 
+impl UnrollGrowth {
+    pub const NONE: UnrollGrowth = UnrollGrowth { usual: 0, on_request: 0 };
+}
+
 /// What stays the same for all functions of a module.
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {

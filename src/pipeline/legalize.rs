@@ -34,11 +34,7 @@ impl Pipeline {
         let modes = Modes::legalizing(module);
         // Limits on rewrites, and `explain`, are about the optimization that follows.
         let own_log = RefCell::new(RewriteLog::new(None));
-        let manager = PassManager::new(
-            module,
-            self.pass_settings(&modes, UnrollGrowth { usual: 0, on_request: 0 }, &own_log),
-            &[],
-        );
+        let manager = PassManager::new(module, self.pass_settings(&modes, UnrollGrowth::NONE, &own_log), &[]);
         let faults = faults::find(module, manager.live(), is_hlsl);
         let has_odd_globals = is_hlsl && flatten::wanted(&module.decls).next().is_some();
         if faults.is_empty() && !has_odd_globals && (!is_hlsl || interlock::users(module, manager.live()).is_empty()) {
@@ -48,6 +44,17 @@ impl Pipeline {
         legalizer.remove_faults(has_odd_globals)?;
         log.borrow_mut().failure = legalizer.finish()?;
         Ok(())
+    }
+
+    /// Leaves only the entry points, so that each use of a pointer or a resource leads back to its variable.
+    #[cfg(any(feature = "cli", feature = "wgsl"))]
+    pub fn inline_all(&self, module: &mut Module) -> Result<(), Error> {
+        let (modes, log) = (Modes::new(module), RefCell::new(RewriteLog::new(None)));
+        let mut manager = PassManager::new(module, self.pass_settings(&modes, UnrollGrowth::NONE, &log), &[]);
+        let had_room =
+            manager.run_module(module, schedule::SHRINK_CALLEE, |cx| calls::inline(cx, &|_| true, &mut { MAX_GROWTH }));
+        let reason = || format!("inlining would add more than the limit of {MAX_GROWTH} instructions");
+        had_room.then_some(()).ok_or_else(|| Error::Unsupported { reason: reason() })
     }
 }
 

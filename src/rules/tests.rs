@@ -100,7 +100,7 @@ fn a_family_has_one_rule_for_each_value() {
     let operands = OpSet::of(Op::SMax);
     assert_eq!(
         rules.starting_with(Op::SMin)[0].1,
-        Outline { root: Op::SMin, operands, below: OpSet::CONSTANT, depth: 2 }
+        Outline { root: Op::SMin, operands, below: OpSet::CONSTANT, depth: 2, is_inexact: false, only_offers: false }
     );
 }
 

@@ -138,7 +138,7 @@ fn wrong_usage_is_told_apart() {
     scratch.fails("eggshade opt in/a.spv -o in", 2, &["in: this is a folder"]);
     scratch.fails("eggshade opt in -o in/a.spv", 2, &["in/a.spv: this is not a folder"]);
     scratch.fails("eggshade opt in -o -", 2, &["-: this is not a folder"]);
-    scratch.fails("eggshade opt in/a.spv -o a.wgsl", 2, &["a.wgsl: eggshade cannot write"]);
+    scratch.fails("eggshade opt in/a.spv -o a.hlsl", 2, &["a.hlsl: eggshade cannot write"]);
     scratch.fails("eggshade opt in/a.spv -o out.spv --report in/a.spv", 2, &["overwrite"]);
     scratch.fails("eggshade opt empty -o out", 1, &["empty: there are no .spv"]);
     scratch.fails("eggshade opt missing.spv -o out.spv", 1, &["missing.spv: No such file"]);

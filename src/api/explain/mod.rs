@@ -98,6 +98,12 @@ impl Optimizer {
         self.pipeline.backend.as_ref().map_or(&self.pipeline.rules, |backend| &backend.rules)
     }
 
+    /// The rule with this name, on one line.
+    #[cfg(feature = "cli")]
+    pub(crate) fn rule_text(&self, name: &str) -> Option<&str> {
+        self.rule_named(name).map(|id| self.all_rules().source(id))
+    }
+
     /// A user's rule replaces a built-in one of its name.
     fn rule_named(&self, name: &str) -> Option<crate::rules::RuleId> {
         let rules = self.all_rules();

@@ -2,7 +2,7 @@
 
 use super::{Constant, Definition, Operand, Scalar, Spirv, Storage, Type, Variable};
 use crate::ir::spv::{self, Decoration, StorageClass};
-use crate::ir::{self, Decls, Global, GlobalKind, Raw, TypeKind};
+use crate::ir::{self, Decls, Global, GlobalKind, TypeKind};
 use cranelift_entity::SecondaryMap;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -84,7 +84,7 @@ impl<'a> Declarations<'a> {
                     ir::Operand::Global(global) => Some(part(global)),
                     _ => None,
                 });
-                match default_bits(raw).and_then(|bits| Scalar::from_bits(ty, bits)) {
+                match raw.default_bits().and_then(|bits| Scalar::from_bits(ty, bits)) {
                     Some(default) => {
                         let id = self.decls.global_notes(global).literal(None, Decoration::SpecId);
                         Constant::Specialization(id, default)
@@ -105,8 +105,7 @@ impl<'a> Declarations<'a> {
             name: notes.name.clone(),
             storage: storage(class),
             ty: self.ty(ty),
-            binding: number(Decoration::Binding)
-                .map(|binding| (number(Decoration::DescriptorSet).unwrap_or(0), binding)),
+            binding: notes.binding(),
             location: number(Decoration::Location),
             built_in: number(Decoration::BuiltIn),
             initializer: match *self.decls.global_kind(global) {
@@ -114,16 +113,6 @@ impl<'a> Declarations<'a> {
                 _ => None,
             },
         }
-    }
-}
-
-/// The default of a scalar specialization constant.
-fn default_bits(raw: &Raw) -> Option<u64> {
-    match raw.opcode {
-        spv::Op::SpecConstantFalse => Some(0),
-        spv::Op::SpecConstantTrue => Some(1),
-        spv::Op::SpecConstant => Some(u64::from(raw.literal(0)?) | u64::from(raw.literal(1).unwrap_or(0)) << 32),
-        _ => None,
     }
 }
 

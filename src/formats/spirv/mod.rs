@@ -15,6 +15,8 @@ mod write;
 pub use binary::words_of;
 pub use capabilities::trim as trim_capabilities;
 pub use read::read;
+#[cfg(feature = "wgsl")]
+pub(super) use write::uses;
 pub use write::write;
 
 /// Instructions of `NonSemantic.Shader.DebugInfo`.

@@ -11,6 +11,8 @@ mod print;
 mod tests;
 
 pub use parse::parse;
+#[cfg(feature = "cli")]
+pub use print::print_located;
 pub use print::{print, print_keeping};
 
 /// The version of the format, which a file may state as `sir 1`.

@@ -1,21 +1,27 @@
-//! WGSL in, by way of naga and SPIR-V.
+//! WGSL in, by way of naga and SPIR-V, and WGSL out.
 
 mod depth;
+mod initializers;
+mod kept;
 mod layout;
 mod overrides;
 mod shifts;
+mod write;
 
 pub use overrides::Given;
+pub use write::write;
 
 use crate::formats::spirv;
 use crate::ir::Module;
 use crate::support::error::Error;
 use depth::{ELSE_DEPTH, MAX_DEPTH};
+use kept::Kept;
 use naga::back::pipeline_constants::process_overrides;
 use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ValidationError, ValidationFlags, Validator};
 use naga::{Span, WithSpan};
+use std::borrow::Cow;
 use std::fmt::Write;
 
 const MAX_BYTES: usize = 2 << 20;
@@ -26,10 +32,24 @@ const STACK_PER_LEVEL: usize = 12 << 10;
 /// For chains of declarations that name each other, which only the length of the source bounds.
 const STACK_PER_BYTE: usize = 128;
 
-/// A module with all the entry points of `source`. With `point_size`, vertex shaders write a `PointSize` of 1.
-pub fn read(source: &str, overrides: &[(String, Given)], point_size: bool) -> Result<Module, Error> {
-    let mut module = spirv::read(&with_enough_stack(source, || translate(source, overrides, point_size))?)?;
-    layout::remove_from_workgroup_memory(&mut module);
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub overrides: Vec<(String, Given)>,
+    /// Whether vertex shaders write a `PointSize` of 1.
+    pub point_size: bool,
+    pub is_for_wgsl: bool,
+    /// With a name, the module has source lines.
+    pub file: Option<String>,
+}
+
+/// A module with all the entry points of `source`.
+pub fn read(source: &str, settings: &Settings) -> Result<Module, Error> {
+    let (words, kept) = with_enough_stack(source, || translate(source, settings))?;
+    let mut module = spirv::read(&words)?;
+    match kept {
+        Some(kept) => kept.restore(&mut module),
+        None => layout::remove_from_workgroup_memory(&mut module),
+    }
     shifts::mask_amounts(&mut module);
     Ok(module)
 }
@@ -54,49 +74,75 @@ fn with_enough_stack<T: Send>(source: &str, work: impl FnOnce() -> Result<T, Err
     })
 }
 
-fn translate(source: &str, overrides: &[(String, Given)], point_size: bool) -> Result<Vec<u32>, Error> {
-    let mut module = naga::front::wgsl::parse_str(source).map_err(|error| {
+fn parse(source: &str) -> Result<naga::Module, Error> {
+    naga::front::wgsl::parse_str(source).map_err(|error| {
         let span = error.labels().next().map(|(span, _)| span);
         located(source, span, error.notes().fold(error.message().to_owned(), |cause, note| cause + "; " + note))
-    })?;
+    })
+}
+
+fn validate(source: &str, module: &naga::Module) -> Result<naga::valid::ModuleInfo, Error> {
+    Validator::new(ValidationFlags::all(), Capabilities::all())
+        .validate(module)
+        .map_err(|error| invalid(source, &error))
+}
+
+fn translate(original: &str, settings: &Settings) -> Result<(Vec<u32>, Option<Kept>), Error> {
+    let mut module = parse(original)?;
     if module.entry_points.is_empty() {
         return Err(unsupported("there is no entry point: no function is @vertex, @fragment or @compute".into()));
     }
-    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
-    let mut validate = |module: &naga::Module| validator.validate(module).map_err(|error| invalid(source, &error));
-    let mut info = validate(&module)?;
-    if !module.overrides.is_empty() {
-        let applied = process_overrides(&module, &info, None, &overrides::constants(&module, overrides)?);
-        let mut applied = applied.map_err(|error| overrides::explain(source, &module, error))?.0.into_owned();
-        overrides::restore_resources(&module, &mut applied);
-        (info, module) = (validate(&applied)?, applied);
+    let mut info = validate(original, &module)?;
+    let constants = overrides::constants(&module, &settings.overrides)?;
+    let (mut source, mut kept) = (Cow::Borrowed(original), None);
+    if settings.is_for_wgsl {
+        source = Cow::Owned(kept::with_markers(original, &module, &constants));
+        module = parse(&source)?;
+        kept = Some(Kept::take_from(&source, &mut module, &constants)?);
+        info = validate(&source, &module)?;
     }
-    let write = |version| spv::write_vec(&module, &info, &options(version, point_size), None);
+    if !module.overrides.is_empty() {
+        let applied = process_overrides(&module, &info, None, &constants);
+        let mut applied = applied.map_err(|error| overrides::explain(&source, &module, error))?.0.into_owned();
+        overrides::restore_resources(&module, &mut applied);
+        (info, module) = (validate(&source, &applied)?, applied);
+    }
+    let write = |version| spv::write_vec(&module, &info, &options(version, &source, settings), None);
     let words = match write((1, 3)) {
         Err(spv::Error::SpirvVersionTooLow(major, minor)) => write((major, minor)),
         other => other,
     };
-    words.map_err(|error| unsupported(format!("naga cannot write this as SPIR-V: {}", causes(&error))))
+    Ok((words.map_err(|error| unsupported(format!("naga cannot write this as SPIR-V: {}", causes(&error))))?, kept))
 }
 
-/// Every access is kept in bounds, since nothing says that the device will be robust. The clip space is left as it is.
-fn options(lang_version: (u8, u8), point_size: bool) -> spv::Options<'static> {
-    let mut flags = spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS | spv::WriterFlags::CLAMP_FRAG_DEPTH;
-    flags.set(spv::WriterFlags::FORCE_POINT_SIZE, point_size);
-    let restrict = BoundsCheckPolicy::Restrict;
-    spv::Options {
-        lang_version,
-        flags,
-        force_loop_bounding: false,
-        bounds_check_policies: BoundsCheckPolicies {
-            index: restrict,
-            buffer: restrict,
-            // Restricting unsigned coordinates makes naga write a constant of the wrong type.
-            image_load: BoundsCheckPolicy::ReadZeroSkipWrite,
-            ..Default::default()
-        },
-        ..Default::default()
+/// For SPIR-V, every access is kept in bounds, since nothing says that the device will be robust. The clip space is left
+/// as it is.
+fn options<'a>(lang_version: (u8, u8), source_code: &'a str, settings: &'a Settings) -> spv::Options<'a> {
+    let debug_info = settings.file.as_deref().map(|file_name| spv::DebugInfo {
+        source_code,
+        file_name,
+        language: spv::SourceLanguage::WGSL,
+    });
+    let flags = spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS;
+    let mut options =
+        spv::Options { lang_version, flags, debug_info, force_loop_bounding: false, ..Default::default() };
+    if settings.is_for_wgsl {
+        options.zero_initialize_workgroup_memory = spv::ZeroInitializeWorkgroupMemoryMode::None;
+        // With 8-bit integers, naga would unpack bytes into them.
+        let all = (0..=u16::MAX.into()).filter_map(spv::Capability::from_u32);
+        options.capabilities = Some(all.filter(|&capability| capability != spv::Capability::Int8).collect());
+        return options;
     }
+    options.flags |= spv::WriterFlags::CLAMP_FRAG_DEPTH;
+    options.flags.set(spv::WriterFlags::FORCE_POINT_SIZE, settings.point_size);
+    options.bounds_check_policies = BoundsCheckPolicies {
+        index: BoundsCheckPolicy::Restrict,
+        buffer: BoundsCheckPolicy::Restrict,
+        // Restricting unsigned coordinates makes naga write a constant of the wrong type.
+        image_load: BoundsCheckPolicy::ReadZeroSkipWrite,
+        ..Default::default()
+    };
+    options
 }
 
 /// The spans run from the function inwards, so the last is the most exact.

@@ -19,7 +19,7 @@ pub enum Given {
 }
 
 /// What naga calls an override: its id, or else its name.
-fn key(declared: &Override) -> String {
+pub fn key(declared: &Override) -> String {
     declared.id.map(|id| id.to_string()).or_else(|| declared.name.clone()).unwrap_or_default()
 }
 

@@ -28,6 +28,11 @@ pub enum SpecValue {
 
 impl Specialization {
     pub fn apply(&self, module: &mut Module) -> Result<(), Error> {
+        if !module.computed_overrides.is_empty() && (self.freezes_all || !self.frozen.is_empty()) {
+            let cause =
+                "an override has no number as its default, so none can be frozen: give them values instead".into();
+            return Err(Error::Option { cause });
+        }
         if !self.defaults.is_empty() {
             set_defaults(&mut module.decls, &self.defaults)?;
         }

@@ -18,7 +18,8 @@ pub fn remove_variables(module: &mut Module) {
     }
 }
 
-fn used_by(module: &Module, entry: Func) -> HashSet<Global> {
+/// The globals that a function or its callees name.
+pub fn used_by(module: &Module, entry: Func) -> HashSet<Global> {
     let (mut used, mut seen, mut pending) = (HashSet::default(), HashSet::default(), vec![entry]);
     while let Some(func) = pending.pop() {
         let function = &module.functions[func];

@@ -132,8 +132,8 @@ fn run(cx: &mut Context) -> bool {
     })
 }
 
-/// `value` as a type that it [is convertible](is_convertible) to.
-fn convert(builder: &mut Builder, value: Value, ty: Type) -> Value {
+/// `value` as a type that differs from its own only in layout, or in holding a `bool` as an integer.
+pub fn convert(builder: &mut Builder, value: Value, ty: Type) -> Value {
     let from = builder.type_of(value);
     let splat = |decls: &mut Decls, ty, lanes: usize, bits| decls.constant(ty, &[bits; 4][..lanes]).into();
     match builder.decls.shape(from).zip(builder.decls.shape(ty)) {

@@ -89,11 +89,9 @@ fn is_external(decls: &Decls, global: Global) -> bool {
 
 pub fn name(decls: &Decls, variable: Global) -> String {
     let notes = decls.global_notes(variable);
-    match (&notes.name, notes.literal(None, spv::Decoration::Binding)) {
+    match (&notes.name, notes.binding()) {
         (Some(name), _) if !name.is_empty() => format!("`{}`", name.escape_debug()),
-        (_, Some(binding)) => {
-            format!("binding {binding} of set {}", notes.literal(None, spv::Decoration::DescriptorSet).unwrap_or(0))
-        }
+        (_, Some((set, binding))) => format!("binding {binding} of set {set}"),
         _ => "an unnamed variable".into(),
     }
 }

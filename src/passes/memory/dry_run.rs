@@ -31,7 +31,7 @@ pub fn is_met_by_an_invocation(cx: &Context, condition: Value, outcome: bool, si
     for index in 0..size.iter().product::<u32>().min(MAX_INVOCATIONS) {
         let id = [index % size[0], index / size[0] % size[1], index / size[0] / size[1]];
         let invocation = Invocation { cx, index, id, tested: Cell::new(None) };
-        if invocation.value(condition, MAX_DEPTH)?.lanes[0] == outcome.into() {
+        if invocation.value(condition, MAX_DEPTH)?.lanes[0] == u64::from(outcome) {
             return invocation.tested.get();
         }
     }

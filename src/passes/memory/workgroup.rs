@@ -197,7 +197,7 @@ fn fill(cx: &mut Context, var: Global, writes: &[Write], count: u32) -> Option<F
     let filled = ranges.iter().fold(0, |end, range| if range.start <= end { range.end.max(end) } else { end });
     let is_short = spelled_out >= elements.into() || elements <= MAX_LOOP_ROUNDS * count;
     let fill = Fill { stores, first: writes[0].store, var: var.into(), extents, element: element? };
-    (filled == elements.into() && is_short).then_some(fill)
+    (filled == u64::from(elements) && is_short).then_some(fill)
 }
 
 /// The one constant that all the elements of a constant array are.

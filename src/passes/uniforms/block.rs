@@ -86,16 +86,10 @@ pub fn declare_variable(decls: &mut Decls, ty: Type, binding: Option<(u32, u32)>
     variable
 }
 
-/// The set and binding of a variable that has them.
-pub fn binding_of(decls: &Decls, variable: Global) -> Option<(u32, u32)> {
-    let literal = |kind| decls.global_notes(variable).literal(None, kind);
-    Some((literal(spv::Decoration::DescriptorSet).unwrap_or(0), literal(spv::Decoration::Binding)?))
-}
-
 /// The set and binding for the block: the one that is `wanted`, or the first free one from its stage's default on.
 pub fn binding(module: &Module, wanted: Option<(u32, u32)>) -> Result<(u32, u32), Error> {
     let decls = &module.decls;
-    let holder = |place| decls.globals().find(|&global| binding_of(decls, global) == Some(place));
+    let holder = |place| decls.globals().find(|&global| decls.global_notes(global).binding() == Some(place));
     if let Some(place @ (set, binding)) = wanted {
         let Some(holder) = holder(place) else { return Ok(place) };
         let name = decls.global_notes(holder).name.as_ref().filter(|name| !name.is_empty());

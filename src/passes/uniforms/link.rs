@@ -1,6 +1,5 @@
 //! Joins an evaluator and its shader into one module, which can be checked against the original like any other.
 
-use super::block::binding_of;
 use crate::analysis::layout::Placed;
 use crate::ir::spv::{Decoration, StorageClass};
 use crate::ir::{Cfg, Declared, Decls, Function, Global, GlobalKind, InstData, Loc, Module, Op, Type, TypeKind, Value};
@@ -16,8 +15,9 @@ pub fn link(shader: &Module, evaluator: &Module) -> Result<Module, Error> {
     let (Some(output), None) = (outputs.next(), outputs.next()) else {
         return Err(unfit("it must write one storage buffer"));
     };
-    let place @ (set, binding) = binding_of(&evaluator.decls, output).unwrap_or_default();
-    let Some(block) = shader.decls.globals().find(|&global| binding_of(&shader.decls, global) == Some(place)) else {
+    let place @ (set, binding) = evaluator.decls.global_notes(output).binding().unwrap_or_default();
+    let Some(block) = shader.decls.globals().find(|&global| shader.decls.global_notes(global).binding() == Some(place))
+    else {
         return Err(unfit(&format!("it fills set {set}, binding {binding}, and the shader has nothing there")));
     };
     let members = |decls: &Decls, variable: Global| {

@@ -46,7 +46,7 @@ impl Program<'_> {
                 && let Some(id) = decls.global_notes(global).literal(None, spv::Decoration::SpecId)
             {
                 let default = defaults.entry(id).or_insert(0);
-                *default = stated_default(raw).max(*default);
+                *default = raw.default_bits().unwrap_or(0).max(*default);
             }
         }
         defaults
@@ -73,7 +73,7 @@ impl Program<'_> {
             GlobalKind::Raw(raw) => match raw.opcode {
                 SpecConstant | SpecConstantTrue | SpecConstantFalse => {
                     let scalar = self.layouts.scalar(ty);
-                    let mut cell = Cell::new(stated_default(raw) & scalar.mask());
+                    let mut cell = Cell::new(raw.default_bits().unwrap_or(0) & scalar.mask());
                     if let Some(id) = decls.global_notes(global).literal(None, spv::Decoration::SpecId) {
                         let default = defaults[&id] & scalar.mask();
                         cell = world.specialization(id, scalar, default)?;
@@ -175,11 +175,6 @@ pub fn numeric_op(decls: &Decls, opcode: spv::Op, args: &mut [Global], ty: Type)
         None => spelling::core_op(opcode)?,
     };
     (op.is_numeric() && op.signature().admits(&shapes, 0, result)).then_some(op)
-}
-
-fn stated_default(raw: &Raw) -> u64 {
-    let word = |index| u64::from(raw.literal(index).unwrap_or(0));
-    if raw.opcode == spv::Op::SpecConstantTrue { 1 } else { word(1) << 32 | word(0) }
 }
 
 pub fn globals(raw: &Raw) -> impl Iterator<Item = Global> + '_ {

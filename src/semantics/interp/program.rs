@@ -224,10 +224,8 @@ impl<'a> Program<'a> {
     }
 
     fn binding(&self, global: Global, class: spv::StorageClass) -> Port {
-        let notes = self.root.module.decls.global_notes(global);
-        let set = notes.literal(None, spv::Decoration::DescriptorSet).unwrap_or(0);
-        let binding = notes.literal(None, spv::Decoration::Binding);
-        binding.map_or_else(|| self.rank(global, class), |binding| Port::Binding { set, binding })
+        let binding = self.root.module.decls.global_notes(global).binding();
+        binding.map_or_else(|| self.rank(global, class), |(set, binding)| Port::Binding { set, binding })
     }
 
     pub(super) fn rank(&self, global: Global, class: spv::StorageClass) -> Port {

@@ -13,7 +13,7 @@ mod narrow_constants;
 mod nonsemantic;
 mod short_circuits;
 mod signs;
-mod uses;
+pub mod uses;
 
 use super::binary::{self, MAGIC, MAX_BOUND, unsupported};
 use crate::ir::grammar::Role;

@@ -19,17 +19,28 @@ struct FunctionPrinter<'a> {
     values: SecondaryMap<Inst, Option<String>>,
     debug_values: Placed,
     lines: Vec<String>,
+    /// Each line that is an `at` statement, with the position that it sets.
+    marks: Vec<(usize, Loc)>,
     /// The position that the last `at` statement set.
     loc: Loc,
 }
 
-pub fn print(printer: &Printer, func: Func) -> Vec<String> {
+/// The lines, and the index and position of each `at` among them.
+pub fn print(printer: &Printer, func: Func) -> (Vec<String>, Vec<(usize, Loc)>) {
     let function = &printer.module.functions[func];
     let cfg = Cfg::new(function);
     let (blocks, values) = (SecondaryMap::new(), SecondaryMap::new());
     let debug_values = debug_values::place(printer.decls, function, &cfg);
-    let mut body =
-        FunctionPrinter { printer, function, blocks, values, debug_values, lines: Vec::new(), loc: Loc::NONE };
+    let mut body = FunctionPrinter {
+        printer,
+        function,
+        blocks,
+        values,
+        debug_values,
+        lines: Vec::new(),
+        marks: Vec::new(),
+        loc: Loc::NONE,
+    };
     body.number(&cfg);
     body.lines.push(body.signature(func));
     for &block in cfg.layout() {
@@ -40,7 +51,7 @@ pub fn print(printer: &Printer, func: Func) -> Vec<String> {
         }
     }
     body.lines.push("}".into());
-    body.lines
+    (body.lines, body.marks)
 }
 
 fn control(words: &[u32]) -> String {
@@ -138,6 +149,7 @@ impl FunctionPrinter<'_> {
 
     fn statement(&mut self, loc: Loc, text: String) {
         if std::mem::replace(&mut self.loc, loc) != loc {
+            self.marks.push((self.lines.len(), loc));
             self.lines.push(format!("    at{}", self.printer.location(loc)));
         }
         self.lines.push(format!("    {text}"));

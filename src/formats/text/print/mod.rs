@@ -33,13 +33,30 @@ pub fn print_keeping(module: &Module, globals: &[Global], functions: &[crate::ir
         module.decls.order().iter().filter_map(|&declared| printer.declaration(declared)).collect(),
         module.entry_points.iter().map(|entry| printer.entry_point(entry)).collect(),
     ];
-    sections.extend(live.functions.iter().map(|func| body::print(&printer, func)));
+    sections.extend(live.functions.iter().map(|func| body::print(&printer, func).0));
     sections.retain(|lines| !lines.is_empty());
     if sections.is_empty() {
         // An empty text would not read back.
         sections.push(vec![printer.version()]);
     }
     sections.iter().map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+}
+
+/// The lines of the functions, each with its position in place of the `at` statements.
+#[cfg(feature = "cli")]
+pub fn print_located(module: &Module) -> Vec<(crate::ir::Loc, String)> {
+    let (live, mut located) = (Live::new(module, &[], &[]), Vec::new());
+    let printer = Printer { module, decls: &module.decls, names: Names::new(module, &live) };
+    for (lines, marks) in live.functions.iter().map(|func| body::print(&printer, func)) {
+        let (mut marks, mut loc) = (marks.into_iter().peekable(), crate::ir::Loc::NONE);
+        for (index, line) in lines.into_iter().enumerate() {
+            match marks.next_if(|&(at, _)| at == index) {
+                Some((_, new)) => loc = new,
+                None => located.push((loc, line)),
+            }
+        }
+    }
+    located
 }
 
 impl Printer<'_> {

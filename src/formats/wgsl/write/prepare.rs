@@ -1,0 +1,78 @@
+//! Adjusts the code to WGSL before it is printed.
+
+use crate::formats::spirv::uses;
+use crate::ir::{Builder, Cfg, Constraints, Decls, Effect, Function, InstData, Module, Op, Value, spv};
+use crate::passes::edit::{self, Action};
+use crate::passes::legalize::casts;
+
+pub fn run(module: &mut Module) {
+    let constraints = Constraints::new(module);
+    for func in module.call_order() {
+        let (decls, function) = (&mut module.decls, &mut module.functions[func]);
+        let cfg = Cfg::new(function);
+        edit::rewrite(decls, function, &cfg, |builder, inst| {
+            let data = &builder.function.insts[inst];
+            if builder.decls.template(data).is_some_and(|raw| raw.opcode == spv::Op::CopyLogical) {
+                let (value, ty) = (data.args[0], data.ty);
+                return Action::Replace(casts::convert(builder, value, ty));
+            }
+            if let Some(operand) = unguarded(builder.decls, builder.function, data) {
+                builder.function.insts[inst].args[1] = operand;
+            }
+            let data = &builder.function.insts[inst];
+            let mut hidden = constraints.violations(builder.decls, builder.function, data);
+            hidden.extend(refused_constant(builder.decls, data).filter(|at| !hidden.contains(at)));
+            hidden.into_iter().for_each(|at| hide(builder, inst, at));
+            Action::Keep
+        });
+        uses::sweep(function, &cfg, |_, data| data.op != Op::Var && decls.effect(data) <= Effect::Pinned);
+    }
+}
+
+/// The second operand without the guard that WGSL applies anyway: a shift's mask, or 1 in place of a divisor of 0.
+fn unguarded(decls: &Decls, function: &Function, data: &InstData) -> Option<Value> {
+    let is = |value: Value, bits: u64| decls.datum(value).and_then(|datum| datum.uniform()) == Some(bits);
+    let beside = |inner: &InstData, bits| (0..2).find(|&at| is(inner.args[at], bits)).map(|at| inner.args[1 - at]);
+    let guard = &function.insts[data.args.get(1)?.inst()?];
+    match (data.op, guard.op) {
+        (Op::Shl | Op::UShr | Op::SShr, Op::And) => beside(guard, 31),
+        (Op::UDiv | Op::UMod, Op::UMax) => beside(guard, 1),
+        (Op::UDiv | Op::UMod, Op::Select) if is(guard.args[1], 1) => {
+            beside(function.defined_by(guard.args[0], Op::IEq)?, 0).filter(|&tested| tested == guard.args[2])
+        }
+        _ => None,
+    }
+}
+
+/// An operand that must not be seen to be a constant. WGSL evaluates what it can as it compiles, and refuses a module
+/// for an overflow or a pair of limits that would do no harm at run time.
+fn refused_constant(decls: &Decls, data: &InstData) -> Option<usize> {
+    let lanes = |at: usize| decls.datum(data.args[at]);
+    let are_global = |range: std::ops::Range<usize>| data.args[range].iter().all(|arg| arg.global().is_some());
+    let is_ascending = |low: usize| {
+        lanes(low).zip(lanes(low + 1)).is_some_and(|(low, high)| match (data.op, low.shape.scalar) {
+            (Op::UClamp, _) => low.lanes.iter().zip(&high.lanes).all(|(low, high)| low <= high),
+            (Op::SClamp, scalar) => {
+                low.lanes.iter().zip(&high.lanes).all(|(&low, &high)| scalar.signed(low) <= scalar.signed(high))
+            }
+            _ => low.floats().zip(high.floats()).all(|(low, high)| low < high),
+        })
+    };
+    match data.op {
+        Op::SmoothStep if are_global(0..2) && !is_ascending(0) => Some(0),
+        Op::FClamp | Op::NClamp | Op::UClamp | Op::SClamp if are_global(1..3) && !is_ascending(1) => Some(1),
+        Op::UBfe | Op::SBfe | Op::Bfi => {
+            let [offset, count] = [2, 1].map(|back| decls.scalar_bits(data.args[data.args.len() - back]));
+            offset.zip(count).filter(|(offset, count)| offset + count > 32).map(|_| data.args.len() - 1)
+        }
+        Op::Ldexp if are_global(1..2) => Some(1),
+        op if op.is_numeric() && !op.keeps_bits() && are_global(0..data.args.len()) => Some(0),
+        _ => None,
+    }
+}
+
+/// Passes an operand through a `copy`, which is printed as a `let`.
+fn hide(builder: &mut Builder, inst: crate::ir::Inst, at: usize) {
+    let value = builder.function.insts[inst].args[at];
+    builder.function.insts[inst].args[at] = builder.op(Op::Copy, builder.type_of(value), &[value]);
+}
