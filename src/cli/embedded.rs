@@ -2,6 +2,7 @@
 
 use super::check::{self, Kind};
 use super::job::Job;
+use super::progress::STACK_BYTES;
 use super::{Stop, files, opt, settings, summary, targets};
 use clap::{Args, FromArgMatches};
 use eggshade::{Optimizer, Report};
@@ -45,6 +46,15 @@ impl From<Stop> for Failure {
     }
 }
 
+/// Runs `work` with as much stack as the command has, whatever the caller's thread has, and turns a panic into a failure.
+fn guarded<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Failure> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| Failure(format!("no thread could be started: {error}")))?;
+        thread.join().map_err(|_| Failure("internal error, please report it".into()))
+    })
+}
+
 /// `operands` stand for the files of the command line.
 fn parse<A: Args + FromArgMatches>(
     operands: &[&str],
@@ -73,7 +83,7 @@ impl Opt {
                 "leave out --output, --report and --evaluator: the results are returned, not written".into(),
             ));
         }
-        Ok(Opt { optimizer: arguments.optimizer()?, arguments })
+        Ok(Opt { optimizer: guarded(|| arguments.optimizer())??, arguments })
     }
 
     /// Likely mistakes in the rule files and the target file.
@@ -90,7 +100,8 @@ impl Opt {
             output: output.clone(),
             form: emit.unwrap_or_default(),
         };
-        let (bytes, report) = job.transform(&self.arguments, &self.optimizer, input, false).map_err(Failure)?;
+        let (bytes, report) =
+            guarded(|| job.transform(&self.arguments, &self.optimizer, input, false))?.map_err(Failure)?;
         Ok(Output { bytes, report })
     }
 }
@@ -102,6 +113,11 @@ impl std::fmt::Debug for Opt {
 }
 
 impl Output {
+    /// What the command would warn of, such as a shader that comes back unchanged.
+    pub fn warning(&self) -> Option<String> {
+        summary::warning(&self.report)
+    }
+
     /// The object that `--report` writes for a module, without `file`.
     pub fn report_json(&self) -> String {
         summary::json(Ok(&self.report)).to_string()
@@ -116,7 +132,7 @@ pub fn check(flags: impl IntoIterator<Item: Into<OsString>>, first: &[u8], secon
         return Err(Failure("leave out --report: the verdict is returned, not written".into()));
     }
     let target = arguments.target.as_deref().map(targets::open).transpose()?;
-    match check::judge_bytes(&arguments, names.map(Path::new), [first, second], target.as_ref(), &|_| ()) {
+    match guarded(|| check::judge_bytes(&arguments, names.map(Path::new), [first, second], target.as_ref(), &|_| ()))? {
         check::Finding { kind: Kind::Error, message } => Err(Failure(message)),
         check::Finding { kind, message } => Ok(Checked { verdict: kind.name(), message }),
     }

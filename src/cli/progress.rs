@@ -12,6 +12,9 @@ use std::time::{Duration, Instant};
 /// How often progress is shown: on a terminal, and as a line in a log.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(10)];
 
+/// As much as the main thread has, so that a file fares the same alone and in a folder.
+pub const STACK_BYTES: usize = 8 << 20;
+
 /// Runs `work` on each module, and returns the results in order.
 pub fn in_parallel<J: Send, R: Send>(
     jobs: Vec<J>,
@@ -23,8 +26,7 @@ pub fn in_parallel<J: Send, R: Send>(
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} modules").map_err(Stop::failure)?;
     let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::new(count as u64).with_style(style) };
     let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    // As much stack as the main thread has, so that a file fares the same alone and in a folder.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(count)).stack_size(8 << 20);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(count)).stack_size(STACK_BYTES);
     let work = jobs.into_par_iter().with_max_len(1).progress_with(bar.clone()).map(work);
     let results = pool.build().map_err(Stop::failure)?.install(|| work.collect());
     bar.finish_and_clear();

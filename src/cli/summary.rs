@@ -30,15 +30,14 @@ impl Outcome {
     pub fn message(&self) -> Option<String> {
         match &self.result {
             Err(message) => Some(format!("error: {message}")),
-            Ok(Written { report, .. }) => {
-                let what = if report.status == Status::Unchanged { "left unchanged: " } else { "" };
-                Some(format!(
-                    "warning: {}",
-                    files::about(&self.path, format_args!("{what}{}", report.reason.as_ref()?))
-                ))
-            }
+            Ok(Written { report, .. }) => Some(format!("warning: {}", files::about(&self.path, warning(report)?))),
         }
     }
+}
+
+pub fn warning(report: &Report) -> Option<String> {
+    let what = if report.status == Status::Unchanged { "left unchanged: " } else { "" };
+    Some(format!("{what}{}", report.reason.as_ref()?))
 }
 
 pub fn json_lines(outcomes: &[Outcome]) -> String {

@@ -1,0 +1,3 @@
+float haze(float distance, float density) {
+    return 1.0 - exp(-distance * density);
+}
