@@ -18,6 +18,7 @@ mod cli {
     mod hlsl;
     mod hoist;
     mod matching;
+    mod measure;
     mod opt;
     mod own_instructions;
     mod report;

@@ -32,9 +32,7 @@ fn the_page_is_whole_in_itself() {
     scratch.run("eggshade opt in -o out --report report.html");
     let page = scratch.text("report.html");
     assert_has(&page, &["1 of 3 modules optimized", "the file is empty", "opcode 65520"]);
-    let (before, after) = page.split_once("<h3>After</h3>").unwrap();
-    assert_has(before, &["fadd"]);
-    assert_has(after, &["5.0"]);
+    assert_has(&page, &["<tr class=changed><td>    %slot = var f32<td>    %0 = fmul 5.0, @gain", "fadd"]);
     assert_lacks(&page, &["<script", "src=", "href=", "url("]);
 }
 
@@ -66,4 +64,33 @@ fn the_page_ranks_modules_and_counts_rules() {
     assert!(["b-all", "c-half", "a-none"].map(|name| page.find(name).unwrap()).is_sorted());
     assert_has(&page, &["<code>own-rule</code><td>2<td>2", "own-rule ×1", "<span>100%</span>"]);
     assert_eq!(page.matches("<div>1<div class=bar").count(), 3);
+}
+
+#[test]
+fn the_page_records_the_settings_and_says_what_rules_do() {
+    let scratch = Scratch::empty();
+    scratch.write("a.sir", "fn @f(%x: u32) -> u32 {\n%y = udiv %x, 8\nreturn %y\n}");
+    scratch.succeeds("eggshade opt a.sir -o b.sir --target rdna2 --float strict --report a.html");
+    let settings = format!("eggshade {}, target rdna2, float mode strict", env!("CARGO_PKG_VERSION"));
+    let rule = "<code>(udiv ?x #d)</code> becomes <code>(ushr ?x (ilog2 #d))</code>, if <code>(pow2 #d)</code>";
+    assert_has(&scratch.text("a.html"), &[&settings, rule]);
+}
+
+#[test]
+fn changes_stand_under_their_source_lines() {
+    let scratch = Scratch::empty();
+    let glsl = "#version 450\nlayout(binding = 0) buffer Data { uint x; };\nvoid main() {\n  x /= 8; // <b>\n}";
+    scratch.write("a.comp", glsl);
+    scratch.write("a.wgsl", "@group(0) @binding(0) var<storage, read_write> x: u32;\n@compute @workgroup_size(1)\nfn main() {\n  x *= 1; // <b>\n}");
+    for (compile, heading, old) in [
+        ("glslang -V -g a.comp -o in", "a.comp:4 <code>x /= 8; // &lt;b&gt;</code>", "udiv"),
+        ("glslang -V -gVS a.comp -o in", "a.comp:4 <code>x /= 8; // &lt;b&gt;</code>", "udiv"),
+        ("cp a.wgsl in", "in:4 <code>x *= 1; // &lt;b&gt;</code>", "imul"),
+    ] {
+        scratch.succeeds(&format!("{compile} && eggshade opt in -o out.spv --report a.html"));
+        let page = scratch.text("a.html");
+        assert_has(&page, &[heading]);
+        let rows = page.split_once(heading).unwrap().1.split("<th").next().unwrap();
+        assert!(rows.split("<tr").any(|row| row.starts_with(" class=changed") && row.contains(old)), "{rows}");
+    }
 }

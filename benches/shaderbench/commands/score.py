@@ -42,7 +42,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="score-") as scratch:
         bench = Bench(
             tool=selection.tool(options),
-            shaders=selection.shaders(options) if options.measure not in ("traps", "scale") else [],
+            shaders=selection.shaders(options) if options.measure not in ("traps", "scale", "large") else [],
             scratch=Path(scratch),
             flags=shlex.split(options.flags),
             sample=options.sample,

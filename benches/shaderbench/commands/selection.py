@@ -14,13 +14,17 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_tool(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tool",
         type=Path,
         default=REPOSITORY / "target/release/eggshade",
         help="the binary (default: target/release/eggshade)",
     )
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_tool(parser)
     parser.add_argument("--corpus", type=Path, help="a folder with an index.tsv (default: what build-corpus makes)")
     parser.add_argument("--suite", action="append", help="only this suite; may be repeated")
     parser.add_argument("--sample", type=positive, metavar="N", help="only so many modules, the same ones each time")

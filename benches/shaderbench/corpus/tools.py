@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..cache import CACHE, digest, is_current, locked, scratch
@@ -11,27 +12,35 @@ CONDA_PACKAGES = (REPOSITORY / "tests/support/khronos-versions.txt").read_text()
 RATTLER = "py-rattler==0.30.0"
 
 
-def _install_from_conda_forge(prefix: Path) -> None:
+def _install_from_conda_forge(prefix: Path, packages: Sequence[str]) -> None:
     """Uses micromamba if there is one, and otherwise a conda client that pip installs."""
     if shutil.which("micromamba"):
-        output("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *CONDA_PACKAGES)
+        output("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *packages)
         return
     with scratch() as work:
         output(sys.executable, "-m", "venv", work)
         output(work / "bin/pip", "install", RATTLER)
-        output(work / "bin/python", "-I", Path(__file__).with_name("rattler_install.py"), prefix, *CONDA_PACKAGES)
+        output(work / "bin/python", "-I", Path(__file__).with_name("rattler_install.py"), prefix, *packages)
+
+
+def _programs(name: str, packages: Sequence[str]) -> Path:
+    prefix, stamp = CACHE / name, " ".join(packages)
+    with locked(name):
+        if not is_current(prefix, stamp):
+            log(f"installing {stamp}")
+            shutil.rmtree(prefix, ignore_errors=True)
+            _install_from_conda_forge(prefix, packages)
+            (prefix / ".stamp").write_text(stamp)
+    return prefix / "bin"
 
 
 def khronos() -> Path:
     """The directory of the pinned glslang and SPIRV-Tools programs."""
-    prefix, stamp = CACHE / "tools", " ".join(CONDA_PACKAGES)
-    with locked("tools"):
-        if not is_current(prefix, stamp):
-            log(f"installing {stamp}")
-            shutil.rmtree(prefix, ignore_errors=True)
-            _install_from_conda_forge(prefix)
-            (prefix / ".stamp").write_text(stamp)
-    return prefix / "bin"
+    return _programs("tools", CONDA_PACKAGES)
+
+
+def glslc() -> Path:
+    return _programs("shaderc", ["shaderc=2026.3"]) / "glslc"
 
 
 def wgsl2spv() -> Path:

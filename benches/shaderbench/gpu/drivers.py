@@ -27,8 +27,11 @@ class VulkanDriver:
     shim: str
     environment: dict[str, str]
 
+    def preload(self) -> Path:
+        return _shim(self.shim)
+
     def start(self) -> Worker:
-        return vulkan_worker(self.icd, _shim(self.shim), self.environment)
+        return vulkan_worker(self.icd, self.preload(), self.environment)
 
     def compile(self, worker: Worker, module: Module, seconds: float) -> list[Statistics]:
         request = worker.pipeline(module, execute=False).request(module, worker.directory)

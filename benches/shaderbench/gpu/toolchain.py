@@ -129,3 +129,8 @@ def launch_command(program: Path, preload: Path | None = None) -> list[str]:
     if preload:
         command += ["--preload", preload]
     return [str(word) for word in (*command, program)]
+
+
+def manifest(icd: str) -> Path:
+    """The file that names to Vulkan's loader the driver that Mesa calls `icd`."""
+    return ROOT / f"usr/share/vulkan/icd.d/{icd}_icd.json"

@@ -104,7 +104,7 @@ class Worker:
 def vulkan_worker(icd: str, preload: Path | None, environment: dict[str, str], *arguments: str) -> Worker:
     """A worker on the Vulkan driver that Mesa calls `icd`."""
     program = toolchain.build("vulkan_worker.cpp", toolchain.LIBRARIES / "libvulkan.so.1")
-    manifest = toolchain.ROOT / f"usr/share/vulkan/icd.d/{icd}_icd.json"
+    manifest = toolchain.manifest(icd)
     return Worker(
         [*toolchain.launch_command(program, preload), *arguments], {"VK_DRIVER_FILES": str(manifest), **environment}
     )

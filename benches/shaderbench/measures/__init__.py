@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from . import correctness, explanations, machine_code, output_size, timing
+from . import correctness, device, explanations, large, machine_code, output_size, timing, web
 from .bench import Bench, Result
 
 __all__ = ["MEASURES", "Bench", "Result"]
@@ -19,4 +19,7 @@ MEASURES: dict[str, Callable[[Bench], Result]] = {
     "speed": timing.speed,
     "threads": timing.threads,
     "scale": timing.scale,
+    "large": large.large,
+    "wgsl": web.wgsl,
+    "device": device.device,
 }

@@ -114,7 +114,7 @@ def compare(driver: str, shaders: Sequence[Shader], before: list[Statistics], af
     )
 
 
-def _measure(job: tuple[str, Sequence[Shader], Path]) -> Comparison:
+def measure(job: tuple[str, Sequence[Shader], Path]) -> Comparison:
     driver, shaders, folder = job
     before = statistics.remembered(driver, [shader.path for shader in shaders])
     # An original that ran out of time would cost as much again.
@@ -122,6 +122,12 @@ def _measure(job: tuple[str, Sequence[Shader], Path]) -> Comparison:
     figures = iter(statistics.remembered(driver, compiled))
     after = [next(figures) if old.get("instructions") else old for old in before]
     return compare(driver, shaders, before, after)
+
+
+def show(comparisons: Sequence[Comparison]) -> None:
+    print(HEADER)
+    for comparison in comparisons:
+        comparison.show()
 
 
 def _outputs(bench: Bench, shaders: Sequence[Shader]) -> dict[str, Path]:
@@ -139,10 +145,8 @@ def drivers(bench: Bench) -> Result:
     """Figure: machine instructions from our output over those from the original, geometric mean over drivers."""
     shaders = bench.pick(lambda shader: shader.benchmark and shader.runnable)
     jobs = [(driver, shaders, folder) for driver, folder in _outputs(bench, shaders).items()]
-    comparisons = bench.in_processes(_measure, jobs)
-    print(HEADER)
-    for comparison in comparisons:
-        comparison.show()
+    comparisons = bench.in_processes(measure, jobs)
+    show(comparisons)
     return Result(
         "machine instructions / original",
         geomean(comparison.instructions for comparison in comparisons),

@@ -42,7 +42,7 @@ def _box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 def _savings(results: Results, driver: str) -> dict[str, float]:
     """The percentage that each configuration saves."""
-    entries = {name: results.get(name, driver) for name in CONFIGURATIONS}
+    entries = {name: results.get(name, driver) for name, plan in CONFIGURATIONS.items() if not plan.aside}
     return {name: 100 * (1 - entry.figure) for name, entry in entries.items() if entry and not math.isnan(entry.figure)}
 
 

@@ -60,7 +60,7 @@ def gather(bench: Bench, request: Request, results: Results) -> Iterator[None]:
                 flags=plan.flags,
                 matched=plan.matched,
                 use_peer=plan.peer,
-                drivers=wanted if measure == "drivers" else (),
+                drivers=wanted if measure == "drivers" else plan.drivers,
             )
             for key, entry in _measure(configured, measure, build, request.selection).items():
                 results.put(name, key, entry)

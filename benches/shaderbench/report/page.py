@@ -16,6 +16,11 @@ END = "<!-- benches/report writes up to here. -->"
 CHART = "performance.svg"
 LACKING = "–"
 
+
+def _verdicts(entry: Entry) -> str:
+    return ", ".join(str(entry.details.get(verdict, 0)) for verdict in ("same", "different", "skipped"))
+
+
 # A row's title, its measure, and how it reads.
 ROWS: Sequence[tuple[str, str, Callable[[Entry], str]]] = (
     ("Bytes / those of `spirv-opt -O`", "size", lambda entry: f"{entry.figure:.3f}"),
@@ -29,16 +34,25 @@ ROWS: Sequence[tuple[str, str, Callable[[Entry], str]]] = (
     ("Times as fast on two threads", "threads", lambda entry: f"{entry.figure:.2f}"),
     ("Worst growth at ten times the size", "scale", lambda entry: f"{entry.figure:.1f}"),
     ("Peak memory at the larger size", "scale", lambda entry: f"{entry.details['mebibytes']:.0f} MiB"),
+    ("Large modules: times as fast as `spirv-opt`", "large", lambda entry: f"{entry.figure:.1f}"),
+    ("Large modules: bytes / those of `spirv-opt`", "large", lambda entry: _ratio(entry.details["size"])),
+    ("Large modules: peak memory", "large", lambda entry: f"{entry.details['mebibytes']:.0f} MiB"),
+    ("Large modules on lavapipe: same, different, skipped", "large", _verdicts),
     ("Estimated cost with rules / without", "rules", lambda entry: _ratio(entry.figure)),
     ("Valid and repeatable outputs", "valid", lambda entry: f"{entry.cases - len(entry.faults):,} of {entry.cases:,}"),
     ("Modules returned unchanged", "valid", lambda entry: str(entry.details["unchanged"])),
     ("Traps passed", "traps", lambda entry: f"{entry.figure:.0f} of {entry.cases}"),
     ("Damaged modules handled", "damage", lambda entry: f"{entry.cases - len(entry.faults):,} of {entry.cases:,}"),
+    ("On lavapipe: same, different, skipped", "same", _verdicts),
+    ("WGSL sources that come out as WGSL", "wgsl", lambda entry: f"{entry.details['passed']} of {entry.cases}"),
+    ("WGSL out: machine instructions / original", "wgsl", lambda entry: _ratio(entry.details["instructions"])),
     (
-        "On lavapipe: same, different, skipped",
-        "same",
-        lambda entry: ", ".join(str(entry.details.get(verdict, 0)) for verdict in ("same", "different", "skipped")),
+        "The same for each suite",
+        "wgsl",
+        lambda entry: ", ".join(f"`{suite}` {ratio:.3f}" for suite, ratio in entry.details["suites"].items()),
     ),
+    ("Modules that `measure` times on lavapipe", "device", lambda entry: f"{entry.details['timed']} of {entry.cases}"),
+    ("Their time on lavapipe, a CPU / original", "device", lambda entry: _ratio(entry.details["time"])),
 )
 
 
@@ -55,7 +69,8 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns
 
 def _by_configuration(results: Results) -> dict[str, dict[str, Comparison]]:
     """The drivers' comparisons, under the title of each configuration that has any."""
-    return {plan.title: found for name, plan in CONFIGURATIONS.items() if (found := results.comparisons(name))}
+    plans = {name: plan for name, plan in CONFIGURATIONS.items() if not plan.aside}
+    return {plan.title: found for name, plan in plans.items() if (found := results.comparisons(name))}
 
 
 def _headline(comparisons: dict[str, Comparison], suite: str | None = None) -> str:
@@ -90,6 +105,19 @@ def _instructions(results: Results) -> list[str]:
         "The same mean for each suite, over those of the four drivers that compile any of it:",
         _table(["Suite", *columns], by_suite),
     ]
+
+
+def _shares(results: Results) -> list[str]:
+    """What the passes, the rules and hoisting each give."""
+    titles = {"passes": "The passes alone", "default": "With the rules", "matched": "With the matching `--target` too"}
+    titles["hoist"] = "With `--hoist-uniforms` too, for which [the application fills a new block](hoisting.md)"
+    rows = [
+        [title, *(_ratio(found[driver].instructions) for driver in HEADLINE_DRIVERS), f"**{_headline(found)}**"]
+        for name, title in titles.items()
+        if (found := results.comparisons(name)).keys() >= set(HEADLINE_DRIVERS)
+    ]
+    header = ["Step", *(f"`{driver}`" for driver in HEADLINE_DRIVERS), "Mean"]
+    return ["## Where the gain comes from", _table(header, rows)] if rows else []
 
 
 def _losses(results: Results) -> list[str]:
@@ -181,7 +209,7 @@ def _versions(results: Results) -> list[str]:
 
 
 def render(results: Results) -> str:
-    drivers = [*_instructions(results), *_losses(results)] if results.drivers() else []
+    drivers = [*_instructions(results), *_shares(results), *_losses(results)] if results.drivers() else []
     return "\n\n".join([*drivers, *_other_measures(results), *_caveats(results), *_versions(results)])
 
 

@@ -7,23 +7,27 @@ from ..measures import MEASURES
 from ..measures.bench import HEADLINE_DRIVERS
 
 # The page's main figures first, so that a run cut short has them.
-ORDER = ("drivers", "size", "speed", "threads", "scale", "rules", "valid", "traps", "damage", "explain", "same")
+ORDER = (
+    *("drivers", "size", "speed", "threads", "scale", "large", "rules"),
+    *("valid", "traps", "damage", "explain", "wgsl", "same", "device"),
+)
 assert set(ORDER) == set(MEASURES)
 
 
 @dataclass(frozen=True)
 class Configuration:
     title: str  # In Markdown.
-    colour: str
+    colour: str = ""
     flags: Sequence[str] = ()
-    measures: Sequence[str] = ORDER
+    measures: Sequence[str] = ("drivers", "size", "valid", "traps", "same")
     drivers: Sequence[str] = HEADLINE_DRIVERS
     matched: bool = False
     peer: bool = False
+    aside: bool = False  # It gets a line of its own, and no place in the chart or the tables.
 
 
 CONFIGURATIONS = {
-    "default": Configuration("default", "#0072b2"),
+    "default": Configuration("default", "#0072b2", measures=ORDER),
     "matched": Configuration(
         "matching `--target`",
         "#009e73",
@@ -35,4 +39,8 @@ CONFIGURATIONS = {
     "fast": Configuration("`--float fast`", "#cc79a7", flags=["--float", "fast"]),
     "strict": Configuration("`--float strict`", "#e69f00", flags=["--float", "strict"]),
     "spirv-opt": Configuration("`spirv-opt -O`", "#767676", measures=["drivers"], peer=True),
+    "passes": Configuration("passes alone", flags=["--no-builtin-rules"], measures=["drivers"], aside=True),
+    "hoist": Configuration(
+        "`--hoist-uniforms`", flags=["--hoist-uniforms"], measures=["drivers"], matched=True, aside=True
+    ),
 }

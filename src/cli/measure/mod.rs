@@ -23,7 +23,7 @@ Examples:
 
 The exit code is 0 whenever it measured, even a regression.";
 
-const TIMEOUT_SECONDS: NonZeroU64 = NonZeroU64::new(30).unwrap();
+const TIMEOUT_SECONDS: NonZeroU64 = NonZeroU64::new(60).unwrap();
 
 #[derive(Args)]
 pub struct Arguments {

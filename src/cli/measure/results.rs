@@ -194,3 +194,35 @@ pub fn summary(all: &[&Measured]) -> String {
     }
     text
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pair(figures: [(u64, u64, u32); 2], ratio: [f64; 3]) -> Measured {
+        let figures = figures.map(|(instructions, registers, lanes)| Figures {
+            instructions: Some(instructions),
+            registers: Some(registers),
+            spills: None,
+            lanes,
+            all: Default::default(),
+        });
+        let (time, [low, median, high]) = (Spread { low: 90.0, median: 100.0, high: 110.0 }, ratio);
+        let times = Times {
+            invocations: 1,
+            rounds: 11,
+            microseconds: vec![time; 2],
+            ratio: Some(Spread { low, median, high }),
+        };
+        Measured { is_pair: true, figures: figures.into(), times: Some(times), ..Measured::default() }
+    }
+
+    #[test]
+    fn only_what_got_worse_is_flagged() {
+        let mixed = pair([(200, 16, 32), (190, 24, 32)], [0.99, 1.05, 1.08]);
+        assert_eq!(mixed.json()["regressions"], json!(["registers"]));
+        let changes: Vec<String> = mixed.rows().into_iter().map(|row| row.change).collect();
+        assert_eq!(changes, ["-5.0%", "+50.0%", "no difference (between -1.0% and +8.0%)"]);
+        assert_eq!(pair([(200, 16, 16), (300, 16, 8)], [1.1, 1.2, 1.3]).regressions(), ["lanes", "time"]);
+    }
+}

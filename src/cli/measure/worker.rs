@@ -61,10 +61,8 @@ pub fn ask(job: &Job, device: Option<usize>, timeout: Duration) -> Reply {
                 break status;
             } else if start.elapsed() > timeout {
                 child.kill().and_then(|()| child.wait())?;
-                return Ok(Err(format!(
-                    "it did not end in {} s; generated inputs can make a loop endless",
-                    timeout.as_secs()
-                )));
+                let cause = "the driver is slow to compile it, or generated inputs make a loop endless";
+                return Ok(Err(format!("it did not end in {} s: {cause}", timeout.as_secs())));
             }
             std::thread::sleep(Duration::from_millis(5));
         };

@@ -1,7 +1,7 @@
 """A shader optimizer for SPIR-V and WGSL.
 
-Options are the command's flags, with `_` for `-`: `optimize(data, float="strict", strip_debug=True)`. A list repeats its
-flag, and `level=1` is `-O1`. The GIL is released while eggshade works, so threads run in parallel.
+Options are the command's flags, with `_` for `-`: `optimize(data, float="strict", strip_debug=True)`. A list repeats
+its flag, and `level=1` is `-O1`. The GIL is released while eggshade works, so threads run in parallel.
 """
 
 from __future__ import annotations
