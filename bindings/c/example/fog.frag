@@ -9,5 +9,6 @@ layout(location = 0) out vec4 colour;
 
 void main() {
     colour = vec4(0.2, 0.4, 0.8, 1.0);
-    if (HAS_FOG) colour.rgb = mix(colour.rgb, vec3(0.7), haze(length(ray), tan(weather.angle)));
+    float fog = haze(length(ray), tan(weather.angle));
+    colour.rgb = mix(colour.rgb, vec3(0.7), HAS_FOG ? fog : 0.0);
 }

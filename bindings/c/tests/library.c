@@ -92,8 +92,8 @@ static void it_hoists(void) {
     const void *sources[] = {&angle};
     size = sizeof angle;
     assert(eggshade_result_evaluate(result, sources, &size, 1, block, NULL) == 0);
-    /* The shader's exponential may take a constant factor into the block. */
-    assert(fabsf(fabsf(block[0]) - 0.5463f) < 1e-3f || fabsf(fabsf(block[0]) - 0.7881f) < 1e-3f);
+    /* The tangent, times the log2(e) that turns the shader's exp into exp2. */
+    assert(fabsf(block[0] - 0.7881f) < 1e-3f);
     char *error;
     assert(eggshade_result_evaluate(result, NULL, NULL, 0, block, &error) == EGGSHADE_ERROR);
     expect_message(error, "was given 0");

@@ -1,6 +1,7 @@
 """Uses the installed package. The test script makes the files in the current folder with the command."""
 
 import json
+import math
 import struct
 import subprocess
 import sys
@@ -34,7 +35,8 @@ class Package(unittest.TestCase):
         self.assertEqual(result.report["hoisted"]["binding"], 7)
         self.assertEqual(result.evaluator.spirv(), Path("hoisted.evaluator.spv").read_bytes())
         self.assertIn("fog_evaluate", result.evaluator.c_header("fog"))
-        self.assertEqual(abs(struct.unpack("4f", result.evaluator.evaluate([bytes(4)]))[0]), 0)
+        block = result.evaluator.evaluate([struct.pack("f", 0.5)])
+        self.assertAlmostEqual(struct.unpack("4f", block)[0], math.tan(0.5) * math.log2(math.e), places=5)
 
     def test_check_tells_shaders_apart(self):
         self.assertTrue(eggshade.check(FOG, Path("strict.spv").read_bytes(), float="strict", cases=8))
