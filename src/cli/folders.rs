@@ -11,12 +11,15 @@ use std::path::Path;
 /// The forms in which a shader's namesake is looked for, if there is none in its own.
 const EXTENSIONS: [&str; 4] = ["spv", "sir", "lir", "wgsl"];
 
-/// Each shader under `first` in order of name, with that name. `work` gets the shader and its namesake under `second`.
+/// A shader's name, and the result for it or the error.
+type Named<R> = (String, Result<R, String>);
+
+/// Each shader under `first`, in order of name. `work` gets the shader and its namesake under `second`.
 pub fn each_pair<R: Send>(
     [first, second]: [&Path; 2],
     threads: Option<NonZeroUsize>,
     work: impl Fn(&str, [&Path; 2]) -> R + Send + Sync,
-) -> Result<Vec<(String, Result<R, String>)>, Stop> {
+) -> Result<Vec<Named<R>>, Stop> {
     let is_wanted = |path: &Path| (is_shader(path) || is_named_listing(path)) && !is_compiled(path);
     let shaders = walk(first, second, is_wanted);
     if shaders.is_empty() {

@@ -55,7 +55,9 @@ struct Cli {
     command: Command,
 }
 
+// Only the flags of the command that is run are built, which spares the start some time.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Optimize a shader, or a folder of them
     #[command(after_help = opt::EXAMPLES, args_override_self = true)]

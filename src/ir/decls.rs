@@ -169,6 +169,7 @@ impl Decls {
     }
 
     /// For an array type that is not interned.
+    #[cfg(feature = "wgsl")]
     pub fn set_array_length(&mut self, ty: Type, to: Global) {
         if let TypeKind::Array { length, .. } = &mut self.types[ty].kind {
             *length = Some(to);

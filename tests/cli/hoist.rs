@@ -73,7 +73,7 @@ fn the_c_function_gives_what_the_library_does_on_any_bytes() {
     );
     let special = [0, 1, u32::MAX, 1 << 31, 0x7f80_0000, 7];
     let word = |case: u32, at: u32| match case {
-        0..36 => special[(if at % 2 == 0 { case } else { case / 6 }) as usize % 6],
+        0..36 => special[(if at.is_multiple_of(2) { case } else { case / 6 }) as usize % 6],
         _ if matches!(at, 16 | 17 | 21) => case * at % 1001,
         _ => (((case * 31 + at * 17) % 97) as f32 / 32.0 - 1.4).to_bits(),
     };

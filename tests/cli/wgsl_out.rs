@@ -60,6 +60,7 @@ fn an_override_stays_one_unless_it_is_given_a_value() {
     let text = optimized("a.wgsl", OVERRIDES, "");
     assert_has(&text, &open);
     assert_has(&text, &["array<f32, (width * 2u)>", "@workgroup_size(width, 1, 1)"]);
+    assert_has(&optimized("a.wgsl", OVERRIDES, "--strip-debug"), &open);
     let text = optimized("a.wgsl", OVERRIDES, "--verify --set-spec-const-default-value '4:16 gain:0.5'");
     assert_has(&text, &["array<f32, 32>", "@workgroup_size(16, 1, 1)"]);
     assert_lacks(&text, &["override width", "override gain"]);
@@ -70,6 +71,16 @@ fn what_the_browser_adds_is_not_written() {
     let text = optimized("a.wgsl", OVERRIDES, "");
     assert_lacks(&text, &["min(", "arrayLength", "cells = ", "== 0u"]);
     assert_eq!(text.matches("workgroupBarrier").count(), 1);
+    let source = "
+        @group(0) @binding(0) var sky: texture_cube<f32>;
+        @group(0) @binding(1) var soft: sampler;
+        @group(0) @binding(2) var<storage> steps: array<u32>;
+        @fragment fn main(@location(0) ray: vec3f) -> @location(0) u32 {
+            return (u32(textureSample(sky, soft, ray).x) / steps[i32(ray.y)]) << arrayLength(&steps);
+        }";
+    let text = optimized("a.wgsl", source, "--verify");
+    assert_has(&text, &["steps: array<u32>"]);
+    assert_lacks(&text, &["select(", "clamp(", "max(", "min(", "31u"]);
 }
 
 #[test]
@@ -93,6 +104,29 @@ fn discard_bytes_and_the_largest_float_come_through() {
             if x > 9.0 { return vec4(0x1.fffffep127f); } else { return vec4f(unpack4xU8(bits)) * dpdx(x); }
         }";
     assert_has(&optimized("a.wgsl", source, "--verify"), &["discard;", "3.4028234663852886e38f"]);
+}
+
+#[test]
+fn textures_keep_their_formats_and_integer_layers() {
+    let source = "
+        @group(0) @binding(0) var layers: texture_2d_array<f32>;
+        @group(0) @binding(1) var soft: sampler;
+        @group(0) @binding(2) var screen: texture_storage_2d<bgra8unorm, write>;
+        @fragment fn main(@location(0) uv: vec2f, @location(1) @interpolate(flat) layer: i32) {
+            textureStore(screen, vec2u(uv), textureSample(layers, soft, uv, layer) + textureSample(layers, soft, uv.yx, layer));
+        }";
+    let text = optimized("a.wgsl", source, "--verify");
+    assert_has(&text, &["texture_storage_2d<bgra8unorm, write>"]);
+    assert_lacks(&text, &["round("]);
+}
+
+#[test]
+fn only_the_entry_point_with_two_sources_blends() {
+    let source = "enable dual_source_blending;
+        struct Both { @location(0) @blend_src(0) colour: vec4f, @location(0) @blend_src(1) weight: vec4f }
+        @fragment fn dual() -> Both { return Both(vec4(1.0), vec4(0.5)); }
+        @fragment fn plain() -> @location(0) vec4f { return vec4(1.0); }";
+    assert_eq!(optimized("a.wgsl", source, "--verify").matches("@blend_src").count(), 2);
 }
 
 #[test]
@@ -138,6 +172,8 @@ fn what_wgsl_lacks_is_an_error() {
         scratch.succeeds("glslang -V a.frag -o a.spv");
         scratch.fails("eggshade opt a.spv -o a.wgsl", 1, &["a.spv: WGSL cannot express this module", cause]);
     }
+    scratch.write("b.wgsl", "@group(0) @binding(0) var video: texture_external;\n@fragment fn main() { _ = video; }");
+    scratch.fails("eggshade opt b.wgsl -o c.wgsl", 1, &["`video` is a texture_external"]);
 }
 
 #[test]

@@ -35,6 +35,9 @@ mod _native {
     #[pyclass(frozen)]
     struct Rule(eggshade::Rule);
 
+    /// The bytes, the report as JSON, any warning and any evaluator.
+    type Output = (Vec<u8>, String, Option<String>, Option<Evaluator>);
+
     #[pymethods]
     impl Opt {
         #[new]
@@ -46,7 +49,7 @@ mod _native {
             py.detach(|| self.0.warnings())
         }
 
-        fn run(&self, py: Python, data: &[u8]) -> PyResult<(Vec<u8>, String, Option<String>, Option<Evaluator>)> {
+        fn run(&self, py: Python, data: &[u8]) -> PyResult<Output> {
             let output = py.detach(|| self.0.run(data)).map_err(error)?;
             let (report, warning) = (output.report_json(), output.warning());
             Ok((output.bytes, report, warning, output.report.evaluator.map(Evaluator)))

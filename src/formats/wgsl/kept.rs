@@ -5,11 +5,14 @@
 //! | An `override` in a function | give it a value | a private variable | a specialization constant |
 //! | One in an array's length or a workgroup's size | give it a value | a length that no other array has | the same |
 //! | `discard` | end the invocation, and so break derivatives | a store to a private variable | a demotion |
+//! | A direction into a cube map | replace its NaNs, as it will again for the output | that | the direction |
 //! | A uniform `matCx2` | split it into members of other names | a storage buffer | a uniform buffer |
 
 use super::initializers::Initializers;
 use super::located;
-use crate::ir::{Cfg, Decoration, Global, GlobalKind, InstData, Module, Op, Operand, Raw, TypeKind, spv};
+use crate::ir::{
+    Cfg, Decoration, Function, Global, GlobalKind, Inst, InstData, Module, Op, Operand, Raw, TypeKind, Value, spv,
+};
 use crate::passes::edit::{self, Action};
 use crate::support::error::Error;
 use crate::support::hash::HashMap;
@@ -223,6 +226,9 @@ impl Kept {
         for function in module.functions.values_mut() {
             let cfg = Cfg::new(function);
             edit::rewrite(decls, function, &cfg, |builder, inst| {
+                if let Some(direction) = direction_with_nans(builder.function, inst) {
+                    builder.function.insts[inst].args[1] = direction;
+                }
                 let data = &mut builder.function.insts[inst];
                 let Some(first) = data.args.first().and_then(|arg| arg.global()) else { return Action::Keep };
                 match (data.op, loaded.get(&first)) {
@@ -266,6 +272,13 @@ impl Constant {
         }
         global
     }
+}
+
+/// The coordinate of an image instruction from before naga replaced its NaNs. WGSL itself has no test for those.
+fn direction_with_nans(function: &Function, inst: Inst) -> Option<Value> {
+    let data = Some(&function.insts[inst]).filter(|data| data.op == Op::Raw)?;
+    let select = function.defined_by(*data.args.get(1)?, Op::Select)?;
+    Some(function.defined_by(select.args[0], Op::IsNan)?.args[0]).filter(|&tested| tested == select.args[2])
 }
 
 fn bits(expression: &Expression) -> Option<u32> {

@@ -92,6 +92,14 @@ fn translate(original: &str, settings: &Settings) -> Result<(Vec<u32>, Option<Ke
     if module.entry_points.is_empty() {
         return Err(unsupported("there is no entry point: no function is @vertex, @fragment or @compute".into()));
     }
+    let is_external =
+        |ty: &naga::Type| matches!(ty.inner, naga::TypeInner::Image { class: naga::ImageClass::External, .. });
+    if let Some((_, variable)) =
+        module.global_variables.iter().find(|(_, variable)| is_external(&module.types[variable.ty]))
+    {
+        let name = variable.name.as_deref().unwrap_or_default();
+        return Err(unsupported(format!("`{name}` is a texture_external, which eggshade cannot read")));
+    }
     let mut info = validate(original, &module)?;
     let constants = overrides::constants(&module, &settings.overrides)?;
     let (mut source, mut kept) = (Cow::Borrowed(original), None);

@@ -110,7 +110,12 @@ impl Sinker<'_, '_> {
         while let Some(column) = stores.iter().map(|arm| arm.get(self.stores_moved).copied()).collect::<Option<Args>>()
         {
             self.stores_moved += 1;
-            let Some(plan) = self.plan(&column, 0) else { break };
+            // A driver keeps a local array in registers if it can, and then a store to it is free while a parameter is not.
+            let function = &*self.cx.function;
+            let is_local = function
+                .defined_by(column[0], Op::Store)
+                .is_some_and(|store| function.defined_by(function.pointer_root(store.args[0]), Op::Var).is_some());
+            let Some(plan) = self.plan(&column, 0).filter(|plan| !is_local || !plan.passes_values()) else { break };
             let later = std::mem::take(&mut code);
             self.carry_out(join, &plan, &mut code);
             code.extend(later);

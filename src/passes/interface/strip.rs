@@ -17,9 +17,15 @@ pub fn debug(module: &mut Module) {
     module.decls.edit_locations(|location| *location = Default::default());
     release_declarations(&mut module.decls, Decls::is_debug_info);
     drop_released_debug_values(module);
+    // An application sets a WGSL override by its name.
+    let decls = &module.decls;
+    let overrides =
+        decls.globals().filter(|&global| module.is_for_wgsl && matches!(decls.global_kind(global), GlobalKind::Raw(_)));
+    let names: Vec<_> = overrides.map(|global| (global, decls.global_notes(global).name.clone())).collect();
     edit_notes(module, |notes| {
         *notes = Notes { decorations: std::mem::take(&mut notes.decorations), ..Notes::default() };
     });
+    names.into_iter().for_each(|(global, name)| module.decls.global_notes_mut(global).name = name);
 }
 
 /// All `NonSemantic.*` instructions, `DebugPrintf` among them, and HLSL's reflection decorations.

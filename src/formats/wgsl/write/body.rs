@@ -92,6 +92,19 @@ fn inlined(writer: &Writer, function: &Function, cfg: &Cfg) -> EntitySet<Inst> {
                 inlined.insert(inst);
                 depths[inst] = depth + 1;
             }
+            // WGSL takes a layer or a depth texture's level as the integer that was converted for SPIR-V.
+            if data.op == Op::Raw
+                && data.args.first().is_some_and(|&image| writer.decls.is_handle(function.type_of(writer.decls, image)))
+            {
+                let is_conversion =
+                    |value: &Value| [Op::SToF, Op::UToF].iter().any(|&op| function.defined_by(*value, op).is_some());
+                for &arg in &data.args[1..] {
+                    let last = function.defined_by(arg, Op::Construct).and_then(|lanes| lanes.args.last().copied());
+                    let converted = Some(last.unwrap_or(arg)).filter(is_conversion);
+                    inlined
+                        .extend(converted.into_iter().flat_map(|converted| [arg, converted]).filter_map(Value::inst));
+                }
+            }
         }
     }
     inlined
@@ -321,6 +334,10 @@ impl<'a> Body<'_, 'a> {
                 let is_idle = is_fresh && data.args[1].global().is_some_and(|value| self.writer.is_zero(value));
                 return if is_idle { Ok(()) } else { self.store(data) };
             }
+            (Op::Copy, _) if data.args[0].global().is_some() => {
+                self.hoisted.insert(inst);
+                self.expression(data)?
+            }
             (Op::Load, _) => self.load(inst)?,
             (Op::Insert | Op::InsertDyn, _) => self.insert(data)?,
             (Op::Call, _) => return Err("it calls a function that cannot be inlined".into()),
@@ -330,7 +347,8 @@ impl<'a> Body<'_, 'a> {
             }
             (_, Some(raw)) => match self.raw(inst, raw)? {
                 statement if data.ty == decls.void() => {
-                    return Ok(statement.lines().for_each(|line| self.line(format_args!("{line};"))));
+                    statement.lines().for_each(|line| self.line(format_args!("{line};")));
+                    return Ok(());
                 }
                 expression => expression,
             },

@@ -69,7 +69,10 @@ impl Writer<'_> {
                 } else {
                     "read_write"
                 };
-                format!("texture_storage_{kind}<{}, {access}>", format_name(format)?)
+                // Of WGSL's formats, SPIR-V lacks only this one.
+                let is_bgra = format == ImageFormat::Unknown && self.module.is_for_wgsl;
+                let format = if is_bgra { "bgra8unorm".into() } else { format_name(format)? };
+                format!("texture_storage_{kind}<{format}, {access}>")
             }
             None if image.is_depth => format!("texture_depth_{kind}"),
             None => format!("texture_{kind}<{texel}>"),

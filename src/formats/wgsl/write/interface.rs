@@ -29,6 +29,8 @@ struct Part<'a> {
     /// The struct that it is a member of, and its index there.
     member: Option<(&'a Notes, u32)>,
     is_interpolated: bool,
+    /// Whether it is one of the two sources of dual-source blending.
+    is_blended: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -55,8 +57,17 @@ impl<'a> Writer<'a> {
             let own_name = decls.global_notes(variable).name.clone().unwrap_or_default();
             let is_interpolated =
                 entry.model == if is_output { ExecutionModel::Vertex } else { ExecutionModel::Fragment };
-            let part =
-                Part { variable, ty, name: own_name.clone(), path: String::new(), member: None, is_interpolated };
+            let is_blended = is_output
+                && entry.interface.iter().any(|&it| decls.global_notes(it).literal(None, Decoration::Index) == Some(1));
+            let part = Part {
+                variable,
+                ty,
+                name: own_name.clone(),
+                path: String::new(),
+                member: None,
+                is_interpolated,
+                is_blended,
+            };
             self.varyings(part, &mut 0, &mut varyings)?;
             let mut sources = Vec::new();
             for Varying { attributes, name, declared, .. } in &varyings {
@@ -170,12 +181,7 @@ impl<'a> Writer<'a> {
             return Err(format!("`{}` shares its location", part.name));
         }
         let mut attributes = format!("@location({next})");
-        let has_second_source =
-            decls.globals().any(|global| decls.global_notes(global).literal(None, Decoration::Index) == Some(1));
-        if has_second_source
-            && !part.is_interpolated
-            && decls.pointer(decls.global_type(part.variable)).is_some_and(|(class, _)| class == StorageClass::Output)
-        {
+        if part.is_blended {
             self.directives.insert("enable dual_source_blending;");
             attributes += &format!(" @blend_src({})", own.literal(None, Decoration::Index).unwrap_or(0));
         }

@@ -235,7 +235,7 @@ impl Body<'_, '_> {
 
     /// SPIR-V allows a derivative in any control flow, and optimizing can hide from WGSL that it is uniform.
     pub fn allow_derivatives(&mut self, data: &InstData) {
-        let has_branches = self.function.blocks[self.function.entry].terminator.edges().first().is_some();
+        let has_branches = !self.function.blocks[self.function.entry].terminator.edges().is_empty();
         if has_branches && self.writer.decls.effect(data) == crate::ir::Effect::Derivative {
             self.writer.directives.insert("diagnostic(off, derivative_uniformity);");
         }

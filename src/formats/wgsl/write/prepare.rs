@@ -1,7 +1,7 @@
 //! Adjusts the code to WGSL before it is printed.
 
 use crate::formats::spirv::uses;
-use crate::ir::{Builder, Cfg, Constraints, Decls, Effect, Function, InstData, Module, Op, Value, spv};
+use crate::ir::{Builder, Cfg, Constraints, Decls, Effect, Function, InstData, Module, Op, Scalar, Value, spv};
 use crate::passes::edit::{self, Action};
 use crate::passes::legalize::casts;
 
@@ -19,6 +19,10 @@ pub fn run(module: &mut Module) {
             if let Some(operand) = unguarded(builder.decls, builder.function, data) {
                 builder.function.insts[inst].args[1] = operand;
             }
+            if let Some(operand) = unclamped(builder.decls, builder.function, &builder.function.insts[inst]) {
+                builder.function.insts[inst].args[0] = operand;
+            }
+            clamp_constant_indices(builder, inst);
             let data = &builder.function.insts[inst];
             let mut hidden = constraints.violations(builder.decls, builder.function, data);
             hidden.extend(refused_constant(builder.decls, data).filter(|at| !hidden.contains(at)));
@@ -44,6 +48,38 @@ fn unguarded(decls: &Decls, function: &Function, data: &InstData) -> Option<Valu
     }
 }
 
+/// The operand of a conversion to an integer, without a clamp to the integer's range. WGSL's conversions have that.
+fn unclamped(decls: &Decls, function: &Function, data: &InstData) -> Option<Value> {
+    let range = match data.op {
+        Op::FToU => [0.0, (u32::MAX as f32).next_down()],
+        Op::FToS => [i32::MIN as f32, (i32::MAX as f32).next_down()],
+        _ => return None,
+    };
+    let clamp = function.defined_by(data.args[0], Op::FClamp)?;
+    let is_end = |at: usize| {
+        decls.datum(clamp.args[1 + at]).is_some_and(|end| end.floats().all(|lane| lane == f64::from(range[at])))
+    };
+    (is_end(0) && is_end(1)).then_some(clamp.args[0])
+}
+
+/// Optimizing can make a constant of an index that is out of bounds, which WGSL would clamp at run time and now refuses.
+fn clamp_constant_indices(builder: &mut Builder, inst: crate::ir::Inst) {
+    let data = builder.function.insts[inst].clone();
+    let Some((_, mut ty)) =
+        (data.op == Op::Access).then(|| builder.decls.pointer(builder.type_of(data.args[0]))).flatten()
+    else {
+        return;
+    };
+    for (at, &index) in data.args.iter().enumerate().skip(1) {
+        let (bits, count) =
+            (builder.decls.scalar_bits(index).unwrap_or(0), builder.decls.part_count(ty).unwrap_or(1 << 31));
+        if bits >= count {
+            builder.function.insts[inst].args[at] = builder.decls.u32_constant(count.saturating_sub(1) as u32).into();
+        }
+        ty = builder.decls.part_type(ty, bits).unwrap_or(ty);
+    }
+}
+
 /// An operand that must not be seen to be a constant. WGSL evaluates what it can as it compiles, and refuses a module
 /// for an overflow or a pair of limits that would do no harm at run time.
 fn refused_constant(decls: &Decls, data: &InstData) -> Option<usize> {
@@ -58,6 +94,7 @@ fn refused_constant(decls: &Decls, data: &InstData) -> Option<usize> {
             _ => low.floats().zip(high.floats()).all(|(low, high)| low < high),
         })
     };
+    let is_condition = decls.shape(data.ty).is_some_and(|shape| shape.scalar == Scalar::BOOL);
     match data.op {
         Op::SmoothStep if are_global(0..2) && !is_ascending(0) => Some(0),
         Op::FClamp | Op::NClamp | Op::UClamp | Op::SClamp if are_global(1..3) && !is_ascending(1) => Some(1),
@@ -66,12 +103,12 @@ fn refused_constant(decls: &Decls, data: &InstData) -> Option<usize> {
             offset.zip(count).filter(|(offset, count)| offset + count > 32).map(|_| data.args.len() - 1)
         }
         Op::Ldexp if are_global(1..2) => Some(1),
-        op if op.is_numeric() && !op.keeps_bits() && are_global(0..data.args.len()) => Some(0),
+        op if op.is_numeric() && !op.keeps_bits() && !is_condition && are_global(0..data.args.len()) => Some(0),
         _ => None,
     }
 }
 
-/// Passes an operand through a `copy`, which is printed as a `let`.
+/// Passes an operand through a `copy`, which is printed as a `var`: naga would look through a `let`.
 fn hide(builder: &mut Builder, inst: crate::ir::Inst, at: usize) {
     let value = builder.function.insts[inst].args[at];
     builder.function.insts[inst].args[at] = builder.op(Op::Copy, builder.type_of(value), &[value]);

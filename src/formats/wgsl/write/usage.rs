@@ -56,7 +56,11 @@ impl Usage {
                 }
                 let (root, path) = locals::path(function, first);
                 let Some(root) = root.global().filter(|_| !matches!(data.op, Op::Access | Op::Copy)) else { continue };
-                let part = (root, path.first().and_then(|&index| decls.scalar_bits(index)));
+                let measured = decls
+                    .template(data)
+                    .filter(|raw| raw.opcode == spv::Op::ArrayLength)
+                    .and_then(|raw| raw.literal(1));
+                let part = (root, path.first().map_or(measured.map(u64::from), |&index| decls.scalar_bits(index)));
                 usage.members.insert(part);
                 if data.op == Op::Store && decls.scalar_bits(data.args[1]) != Some(1f32.to_bits().into()) {
                     usage.not_one.insert(part);
