@@ -191,10 +191,11 @@ fn check_tells_a_wrong_translation_from_one_that_only_lacks_bounds_checks() {
 #[test]
 fn random_shaders_keep_their_meaning() {
     let (scratch, mut runner, mut same) = (Scratch::empty(), TestRunner::deterministic(), 0);
-    let cases = std::env::var("EGGSHADE_CASES").map_or(60, |cases| cases.parse().unwrap());
+    let cases = std::env::var("EGGSHADE_CASES").map_or(200, |cases| cases.parse().unwrap());
     let optimizer = Optimizer::new(Options::default().float(FloatMode::Strict)).unwrap();
     for case in 0..cases {
-        let input = RandomModules::new().portable().new_tree(&mut runner).unwrap().current();
+        let input =
+            RandomModules::new().with_fragment_shaders().with_statements(30).new_tree(&mut runner).unwrap().current();
         let mut output = input.clone();
         optimizer.optimize(&mut output).unwrap();
         let text = match output.to_wgsl() {
@@ -207,6 +208,6 @@ fn random_shaders_keep_their_meaning() {
         same += usize::from(matches!(check.verdict, Verdict::Same));
         scratch.write(format!("{case}.wgsl"), text);
     }
-    assert!(same > cases / 5, "only {same} shaders were compared");
+    assert!(same > cases / 8, "only {same} shaders were compared");
     dawn_accepts(&scratch, "*.wgsl");
 }

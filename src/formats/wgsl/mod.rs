@@ -135,7 +135,7 @@ fn options<'a>(lang_version: (u8, u8), source_code: &'a str, settings: &'a Setti
     let mut options =
         spv::Options { lang_version, flags, debug_info, force_loop_bounding: false, ..Default::default() };
     if settings.is_for_wgsl {
-        options.zero_initialize_workgroup_memory = spv::ZeroInitializeWorkgroupMemoryMode::None;
+        options.zero_initialize_workgroup_memory = spv::ZeroInitializeWorkgroupMemoryMode::Native;
         // With 8-bit integers, naga would unpack bytes into them.
         let all = (0..=u16::MAX.into()).filter_map(spv::Capability::from_u32);
         options.capabilities = Some(all.filter(|&capability| capability != spv::Capability::Int8).collect());

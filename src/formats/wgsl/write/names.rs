@@ -50,7 +50,9 @@ impl Names {
         let is_called = |name: &&str| {
             let is_word = |at: usize| !text[..at].ends_with(|letter: char| letter.is_alphanumeric() || letter == '_');
             text.match_indices(name).any(|(at, _)| {
-                is_word(at) && (text[at + name.len()..].starts_with(['(', '<', '>']) || text[..at].ends_with('<'))
+                is_word(at)
+                    && (text[at + name.len()..].starts_with(['(', '<', '>'])
+                        || ["<", ": "].iter().any(|mark| text[..at].ends_with(mark)))
             })
         };
         let needed: Vec<_> =
