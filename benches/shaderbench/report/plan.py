@@ -19,7 +19,7 @@ class Configuration:
     title: str  # In Markdown.
     colour: str = ""
     flags: Sequence[str] = ()
-    measures: Sequence[str] = ("drivers", "size", "valid", "traps", "same")
+    measures: Sequence[str] = ("drivers",)
     drivers: Sequence[str] = HEADLINE_DRIVERS
     matched: bool = False
     peer: bool = False
@@ -31,16 +31,13 @@ CONFIGURATIONS = {
     "matched": Configuration(
         "matching `--target`",
         "#009e73",
-        measures=["drivers"],
         drivers=[*HEADLINE_DRIVERS, "intel-gen7", "nv50"],
         matched=True,
     ),
     "invariant": Configuration("`--invariant-position`", "#56b4e9", flags=["--invariant-position"]),
     "fast": Configuration("`--float fast`", "#cc79a7", flags=["--float", "fast"]),
     "strict": Configuration("`--float strict`", "#e69f00", flags=["--float", "strict"]),
-    "spirv-opt": Configuration("`spirv-opt -O`", "#767676", measures=["drivers"], peer=True),
-    "passes": Configuration("passes alone", flags=["--no-builtin-rules"], measures=["drivers"], aside=True),
-    "hoist": Configuration(
-        "`--hoist-uniforms`", flags=["--hoist-uniforms"], measures=["drivers"], matched=True, aside=True
-    ),
+    "spirv-opt": Configuration("`spirv-opt -O`", "#767676", peer=True),
+    "passes": Configuration("passes alone", flags=["--no-builtin-rules"], aside=True),
+    "hoist": Configuration("`--hoist-uniforms`", flags=["--hoist-uniforms"], matched=True, aside=True),
 }

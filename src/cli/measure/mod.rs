@@ -73,10 +73,10 @@ impl Subject {
     pub fn read(path: &Path, bytes: &[u8], wgsl: Wgsl, evaluator: Option<Vec<u32>>) -> Result<Subject, String> {
         let mut module = forms::read(path, bytes, wgsl)?;
         let was_illegal = crate::ir::validate(&module).is_err();
-        // A driver may do anything with DXC's raw output, so that is legalized as `opt -O0` would.
+        // A driver may do anything with DXC's raw output, so that is legalized and trimmed first.
         let words = match forms::is_spirv(bytes) && !was_illegal {
             true => eggshade::spirv_words(bytes),
-            false => Optimizer::new(Options::default().level(Level::O0))
+            false => Optimizer::new(Options::default().level(Level::O0).trim_capabilities(was_illegal))
                 .and_then(|it| it.optimize(&mut module))
                 .and_then(|_| module.to_spirv()),
         };
