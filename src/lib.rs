@@ -20,6 +20,7 @@
 //! | See the code for one GPU | [`Optimizer::compile`], with a [`Target`] |
 //! | Test or prove that two shaders agree | [`Checker`], and [`RandomModules`] for shaders to try |
 //! | Test and prove a rule | [`Rule`] and [`Prover`] |
+//! | Use the command's flags in place of [`Options`] | `cli` |
 
 // The command names the public API as any other program would.
 #[cfg(feature = "cli")]

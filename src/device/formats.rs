@@ -1,8 +1,8 @@
 //! Vulkan's formats for attributes, colour targets and images.
 
 use super::Outcome;
-use crate::ir::Scalar;
 use crate::ir::spv::ImageFormat;
+use crate::ir::{Decls, Scalar, Type};
 use ash::vk;
 
 /// A scalar type, with the sign of an integer.
@@ -23,6 +23,11 @@ pub struct Format {
 
 impl Number {
     pub const F32: Number = Number { scalar: Scalar::F32, is_signed: false };
+
+    /// That of a scalar or a vector.
+    pub fn of(decls: &Decls, ty: Type) -> Option<Number> {
+        Some(Number { scalar: decls.shape(ty)?.scalar, is_signed: decls.is_signed(ty) })
+    }
 
     pub fn bytes(self) -> usize {
         usize::from(self.scalar.bits / 8)

@@ -1,6 +1,7 @@
 //! What a pipeline must give an entry point, found by reflection.
 
 use super::formats::{Format, Number};
+use super::slots::{self, Slot};
 use super::{Outcome, contents};
 use crate::analysis::descriptors;
 use crate::formats::spirv;
@@ -14,7 +15,6 @@ use std::collections::{BTreeMap, BTreeSet};
 /// How many descriptors an array without a length has.
 const RUNTIME_DESCRIPTORS: u64 = 16;
 const MAX_DESCRIPTORS: u64 = 1 << 20;
-const MAX_SLOTS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -42,15 +42,6 @@ pub struct Binding {
     pub compares: bool,
     /// What a buffer starts with.
     pub bytes: Vec<u8>,
-}
-
-/// An input or output that is a scalar or a vector.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Slot {
-    pub location: u32,
-    pub component: u8,
-    pub number: Number,
-    pub lanes: u8,
 }
 
 #[derive(Clone)]
@@ -100,8 +91,8 @@ impl Interface {
             capabilities: module.capabilities.clone(),
             bindings: BTreeMap::new(),
             push_constants: Vec::new(),
-            inputs: slots(decls, entry, StorageClass::Input)?,
-            outputs: slots(decls, entry, StorageClass::Output)?,
+            inputs: slots::of(decls, entry, StorageClass::Input)?,
+            outputs: slots::of(decls, entry, StorageClass::Output)?,
             workgroup: workgroup(decls, entry),
             obstacle: module.has_capability(Capability::PhysicalStorageBufferAddresses).then_some("buffer addresses"),
         };
@@ -177,16 +168,6 @@ fn extended(mut bytes: Vec<u8>, longer: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// Each location that the slots use, with its type and its number of components.
-pub fn locations(slots: &[Slot]) -> BTreeMap<u32, (Number, u8)> {
-    let mut locations = BTreeMap::new();
-    for slot in slots {
-        let (_, lanes) = locations.entry(slot.location).or_insert((slot.number, 0));
-        *lanes = (slot.component + slot.lanes).max(*lanes);
-    }
-    locations
-}
-
 /// The images and samplers of depth comparisons.
 fn compared(module: &Module, entry: usize) -> Outcome<BTreeSet<Place>> {
     let module = module.inlined().map_err(|error| error.to_string())?;
@@ -198,10 +179,6 @@ fn compared(module: &Module, entry: usize) -> Outcome<BTreeSet<Place>> {
         .filter(|(.., data)| decls.template(data).is_some_and(|raw| descriptors::compares(raw.opcode)));
     let variables = comparisons.flat_map(|(.., data)| descriptors::handles(decls, function, data.args[0]));
     Ok(variables.filter_map(|variable| decls.global_notes(variable?).binding()).collect())
-}
-
-fn number(decls: &Decls, ty: Type) -> Option<Number> {
-    Some(Number { scalar: decls.shape(ty)?.scalar, is_signed: decls.is_signed(ty) })
 }
 
 fn binding(decls: &Decls, class: StorageClass, mut ty: Type, place: Place, compares: bool) -> Outcome<Binding> {
@@ -253,7 +230,7 @@ fn image(decls: &Decls, ty: Type, compares: bool) -> Option<(DescriptorType, Ima
             )
         }
     };
-    let texel = number(decls, inner)?;
+    let texel = Number::of(decls, inner)?;
     let format = match Format::stated(spv::ImageFormat::from_u32(raw.literal(6)?)?) {
         _ if compares => Format::SHADOW,
         Some(stated) => stated,
@@ -261,56 +238,6 @@ fn image(decls: &Decls, ty: Type, compares: bool) -> Option<(DescriptorType, Ima
         None => Format::plain(texel, 4).ok()?,
     };
     Some((ty, Image { format, view, is_multisampled: raw.literal(4)? == 1 }))
-}
-
-fn slots(decls: &Decls, entry: &EntryPoint, class: StorageClass) -> Outcome<Vec<Slot>> {
-    let mut slots = Vec::new();
-    for &variable in &entry.interface {
-        let notes = decls.global_notes(variable);
-        if let Some((_, ty)) = decls
-            .pointer(decls.global_type(variable))
-            .filter(|&(own, _)| own == class && !notes.has(Decoration::BuiltIn))
-        {
-            let (mut location, component) =
-                (notes.literal(None, Decoration::Location).unwrap_or(0), notes.literal(None, Decoration::Component));
-            add_slots(decls, ty, &mut location, component, &mut slots)?;
-        }
-    }
-    Ok(slots)
-}
-
-fn add_slots(
-    decls: &Decls,
-    ty: Type,
-    location: &mut u32,
-    component: Option<u32>,
-    slots: &mut Vec<Slot>,
-) -> Outcome<()> {
-    match decls.shape(ty).filter(|shape| !shape.is_matrix()).zip(number(decls, ty)) {
-        _ if slots.len() > MAX_SLOTS || *location as usize > MAX_SLOTS => {
-            return Err("it has too many inputs or outputs".into());
-        }
-        Some((shape, _)) if shape.scalar.bits == 64 => return Err("it has a 64-bit input or output".into()),
-        Some((shape, number)) => {
-            slots.push(Slot {
-                location: *location,
-                component: component.unwrap_or(0).min(3) as u8,
-                number,
-                lanes: shape.rows,
-            });
-            *location += 1;
-        }
-        None => {
-            for index in 0..decls.part_count(ty).unwrap_or(0).min(MAX_SLOTS as u64) {
-                let stated = |kind| decls.type_notes(ty).literal(Some(index as u32), kind);
-                *location = stated(Decoration::Location).unwrap_or(*location);
-                if let (Some(part), None) = (decls.part_type(ty, index), stated(Decoration::BuiltIn)) {
-                    add_slots(decls, part, location, stated(Decoration::Component).or(component), slots)?;
-                }
-            }
-        }
-    }
-    Ok(())
 }
 
 fn workgroup(decls: &Decls, entry: &EntryPoint) -> u64 {

@@ -7,6 +7,7 @@ mod formats;
 mod interface;
 mod partner;
 mod picture;
+mod slots;
 mod statistics;
 mod timing;
 #[allow(unsafe_code)]

@@ -1,7 +1,7 @@
 //! The other stage that a vertex or fragment shader needs to form a pipeline.
 
 use super::Outcome;
-use super::interface::Slot;
+use super::slots::Slot;
 use crate::formats::{spirv, text};
 use std::fmt::Write;
 

@@ -52,7 +52,7 @@ def valid(bench: Bench) -> Result:
     )
 
 
-def _explained() -> set[str]:
+def known_differences() -> set[str]:
     lines = KNOWN_DIFFERENCES.read_text().splitlines() if KNOWN_DIFFERENCES.exists() else []
     return {name for name, _, cause in (line.partition("\t") for line in lines) if cause.strip()}
 
@@ -65,7 +65,7 @@ def same(bench: Bench) -> Result:
     shards = [pairs[job :: bench.jobs] for job in range(min(bench.jobs, len(pairs)))]
     judge = partial(diff.remembered, settings=diff.Settings())
     verdicts = [verdict for shard in bench.in_processes(judge, shards) for verdict in shard]
-    explained, faults = _explained(), []
+    explained, faults = known_differences(), []
     for verdict in verdicts:
         name = str(Path(verdict["b"]).relative_to(folder))
         if verdict.get("module") == "b":

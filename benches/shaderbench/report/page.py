@@ -36,7 +36,7 @@ ROWS: Sequence[tuple[str, str, Callable[[Entry], str]]] = (
     ("Peak memory at the larger size", "scale", lambda entry: f"{entry.details['mebibytes']:.0f} MiB"),
     ("Large modules: times as fast as `spirv-opt`", "large", lambda entry: f"{entry.figure:.1f}"),
     ("Large modules: bytes / those of `spirv-opt`", "large", lambda entry: _ratio(entry.details["size"])),
-    ("Large modules: peak memory", "large", lambda entry: f"{entry.details['mebibytes']:.0f} MiB"),
+    ("Large modules: peak memory, at most", "large", lambda entry: f"{entry.details['mebibytes']:.0f} MiB"),
     ("Large modules on lavapipe: same, different, skipped", "large", _verdicts),
     ("Estimated cost with rules / without", "rules", lambda entry: _ratio(entry.figure)),
     ("Valid and repeatable outputs", "valid", lambda entry: f"{entry.cases - len(entry.faults):,} of {entry.cases:,}"),

@@ -2,8 +2,9 @@
 
 use super::{Call, Gpu, Outcome, Purpose, stage_flags, text};
 use crate::device::formats::{Format, Number};
-use crate::device::interface::{self, Interface, Stage};
+use crate::device::interface::{Interface, Stage};
 use crate::device::partner;
+use crate::device::slots;
 use crate::device::statistics::Executable;
 use ash::vk;
 use std::collections::BTreeMap;
@@ -21,7 +22,7 @@ pub struct Program {
 /// The format of each colour target, by location.
 pub fn targets(shared: &Interface) -> Outcome<BTreeMap<u32, Format>> {
     let locations = if shared.stage == Stage::Fragment {
-        interface::locations(&shared.outputs)
+        slots::locations(&shared.outputs)
     } else {
         [(0, (Number::F32, 4))].into()
     };
@@ -195,7 +196,7 @@ fn graphics_pipeline(
     };
     let mut library = vk::GraphicsPipelineLibraryCreateInfoEXT::default().flags(parts);
     let (mut attributes, mut stride) = (Vec::new(), 0);
-    for (location, (number, lanes)) in interface::locations(&shared.inputs).into_iter().filter(|_| is_vertex) {
+    for (location, (number, lanes)) in slots::locations(&shared.inputs).into_iter().filter(|_| is_vertex) {
         attributes.push(vk::VertexInputAttributeDescription {
             location,
             binding: 0,

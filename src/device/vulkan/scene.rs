@@ -6,6 +6,7 @@ use super::{Call, Gpu, Outcome, stage_flags};
 use crate::device::contents;
 use crate::device::formats::Format;
 use crate::device::interface::{self, Binding, Interface, Place, Stage};
+use crate::device::slots;
 use crate::device::timing::{Load, MAX_SIDE, VERTICES};
 use ash::vk::{self, BufferUsageFlags as BufferUsage, DescriptorType, ImageUsageFlags as ImageUsage};
 use std::collections::BTreeMap;
@@ -168,7 +169,7 @@ impl<'a> Scene<'a> {
             .iter()
             .map(|(&place, binding)| Ok((place, Resource::new(gpu, place, binding, filter)?)))
             .collect::<Outcome<_>>()?;
-        let attributes: Vec<_> = interface::locations(&shared.inputs).into_values().map(|(number, _)| number).collect();
+        let attributes: Vec<_> = slots::locations(&shared.inputs).into_values().map(|(number, _)| number).collect();
         let vertices = match shared.stage {
             Stage::Vertex if !attributes.is_empty() => {
                 Resource::buffer(gpu, &contents::vertices(&attributes, VERTICES as usize), BufferUsage::VERTEX_BUFFER)?

@@ -1,20 +1,12 @@
 //! Prints the statements of an entry point.
-//!
-//! A value is a `let`, or part of its one user's expression. It is a `var` at the top if it is used outside the braces
-//! that it is computed in, as a block parameter always is.
 
 use super::operators::{self, Operands};
 use super::tree::{self, Loop, Statement};
 use super::uniformity::{self, UniformLoads};
-use super::{Outcome, Writer};
-use crate::analysis::types;
+use super::{Outcome, Writer, values};
 use crate::ir::{Cfg, Function, Inst, InstData, Op, Type, Value, spv};
-use crate::passes::edit;
-use crate::support::hash::{HashMap, HashSet};
-use cranelift_entity::{EntitySet, SecondaryMap};
-
-/// How many values deep an expression may be.
-const MAX_NESTING: u8 = 4;
+use crate::support::hash::HashMap;
+use cranelift_entity::EntitySet;
 
 pub struct Body<'w, 'a> {
     pub writer: &'w mut Writer<'a>,
@@ -47,8 +39,9 @@ pub fn print<'a>(writer: &mut Writer<'a>, function: &'a Function, returned: &str
     if returned != "return;" && !tree::always_returns(&statements) {
         statements.push(Statement::Return);
     }
-    let inlined = inlined(writer, function, &cfg);
-    let (fences, hoisted, names, carried, fresh, leaving, declarations, text) = Default::default();
+    let inlined = values::inlined(writer.decls, function, &cfg);
+    let hoisted = values::hoisted(function, &inlined, &statements);
+    let (fences, names, carried, fresh, leaving, declarations, text) = Default::default();
     let mut body = Body {
         writer,
         function,
@@ -65,110 +58,11 @@ pub fn print<'a>(writer: &mut Writer<'a>, function: &'a Function, returned: &str
         text,
         depth: 1,
     };
-    body.find_hoisted(&statements, &mut Scopes::default());
     body.statements(&statements)?;
     Ok(body.declarations + &body.text)
 }
 
-fn inlined(writer: &Writer, function: &Function, cfg: &Cfg) -> EntitySet<Inst> {
-    let (uses, mut inlined, mut depths) =
-        (edit::count_uses(function, cfg), EntitySet::new(), SecondaryMap::<Inst, u8>::new());
-    for block in cfg.order().iter().map(|&block| &function.blocks[block]) {
-        let users = block.insts.iter().map(|&inst| &function.insts[inst]).filter(|data| data.op != Op::Access);
-        let near: HashSet<Value> =
-            users.flat_map(|data| data.args.iter().copied()).chain(block.terminator.values()).collect();
-        for &inst in &block.insts {
-            let data = &function.insts[inst];
-            let depth = data.args.iter().filter_map(|arg| arg.inst()).map(|arg| depths[arg]).max().unwrap_or(0);
-            let is_expression = data.op.is_numeric()
-                && !matches!(data.op, Op::Insert | Op::InsertDyn)
-                && data.args.iter().any(|arg| arg.inst().is_some());
-            let is_lane = data.op == Op::Extract && depth == 0;
-            if data.op != Op::Var && types::is_resource(writer.decls, data.ty) {
-                inlined.insert(inst);
-            } else if is_expression
-                && (is_lane || uses[inst] == 1 && near.contains(&inst.into()) && depth < MAX_NESTING)
-            {
-                inlined.insert(inst);
-                depths[inst] = depth + 1;
-            }
-            // WGSL takes a layer or a depth texture's level as the integer that was converted for SPIR-V.
-            if data.op == Op::Raw
-                && data.args.first().is_some_and(|&image| writer.decls.is_handle(function.type_of(writer.decls, image)))
-            {
-                let is_conversion =
-                    |value: &Value| [Op::SToF, Op::UToF].iter().any(|&op| function.defined_by(*value, op).is_some());
-                for &arg in &data.args[1..] {
-                    let last = function.defined_by(arg, Op::Construct).and_then(|lanes| lanes.args.last().copied());
-                    let converted = Some(last.unwrap_or(arg)).filter(is_conversion);
-                    inlined
-                        .extend(converted.into_iter().flat_map(|converted| [arg, converted]).filter_map(Value::inst));
-                }
-            }
-        }
-    }
-    inlined
-}
-
-/// The values that a `let` has made visible.
-#[derive(Default)]
-struct Scopes {
-    visible: EntitySet<Inst>,
-    declared: Vec<Inst>,
-}
-
 impl<'a> Body<'_, 'a> {
-    fn find_hoisted(&mut self, statements: &[Statement], scopes: &mut Scopes) {
-        self.in_scope(scopes, |body, scopes| {
-            statements.iter().for_each(|statement| body.find_hoisted_in(statement, scopes))
-        });
-    }
-
-    fn in_scope(&mut self, scopes: &mut Scopes, work: impl FnOnce(&mut Self, &mut Scopes)) {
-        let outer = scopes.declared.len();
-        work(self, scopes);
-        scopes.declared.drain(outer..).for_each(|inst| _ = scopes.visible.remove(inst));
-    }
-
-    fn find_hoisted_in(&mut self, statement: &Statement, scopes: &mut Scopes) {
-        let declare = |scopes: &mut Scopes, inst| scopes.declared.extend(scopes.visible.insert(inst).then_some(inst));
-        match statement {
-            &Statement::Inst(inst) if !self.inlined.contains(inst) => {
-                self.function.insts[inst].args.iter().for_each(|&arg| self.note_use(arg, scopes));
-                declare(scopes, inst);
-            }
-            Statement::Pass(edge) => edge.args.iter().for_each(|&arg| self.note_use(arg, scopes)),
-            Statement::If(condition, arms) => {
-                self.note_use(*condition, scopes);
-                arms.iter().for_each(|arm| self.find_hoisted(arm, scopes));
-            }
-            Statement::Switch(selector, cases) => {
-                self.note_use(*selector, scopes);
-                cases.iter().for_each(|(_, case)| self.find_hoisted(case, scopes));
-            }
-            Statement::Loop(inner) => self.in_scope(scopes, |body, scopes| {
-                body.function.blocks[inner.header].params.iter().for_each(|&param| declare(scopes, param));
-                inner
-                    .body
-                    .iter()
-                    .chain(&inner.continuing)
-                    .for_each(|statement| body.find_hoisted_in(statement, scopes));
-                inner.break_if.iter().for_each(|&(condition, _)| body.note_use(condition, scopes));
-            }),
-            _ => {}
-        }
-    }
-
-    fn note_use(&mut self, value: Value, scopes: &Scopes) {
-        match value.inst() {
-            Some(inst) if self.inlined.contains(inst) => {
-                self.function.insts[inst].args.iter().for_each(|&arg| self.note_use(arg, scopes))
-            }
-            Some(inst) if !scopes.visible.contains(inst) => _ = self.hoisted.insert(inst),
-            _ => {}
-        }
-    }
-
     pub fn line(&mut self, text: impl std::fmt::Display) {
         self.text += &format!("{:1$}{text}\n", "", 4 * self.depth);
     }

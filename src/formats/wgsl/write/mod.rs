@@ -15,6 +15,7 @@ mod tree;
 mod types;
 mod uniformity;
 mod usage;
+mod values;
 
 use super::{parse, unsupported, validate, with_enough_stack};
 use crate::ir::{Decls, Global, Module};
