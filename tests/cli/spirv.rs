@@ -1,6 +1,6 @@
 //! SPIR-V that is easy to write wrongly, or that the tools after us are particular about.
 //!
-//! The inputs are in `spirv/`. These tests need glslang and a current SPIRV-Tools.
+//! The inputs are in `spirv/`. These tests need glslang, SPIRV-Cross and a current SPIRV-Tools.
 
 use super::scratch::{Scratch, assert_has, assert_lacks};
 
@@ -125,6 +125,18 @@ fn spirv_cross_gets_no_sample_in_the_arm_of_a_conditional() {
     assert_eq!(definition(&text, find(&text, "OpLogicalOr")[5])[0], "OpCopyObject", "{text}");
     // A value with two uses gets a variable anyway.
     assert_lacks(&shader("float d = dFdx(p.x); o = d + (p.y > 0.0 ? d : 2.0);"), &["OpCopyObject"]);
+}
+
+#[test]
+fn a_loop_through_spirv_cross_reads_memory_before_it_moves_the_index() {
+    let scratch = built(Scratch::empty(), "glslang -V \"$INPUTS/cross-index-in-loop.comp\"");
+    let is_installed = scratch.run("command -v spirv-cross").code == Some(0);
+    assert!(is_installed, "this test needs SPIRV-Cross: install the package `spirv-cross`, or run .ci/test");
+    for level in ["-O1", "-O2"] {
+        optimized(&scratch, &format!("{level} in.spv"));
+        scratch.succeeds("spirv-cross -V out.spv --output out.comp && glslang -V out.comp -o again.spv");
+        scratch.succeeds("eggshade check in.spv again.spv --cases 64");
+    }
 }
 
 #[cfg(feature = "wgsl")]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from . import correctness, device, explanations, large, machine_code, output_size, timing, web
+from . import correctness, device, explanations, large, machine_code, output_size, timing, translation, web
 from .bench import Bench, Result
 
 __all__ = ["MEASURES", "Bench", "Result"]
@@ -11,6 +11,7 @@ MEASURES: dict[str, Callable[[Bench], Result]] = {
     "valid": correctness.valid,
     "traps": correctness.traps,
     "same": correctness.same,
+    "translated": translation.translated,
     "damage": correctness.damage,
     "explain": explanations.explain,
     "size": output_size.size,

@@ -44,6 +44,7 @@ ROWS: Sequence[tuple[str, str, Callable[[Entry], str]]] = (
     ("Traps passed", "traps", lambda entry: f"{entry.figure:.0f} of {entry.cases}"),
     ("Damaged modules handled", "damage", lambda entry: f"{entry.cases - len(entry.faults):,} of {entry.cases:,}"),
     ("On lavapipe: same, different, skipped", "same", _verdicts),
+    ("Outputs that SPIRV-Cross mistranslates", "translated", lambda entry: f"{len(entry.faults)} of {entry.cases}"),
     ("WGSL sources that come out as WGSL", "wgsl", lambda entry: f"{entry.details['passed']} of {entry.cases}"),
     ("WGSL out: machine instructions / original", "wgsl", lambda entry: _ratio(entry.details["instructions"])),
     (

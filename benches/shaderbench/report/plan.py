@@ -9,7 +9,7 @@ from ..measures.bench import HEADLINE_DRIVERS
 # The page's main figures first, so that a run cut short has them.
 ORDER = (
     *("drivers", "size", "speed", "threads", "scale", "large", "rules"),
-    *("valid", "traps", "damage", "explain", "wgsl", "same", "device"),
+    *("valid", "traps", "damage", "explain", "wgsl", "same", "translated", "device"),
 )
 assert set(ORDER) == set(MEASURES)
 

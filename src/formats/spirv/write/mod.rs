@@ -9,6 +9,7 @@ mod debug_values;
 mod declarations;
 mod handles;
 mod idioms;
+mod loop_indices;
 mod narrow_constants;
 mod nonsemantic;
 mod short_circuits;
@@ -166,6 +167,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
             narrow_constants::widen(&mut writer.decls, function, &cfg);
         }
         short_circuits::protect(&writer.decls, function, &cfg);
+        loop_indices::protect(&writer.decls, function, &cfg);
         constants::hide_forbidden(&mut writer.decls, function, &cfg, &constraints);
         body::write(&mut writer, func, function, &cfg, &modes);
         writer.write_late_declarations(position);

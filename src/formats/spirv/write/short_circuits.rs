@@ -51,7 +51,7 @@ pub fn protect(decls: &Decls, function: &mut Function, cfg: &Cfg) {
     }
 }
 
-fn copy_of(function: &Function, inst: Inst) -> InstData {
+pub fn copy_of(function: &Function, inst: Inst) -> InstData {
     let InstData { ty, loc, flags, .. } = function.insts[inst];
     let mut copy = InstData { loc, ..InstData::new(Op::Copy, ty, [inst.into()]) };
     copy.flags.relaxed = flags.relaxed;
