@@ -9,7 +9,7 @@ use crate::egraph::RewriteLog;
 use crate::ir::{self, Func, Modes, Module};
 use crate::passes::inline::calls;
 use crate::passes::legalize::faults::{self, Fault, Kind};
-use crate::passes::legalize::{diagnosis, flatten, interlock, non_uniform};
+use crate::passes::legalize::{diagnosis, entry_points, flatten, interlock, non_uniform};
 use crate::passes::loops::unroll;
 use crate::passes::{Context, UnrollGrowth};
 use crate::support::error::Error;
@@ -28,6 +28,13 @@ impl Pipeline {
     pub fn legalize(&self, module: &mut Module, is_requested: bool, log: &RefCell<RewriteLog>) -> Result<(), Error> {
         module.must_validate = ir::validate(module).is_ok();
         let is_hlsl = is_requested || module.generator >> 16 == DXC;
+        if is_hlsl {
+            entry_points::mark_volatile(module);
+        }
+        if is_hlsl && !module.must_validate {
+            entry_points::complete_interfaces(module);
+            module.must_validate = ir::validate(module).is_ok();
+        }
         if module.entry_points.is_empty() || module.must_validate && !is_hlsl {
             return Ok(());
         }
@@ -37,7 +44,8 @@ impl Pipeline {
         let manager = PassManager::new(module, self.pass_settings(&modes, UnrollGrowth::NONE, &own_log), &[]);
         let faults = faults::find(module, manager.live(), is_hlsl);
         let has_odd_globals = is_hlsl && flatten::wanted(&module.decls).next().is_some();
-        if faults.is_empty() && !has_odd_globals && (!is_hlsl || interlock::users(module, manager.live()).is_empty()) {
+        let is_settled = !is_hlsl || module.must_validate && interlock::users(module, manager.live()).is_empty();
+        if faults.is_empty() && !has_odd_globals && is_settled {
             return Ok(());
         }
         let mut legalizer = Legalizer { module, manager, faults, is_hlsl, room: MAX_GROWTH };

@@ -2,8 +2,18 @@
 
 use super::scratch::{Scratch, assert_has, assert_lacks};
 
-const LEGAL: [&str; 8] =
-    ["aliases", "arrays", "conditional", "globals", "interpolants", "methods", "ordered", "unrolled"];
+const LEGAL: [&str; 10] = [
+    "aliases",
+    "arrays",
+    "conditional",
+    "discarded",
+    "formats",
+    "globals",
+    "interpolants",
+    "methods",
+    "ordered",
+    "unrolled",
+];
 
 fn with(name: &str) -> Scratch {
     let scratch = Scratch::empty();
@@ -123,6 +133,68 @@ fn one_interlock_covers_every_ordered_access() {
     };
     assert!(only("OpBeginInvocationInterlockEXT") < text.find("branch").unwrap());
     assert!(text[only("OpEndInvocationInterlockEXT")..].lines().nth(1).unwrap().contains("return"));
+}
+
+#[test]
+fn a_discard_inside_the_interlock_ends_it_first() {
+    let text = legalized("discarded", "--legalize-hlsl -O");
+    let lines: Vec<&str> = text.lines().collect();
+    let ends = lines.windows(2).filter(|pair| pair[0].contains("OpEndInvocationInterlockEXT"));
+    let next: Vec<&str> = ends.map(|pair| pair[1].trim()).collect();
+    assert!(next.len() == 2 && next.iter().any(|line| line.contains("OpKill")), "{text}");
+}
+
+#[test]
+fn the_geometry_capability_goes_with_its_last_use() {
+    assert_has(&legalized("discarded", "--legalize-hlsl -O --trim-capabilities"), &["Geometry"]);
+    let flags = "--legalize-hlsl -O --trim-capabilities --remove-unused-interface-variables";
+    assert_lacks(&legalized("discarded", flags), &["Geometry"]);
+}
+
+#[test]
+fn image_formats_and_buffer_layouts_reach_through_locals() {
+    let scratch = with("formats");
+    scratch.write(
+        "plain.comp",
+        "#version 450
+         layout(binding = 0, rgba8) uniform image2D colours;
+         layout(binding = 1, rgba16f) uniform image2D levels[4];
+         layout(binding = 2) uniform Palette { vec4 entries[3]; };
+         void main() {
+             uvec3 id = gl_GlobalInvocationID;
+             imageStore(colours, ivec2(id.xy), entries[2]);
+             imageStore(levels[id.z % 4], ivec2(id.xy), entries[id.z % 3]);
+         }",
+    );
+    scratch.succeeds("glslang -V plain.comp -o plain.spv && eggshade --legalize-hlsl raw.spv -o out.spv");
+    scratch.succeeds("eggshade check plain.spv out.spv --float strict");
+}
+
+#[test]
+fn a_ray_stage_lists_its_payload_and_reads_its_lane_anew() {
+    let scratch = with("rays");
+    for flags in ["--legalize-hlsl", "-O --trim-capabilities"] {
+        scratch.succeeds(&format!("eggshade {flags} raw.spv -o out.spv && spirv-val --target-env vulkan1.2 out.spv"));
+        let text = String::from_utf8(scratch.succeeds("spirv-dis out.spv").stdout).unwrap();
+        assert_eq!(text.matches("OpLoad %uint %SubgroupLocalInvocationId Volatile").count(), 2, "{text}");
+        assert_eq!(text.contains("SPV_KHR_ray_query"), !flags.contains("trim"), "{text}");
+    }
+}
+
+#[test]
+fn without_vulkans_memory_model_the_variable_is_volatile() {
+    let scratch = Scratch::empty();
+    for (version, is_volatile) in [("1.5", false), ("1.6", true)] {
+        let source = format!(
+            "spirv {version}
+             var @helper: *Input bool BuiltIn(HelperInvocation)
+             entry Fragment @main(@helper) OriginUpperLeft
+             fn @main() {{\nreturn\n}}"
+        );
+        scratch.write("raw.sir", source);
+        scratch.succeeds("eggshade opt -O0 raw.sir -o raw.spv && eggshade --legalize-hlsl raw.spv -o out.spv");
+        assert_eq!(scratch.listing("out.spv").contains("Volatile"), is_volatile);
+    }
 }
 
 #[test]

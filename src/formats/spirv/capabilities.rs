@@ -9,7 +9,7 @@ use crate::support::error::Error;
 use crate::support::hash::{HashMap, HashSet};
 use rspirv::binary::{Consumer, ParseAction, parse_words};
 use rspirv::dr::{self, Operand};
-use rspirv::spirv::{Capability, Dim, GlslStd450Op, ImageFormat, Op};
+use rspirv::spirv::{Capability, Dim, GlslStd450Op, ImageFormat, Op, StorageClass};
 
 use Capability::*;
 
@@ -62,10 +62,16 @@ const BY_TYPE: &[(Op, u32, &[Capability])] = &[
 ];
 
 const STORAGE_16: &[Capability] =
-    &[StorageBuffer16BitAccess, UniformAndStorageBuffer16BitAccess, StoragePushConstant16, StorageInputOutput16];
+    &[StorageBuffer16BitAccess, UniformAndStorageBuffer16BitAccess, StoragePushConstant16];
 
 /// Those that [`Needs::note`] has a case for.
-const BY_CASE: &[Capability] = &[InterpolationFunction, StorageImageReadWithoutFormat, StorageImageWriteWithoutFormat];
+const BY_CASE: &[Capability] = &[
+    Geometry,
+    InterpolationFunction,
+    StorageInputOutput16,
+    StorageImageReadWithoutFormat,
+    StorageImageWriteWithoutFormat,
+];
 
 fn is_understood(capability: Capability) -> bool {
     let by_type = BY_TYPE.iter().flat_map(|&(.., capabilities)| capabilities);
@@ -76,24 +82,32 @@ fn is_understood(capability: Capability) -> bool {
 struct Needs {
     /// One capability of each list must be declared.
     choices: HashSet<Vec<Capability>>,
-    extensions: HashSet<&'static str>,
+    /// The same for extensions.
+    extensions: HashSet<Vec<&'static str>>,
     /// The ids of the storage images that state no format, and of their types.
     unformatted: HashSet<u32>,
+    /// The ids of the types that hold a 16-bit number.
+    narrow: HashSet<u32>,
     sets: HashMap<u32, String>,
 }
 
 impl Needs {
     fn note(&mut self, inst: dr::Instruction) {
         self.choices.insert(inst.class.capabilities.to_vec());
-        self.extensions.extend(inst.class.extensions);
+        self.extensions.insert(inst.class.extensions.to_vec());
         for operand in &inst.operands {
-            self.extensions.extend(operand.required_extensions());
+            self.extensions.extend(operand.required_extensions().into_iter().map(|name| vec![name]));
             match operand {
                 // The bits of a mask each have their own needs.
                 Operand::ImageOperands(_) | Operand::MemoryAccess(_) => {
                     operand.required_capabilities().into_iter().for_each(|it| self.need(it))
                 }
-                _ => _ = self.choices.insert(operand.required_capabilities()),
+                _ => {
+                    // The grammar lets others stand in for `Geometry`, as for `PrimitiveId`. Vulkan does not always.
+                    let choice = operand.required_capabilities();
+                    self.choices.extend(choice.contains(&Geometry).then(|| vec![Geometry]));
+                    self.choices.insert(choice);
+                }
             }
         }
         if inst.result_type.is_some_and(|ty| self.unformatted.contains(&ty)) {
@@ -104,7 +118,20 @@ impl Needs {
             (opcode @ (Op::TypeInt | Op::TypeFloat), &[Operand::LiteralBit32(bits), ..]) => {
                 let rows = BY_TYPE.iter().filter(|row| (row.0, row.1) == (opcode, bits));
                 rows.flat_map(|row| row.2).for_each(|&it| self.need(it));
+                if bits == 16 {
+                    self.narrow.extend(inst.result_id);
+                    let own = if opcode == Op::TypeInt { Int16 } else { Float16 };
+                    self.choices.insert([&[own, StorageInputOutput16], STORAGE_16].concat());
+                }
             }
+            (Op::TypeVector | Op::TypeMatrix | Op::TypeArray | Op::TypeStruct, parts) => {
+                let is_narrow = parts.iter().filter_map(Operand::id_ref_any).any(|part| self.narrow.contains(&part));
+                self.narrow.extend(inst.result_id.filter(|_| is_narrow));
+            }
+            (
+                Op::TypePointer,
+                [Operand::StorageClass(StorageClass::Input | StorageClass::Output), Operand::IdRef(to)],
+            ) if self.narrow.contains(to) => self.need(StorageInputOutput16),
             (Op::TypeImage, &[_, Operand::Dim(dim), _, _, _, _, Operand::ImageFormat(ImageFormat::Unknown), ..]) => {
                 self.unformatted.extend(inst.result_id.filter(|_| dim != Dim::DimSubpassData));
             }
@@ -193,8 +220,9 @@ pub fn trim(module: &mut Module) -> Result<(), Error> {
         list.iter().flat_map(|&it| Operand::Capability(it).required_extensions()).collect()
     };
     let (lost, wanted) = (extensions(&removed), extensions(&kept));
-    module
-        .extensions
-        .retain(|name| !lost.contains(&**name) || wanted.contains(&**name) || needs.extensions.contains(&**name));
+    let stays = |name: &&str| wanted.contains(name) && module.extensions.iter().any(|own| own == name);
+    let needed: HashSet<&str> =
+        needs.extensions.iter().filter(|choice| !choice.iter().any(stays)).flatten().copied().collect();
+    module.extensions.retain(|name| !lost.contains(&**name) || wanted.contains(&**name) || needed.contains(&**name));
     Ok(())
 }

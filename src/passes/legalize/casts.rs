@@ -1,12 +1,14 @@
 //! Pointers of the wrong type. DXC passes a pointer into a buffer, into groupshared memory or to an output where the
-//! callee expects one to a local variable, whose struct types also lack the buffer's layout.
+//! callee expects one to a local variable, whose struct types also lack the buffer's layout. It also forgets
+//! the layout inside a local `ConstantBuffer`, and a `vk::image_format` anywhere but on the global itself.
 //!
-//! The reader casts such an argument, so that the IR stays well typed. Once the callee is inlined, this pass moves the
-//! cast towards its users until it reaches a load or a store, which converts the value instead.
+//! The reader casts such a pointer, so that the IR stays well typed. Once the callee is inlined, this pass moves the
+//! cast towards its users until it reaches a load or a store, which converts the value instead. An image is converted by
+//! another cast, which the instructions that use the image then bypass.
 
 use crate::analysis::types;
 use crate::ir::{
-    Args, Builder, Decls, Func, Function, Inst, InstData, Kind, Module, Op, Operand, Raw, Type, Value, spv,
+    Args, Builder, Decls, Function, Inst, InstData, Kind, Module, Op, Operand, Raw, Type, TypeKind, Value, spv,
 };
 use crate::passes::Context;
 use crate::passes::edit::{self, Action};
@@ -17,34 +19,19 @@ pub static PASS: Pass = Pass::function("casts", run).required();
 /// The most scalars, vectors and matrices in a struct or array that is converted to another layout.
 const MAX_PARTS: u64 = 1 << 16;
 
-/// Casts each pointer argument whose parameter has another storage class or layout. The module need not be verified.
+/// Casts each pointer whose user expects another storage class, layout or image format. The module need not be verified.
 pub fn insert(module: &mut Module) {
     let types_of = |function: &Function| function.params().iter().map(|&param| function.insts[param].ty).collect();
     let params: Vec<Vec<Type>> = module.functions.values().map(types_of).collect();
-    if params.iter().all(Vec::is_empty) {
-        return;
-    }
-    let decls = &mut module.decls;
     for function in module.functions.values_mut() {
         for block in function.blocks.keys() {
-            let misfits = |decls: &Decls, function: &Function, inst: Inst| -> Vec<(usize, Type)> {
-                let data = &function.insts[inst];
-                let wanted = data.callee().map_or(&[][..], |callee: Func| &params[callee.as_u32() as usize]);
-                let needs_cast = |&(at, ty): &(usize, Type)| {
-                    data.args.get(at).is_some_and(|&arg| is_castable(decls, function.type_of(decls, arg), ty))
-                };
-                wanted.iter().copied().enumerate().filter(needs_cast).collect()
-            };
-            if function.blocks[block].insts.iter().all(|&inst| misfits(decls, function, inst).is_empty()) {
-                continue;
-            }
             let insts = std::mem::take(&mut function.blocks[block].insts);
-            let mut builder = Builder::new(decls, function, block);
+            let mut builder = Builder::new(&mut module.decls, function, block);
             for inst in insts {
                 builder.loc = builder.function.insts[inst].loc;
-                for (at, ty) in misfits(builder.decls, builder.function, inst) {
-                    let pointer = builder.function.insts[inst].args[at];
-                    builder.function.insts[inst].args[at] = cast(&mut builder, pointer, ty);
+                match builder.function.insts[inst].callee() {
+                    Some(callee) => cast_arguments(&mut builder, inst, &params[callee.as_u32() as usize]),
+                    None => _ = cast_access(&mut builder, inst),
                 }
                 builder.function.blocks[block].insts.push(inst);
             }
@@ -52,14 +39,58 @@ pub fn insert(module: &mut Module) {
     }
 }
 
+fn cast_arguments(builder: &mut Builder, call: Inst, params: &[Type]) {
+    for (at, (arg, &ty)) in builder.function.insts[call].args.clone().into_iter().zip(params).enumerate() {
+        if is_castable(builder.decls, builder.type_of(arg), ty) {
+            builder.function.insts[call].args[at] = cast(builder, arg, ty);
+        }
+    }
+}
+
+/// Mends an access, a load or a store that names another struct, array or image than its pointer has.
+fn cast_access(builder: &mut Builder, inst: Inst) -> Option<()> {
+    let data = builder.function.insts[inst].clone();
+    let (&pointer, rest) = data.args.split_first()?;
+    let (class, whole) = builder.decls.pointer(builder.type_of(pointer))?;
+    let step = |ty, &index| builder.decls.part_type(ty, builder.decls.scalar_bits(index).unwrap_or(0));
+    let (actual, stated) = match data.op {
+        Op::Access => (rest.iter().try_fold(whole, step)?, builder.decls.pointer(data.ty)?.1),
+        Op::Load => (whole, data.ty),
+        Op::Store => (whole, builder.type_of(*rest.first()?)),
+        _ => return None,
+    };
+    let differs = actual != stated && builder.decls.shape(actual).is_none();
+    (differs && is_convertible(builder.decls, actual, stated, &mut { MAX_PARTS })).then_some(())?;
+    if data.op == Op::Access {
+        let ty = builder.decls.pointer_type(class, actual);
+        let part = builder.function.append(builder.block, InstData { ty, ..data.clone() });
+        builder.function.insts[inst] = InstData { loc: data.loc, ..cast_of(builder.decls, part.into(), data.ty) };
+    } else {
+        let ty = builder.decls.pointer_type(class, stated);
+        builder.function.insts[inst].args[0] = cast(builder, pointer, ty);
+    }
+    Some(())
+}
+
 fn is_castable(decls: &Decls, from: Type, to: Type) -> bool {
     let pointees = decls.pointer(from).zip(decls.pointer(to)).filter(|_| from != to && types::is_resource(decls, to));
     pointees.is_some_and(|((_, from), (_, to))| is_convertible(decls, from, to, &mut { MAX_PARTS }))
+        || has_other_format(decls, from, to)
 }
 
-/// Whether the two differ only in layout, or in that a buffer holds a `bool` as an integer.
+/// Whether they are images that differ in their format alone.
+fn has_other_format(decls: &Decls, from: Type, to: Type) -> bool {
+    const FORMAT: usize = 6;
+    let rest = |ty| match decls.type_kind(ty) {
+        TypeKind::Raw(raw) if raw.opcode == spv::Op::TypeImage => raw.operands.get(..FORMAT),
+        _ => None,
+    };
+    from != to && rest(from).is_some() && rest(from) == rest(to)
+}
+
+/// Whether the two differ only in layout or image format, or in that a buffer holds a `bool` as an integer.
 fn is_convertible(decls: &Decls, from: Type, to: Type, parts_left: &mut u64) -> bool {
-    if from == to {
+    if from == to || has_other_format(decls, from, to) {
         return true;
     }
     if let Some((from, to)) = decls.shape(from).zip(decls.shape(to)) {
@@ -84,11 +115,16 @@ fn cast(builder: &mut Builder, pointer: Value, ty: Type) -> Value {
     if builder.type_of(pointer) == ty {
         return pointer;
     }
-    let template = builder.decls.intern_template(Raw::new(spv::Op::Bitcast, [Operand::Arg]));
-    builder.push(InstData::new(Op::Raw, ty, [pointer]).with_imm(template.as_u32()))
+    let data = cast_of(builder.decls, pointer, ty);
+    builder.push(data)
 }
 
-/// The pointer that `value` is a cast of.
+fn cast_of(decls: &mut Decls, value: Value, ty: Type) -> InstData {
+    let template = decls.intern_template(Raw::new(spv::Op::Bitcast, [Operand::Arg]));
+    InstData::new(Op::Raw, ty, [value]).with_imm(template.as_u32())
+}
+
+/// The pointer or image that `value` is a cast of.
 pub fn source(decls: &Decls, function: &Function, value: Value) -> Option<Value> {
     let data = function
         .defined_by(value, Op::Raw)
@@ -114,6 +150,12 @@ fn run(cx: &mut Context) -> bool {
         let pointee = builder.decls.pointer(builder.type_of(data.args[0])).map(|(_, pointee)| pointee);
         builder.flags = data.flags;
         Action::Replace(match (data.op, pointee) {
+            // An image keeps its cast while it passes through a variable.
+            (Op::Store, _) if data.args[0] == old.args[0] => return Action::Keep,
+            (Op::Copy, None) => {
+                let copy = builder.push(InstData { ty: builder.type_of(data.args[0]), ..data });
+                cast(builder, copy, old.ty)
+            }
             (Op::Access | Op::Copy, _) => {
                 let pointer = edit::access(builder, data.args[0], &data.args[1..]);
                 cast(builder, pointer, data.ty)
@@ -138,6 +180,7 @@ pub fn convert(builder: &mut Builder, value: Value, ty: Type) -> Value {
     let splat = |decls: &mut Decls, ty, lanes: usize, bits| decls.constant(ty, &[bits; 4][..lanes]).into();
     match builder.decls.shape(from).zip(builder.decls.shape(ty)) {
         _ if from == ty => value,
+        _ if builder.decls.is_handle(ty) => cast(builder, value, ty),
         Some((_, to)) if to.scalar.kind == Kind::Bool => {
             let zero = splat(builder.decls, from, to.lanes(), 0);
             builder.op(Op::INe, ty, &[value, zero])

@@ -19,15 +19,15 @@ pub fn describe(module: &Module, fault: &Fault) -> String {
     let is_interpolation =
         decls.template(&function.insts[fault.inst]).is_some_and(|raw| operands::is_interpolation(decls, raw));
     let cause = match &fault.kind {
-        Kind::Choice => format!("{holder} is chosen at run time among {resources}, which Vulkan does not allow; use each in its own branch, or put them in one global array and index that"),
-        Kind::Index => format!("{holder} is picked from {resources} by an index that is known only at run time; mark its loop [unroll], or index a global array of them"),
+        Kind::Choice => format!("{holder} is chosen at run time among {resources}, which Vulkan does not allow; use each in its own branch, or choose an index into one global array"),
+        Kind::Index => format!("{holder} is picked from {resources} by an index that is known only at run time; use an [unroll] loop without break, continue or return, or index a global array of them"),
         Kind::Unassigned => format!("{holder} is used before it is assigned"),
         Kind::Indirect if is_interpolation => format!("what is interpolated is computed from {resources}; pass the input itself"),
         Kind::Indirect => format!("an atomic's image cannot be traced to one of {resources}; use the global itself"),
         Kind::Call => format!("{resources} is passed to or returned from a function that cannot be inlined here; use the global itself"),
         Kind::Held => format!("{holder} must stay in a variable, where Vulkan cannot hold {resources}; use the global itself"),
         Kind::Invalid(rule) => rule.clone(),
-        Kind::Offset => "a texel offset is not a constant, which needs the device feature `maintenance8`; mark its loop [unroll], or add the offset to the coordinate".into(),
+        Kind::Offset => "a texel offset is not a constant, which needs the device feature `maintenance8`; use an [unroll] loop without break, continue or return, or add the offset to the coordinate".into(),
     };
     match line(decls, function, &cfg, fault) {
         Some((file, line)) => format!("{}:{line}: {cause}", file.replace(char::is_control, "?")),

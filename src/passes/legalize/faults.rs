@@ -72,6 +72,7 @@ impl Finder<'_> {
                 Kind::Index
             }
             Op::Load | Op::Store if self.is_holder(args[0]) => Kind::Held,
+            Op::Raw if is_cast(&inst.into()) => Kind::Held,
             Op::Raw if origin::is_element(decls, data) => Kind::Index,
             Op::Raw if operands::lacks_global(decls, function, data) => Kind::Indirect,
             Op::Construct | Op::Insert | Op::Extract if gives_resource => Kind::Held,

@@ -92,7 +92,7 @@ pub fn run(module: &mut Module, live: &[Func]) -> Result<(), String> {
     }
     stuck.map_or(Ok(()), |old| {
         Err(format!(
-            "{} is an array of structs with resources, so its index must be a constant; mark its loop [unroll]",
+            "{} is an array of structs with resources, so its index must be a constant; use an [unroll] loop without break, continue or return",
             diagnosis::name(decls, old)
         ))
     })

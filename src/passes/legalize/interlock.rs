@@ -1,7 +1,7 @@
 //! Rasterizer ordered views. DXC puts an interlock around each access to one, and an invocation must begin and end its
 //! interlock exactly once. So they become one that covers them all, outside all control flow.
 
-use crate::ir::{Block, Cfg, Decls, Func, Function, Inst, Module, spv};
+use crate::ir::{Block, Cfg, Decls, Func, Function, Inst, Module, Terminator, spv};
 use crate::passes::inline::returns;
 use crate::passes::{Context, edit};
 
@@ -64,5 +64,17 @@ pub fn join(cx: &mut Context) -> Option<()> {
         function.blocks[merge].insts.insert(0, end);
     }
     cx.invalidate_cfg();
+    end_before_discards(cx);
     Some(())
+}
+
+/// An invocation that is discarded inside the interlock must end it too.
+fn end_before_discards(cx: &mut Context) {
+    let &[(first, _), (last, end)] = &marks(cx.decls, cx.function, &cx.cfg)[..] else { return };
+    for &block in cx.cfg.order() {
+        let is_inside = cx.cfg.dominates(first, block) && !cx.cfg.dominates(last, block);
+        if is_inside && matches!(cx.function.blocks[block].terminator, Terminator::Exit { .. }) {
+            cx.function.append(block, cx.function.insts[end].clone());
+        }
+    }
 }

@@ -6,6 +6,7 @@
 
 pub mod casts;
 pub mod diagnosis;
+pub mod entry_points;
 pub mod faults;
 pub mod flatten;
 pub mod interlock;

@@ -56,8 +56,11 @@ pub fn read(words: &[u32]) -> Result<Module, Error> {
     for (func, body) in bodies {
         offsets[func] = body::read(&mut reader, func, body)?;
     }
-    casts::insert(&mut reader.module);
-    ir::verify(&reader.module).map_err(|fault| {
+    let verified = ir::verify(&reader.module).or_else(|_| {
+        casts::insert(&mut reader.module);
+        ir::verify(&reader.module)
+    });
+    verified.map_err(|fault| {
         // Vulkan forbids recursion, but SPIR-V itself does not.
         if fault.is_recursion() {
             return unsupported("a function is recursive");
