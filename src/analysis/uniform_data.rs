@@ -3,7 +3,7 @@
 use super::alias::AliasAnalysis;
 use super::layout::Placed;
 use super::locals;
-use crate::ir::spv::StorageClass;
+use crate::ir::spv::{GlslStd450Op, StorageClass};
 use crate::ir::{Cfg, Decls, Effect, Function, Global, InstData, Op, Scalar, Type, TypeKind, Value};
 use crate::support::hash::HashMap;
 
@@ -82,7 +82,13 @@ pub fn is_word(decls: &Decls, ty: Type) -> bool {
     decls.shape(ty).is_some_and(|shape| matches!(shape.scalar.bits, 1 | 32))
 }
 
-/// Whether an evaluator has this op.
+fn is_inverse(decls: &Decls, data: &InstData) -> bool {
+    decls.template(data).and_then(|raw| raw.extended()).is_some_and(|(set, number)| {
+        number == GlslStd450Op::MatrixInverse as u32 && decls.import_name(set) == Some(Decls::GLSL)
+    }) && matches!(decls.shape(data.ty), Some(shape) if shape.is_matrix() && shape.rows == shape.columns)
+}
+
+/// Whether an evaluator has this op. The only raw instruction that it has is the inverse of a matrix.
 pub fn is_evaluable(decls: &Decls, data: &InstData) -> bool {
     use Op::*;
     let has_op = match data.op {
@@ -96,7 +102,8 @@ pub fn is_evaluable(decls: &Decls, data: &InstData) -> bool {
         FMin | FMax | NMin | NMax | FClamp | NClamp | Mix | Step | SmoothStep | Radians | Degrees => true,
         Sqrt | Rsqrt | Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Tanh => true,
         Dot | Length | Distance | Normalize | Cross | Reflect | Refract | FaceForward => true,
-        MatVec | VecMat | MatMul | MatScale | Outer | Transpose => true,
+        MatVec | VecMat | MatMul | MatScale | Outer | Transpose | Determinant => true,
+        Raw => is_inverse(decls, data),
         UToF | SToF | FToU | FToS | Bitcast | Splat | Construct | Extract | Insert => true,
         _ => false,
     };

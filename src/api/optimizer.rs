@@ -49,10 +49,22 @@ impl Optimizer {
             return Err(Error::Option { cause: format!("no rule or pass is called `{name}`; {help}") });
         }
         let Options { level, float, invariant_position, hoisting, estimates, .. } = options;
+        let plain_costs = hoisting.map(|_| costs.clone());
         let costs = if hoisting.is_some() { costs.for_hoisting() } else { costs };
         let (target, disabled) = (options.target.clone(), options.disabled.clone());
-        let pipeline =
-            Pipeline { level, target, float, invariant_position, hoisting, estimates, disabled, rules, costs, backend };
+        let pipeline = Pipeline {
+            level,
+            target,
+            float,
+            invariant_position,
+            hoisting,
+            estimates,
+            disabled,
+            rules,
+            costs,
+            plain_costs,
+            backend,
+        };
         Ok(Optimizer { options, pipeline })
     }
 

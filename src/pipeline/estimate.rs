@@ -32,10 +32,13 @@ impl Pipeline {
         }
         let is_disabled =
             |name: &String| schedule::passes_of(schedule::as_a_driver()).iter().any(|pass| pass.is_called(name));
-        if self.level == Level::O0 || self.disabled.iter().any(is_disabled) {
-            let before = estimate_copy(module, manager.settings);
+        if self.level == Level::O0 || self.plain_costs.is_some() || self.disabled.iter().any(is_disabled) {
+            let settings =
+                passes::Settings { costs: self.plain_costs.as_ref().unwrap_or(&self.costs), ..manager.settings };
+            let before = estimate_copy(module, settings);
             optimize(module, manager);
-            let after = if self.level == Level::O0 { before } else { estimate_copy(module, manager.settings) };
+            let is_unchanged = self.level == Level::O0 && self.hoisting.is_none();
+            let after = if is_unchanged { before } else { estimate_copy(module, settings) };
             return Estimates { before, after };
         }
         optimize(module, manager);

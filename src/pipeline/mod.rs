@@ -45,6 +45,8 @@ pub struct Pipeline {
     /// The rules and costs for SPIR-V output.
     pub rules: RuleSet,
     pub costs: Costs,
+    /// With hoisting, `costs` take uniform work to be free. Estimates need these, which do not.
+    pub plain_costs: Option<Costs>,
     /// `None` for the generic target.
     pub backend: Option<gpu::Backend>,
 }

@@ -154,3 +154,26 @@ fn folders_keep_each_evaluator_beside_its_shader() {
     scratch.succeeds("eggshade opt out -o again");
     assert_eq!((scratch.files("out").len(), scratch.files("again")), (2, vec!["a.spv".to_owned()]));
 }
+
+#[test]
+fn inverses_and_determinants_are_hoisted_and_count_as_a_gain() {
+    let scratch = with(
+        "#version 450
+         layout(binding = 1) uniform Frame { mat4 a; mat3 b; vec4 c; };
+         layout(binding = 0) buffer Data { vec4 data[]; };
+         void main() {
+             data[0] = inverse(a) * data[0] * determinant(a);
+             data[1].xyz = transpose(inverse(b)) * data[1].xyz;
+             data[2].xy = inverse(mat2(c)) * data[2].xy;
+         }",
+    );
+    let cost = |flags: &str| {
+        let ran = scratch.succeeds(&format!("eggshade opt -q in.spv -o out.spv --verify --report r.jsonl {flags}"));
+        assert_eq!(ran.stderr, "");
+        let report: serde_json::Value = serde_json::from_str(&scratch.text("r.jsonl")).unwrap();
+        ["cost_before", "cost_after"].map(|key| report[key].as_f64().unwrap())
+    };
+    let (plain, hoisted) = (cost(""), cost("--hoist-uniforms"));
+    assert!(hoisted[0] == plain[0] && hoisted[1] < plain[1], "{plain:?} and {hoisted:?}");
+    assert_lacks(&scratch.listing("out.spv"), &["determinant", "OpExtInst", "Inverse", "fdiv"]);
+}

@@ -181,6 +181,7 @@ impl Survey<'_> {
         };
         let args: Vec<Lanes<Id>> = data.args.iter().map(&mut lanes).collect::<Option<_>>()?;
         let shapes = (decls.shape(function.type_of(decls, data.args[0]))?, decls.shape(data.ty)?);
+        (data.op != Op::Raw || args.len() == 1 && shapes.0 == shapes.1).then_some(())?;
         Some(to.op((data.op, data.imm), shapes, &args))
     }
 

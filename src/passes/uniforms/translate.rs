@@ -60,12 +60,42 @@ impl Translator {
                 lanes[part(args[1].len())].copy_from_slice(&args[1]);
                 lanes
             }
+            Op::Determinant => [self.determinant(&args[0], first.rows.into())][..].into(),
+            Op::Raw => self.inverse(&args[0], first.rows.into()),
             _ if op.signature().is_lanewise() || matches!(op, Op::Select | Op::Bitcast) => {
                 let operands = |lane: usize| args.iter().map(|arg| arg[lane % arg.len()]).collect::<Lanes<Id>>();
                 (0..result.lanes()).map(|lane| self.scalar_op(op, result.scalar, &operands(lane))).collect()
             }
             _ => geometry::expand(self, op, first, result, args),
         }
+    }
+
+    /// Expands along the first column. Equal steps are one step, so the minors of an inverse share their work.
+    fn determinant(&mut self, matrix: &[Id], size: usize) -> Id {
+        let terms = (0..size).map(|row| {
+            let cofactor = self.cofactor(matrix, size, (0, row));
+            self.same(Op::FMul, &[matrix[row], cofactor])
+        });
+        let terms: Lanes<Id> = terms.collect();
+        terms[1..].iter().fold(terms[0], |sum, &term| self.same(Op::FAdd, &[sum, term]))
+    }
+
+    fn cofactor(&mut self, matrix: &[Id], size: usize, (column, row): (usize, usize)) -> Id {
+        let kept = (0..size * size).filter(|at| at / size != column && at % size != row);
+        let minor = match kept.map(|at| matrix[at]).collect::<Lanes<Id>>()[..] {
+            [only] => only,
+            ref rest => self.determinant(rest, size - 1),
+        };
+        if (column + row) % 2 == 0 { minor } else { self.same(Op::FNeg, &[minor]) }
+    }
+
+    fn inverse(&mut self, matrix: &[Id], size: usize) -> Lanes<Id> {
+        let determinant = self.determinant(matrix, size);
+        let lane = |at: usize| {
+            let cofactor = self.cofactor(matrix, size, (at % size, at / size));
+            self.same(Op::FDiv, &[cofactor, determinant])
+        };
+        (0..size * size).map(lane).collect()
     }
 
     fn scalar_op(&mut self, op: Op, scalar: Scalar, args: &[Id]) -> Id {

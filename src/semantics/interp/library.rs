@@ -136,8 +136,10 @@ fn extended(op: spv::GlslStd450Op, args: &[Cells], from: Scalar) -> Option<Cells
         MatrixInverse => {
             let size = [2, 3, 4].into_iter().find(|size| size * size == x.len())?;
             let matrix: Vec<f64> = x.iter().map(|cell| from.decode(cell.bits)).collect();
-            let (whole, cell) = (determinant(&matrix, &|exact| exact), |value| Cell::from_all(from.encode(value), x));
-            let inverse = |index| cell(cofactor(&matrix, index % size, index / size, &|exact| exact) / whole);
+            // As in a GPU, which rounds each product and so loses digits where they cancel.
+            let round = |value| from.decode(from.encode(value));
+            let (whole, cell) = (determinant(&matrix, &round), |value| Cell::from_all(from.encode(value), x));
+            let inverse = |index| cell(cofactor(&matrix, index % size, index / size, &round) / whole);
             let undefined = || Cells::from_elem(Cell::UNDEFINED.after(cell(0.0)), x.len());
             Some(if whole == 0.0 { undefined() } else { (0..x.len()).map(inverse).collect() })
         }
