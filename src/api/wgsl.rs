@@ -13,7 +13,7 @@ pub struct WgslOptions(Settings);
 
 impl Default for WgslOptions {
     fn default() -> Self {
-        WgslOptions(Settings { overrides: Vec::new(), point_size: true, is_for_wgsl: false, file: None })
+        WgslOptions(Settings { overrides: Vec::new(), point_size: None, is_for_wgsl: false, file: None })
     }
 }
 
@@ -28,7 +28,7 @@ impl WgslOptions {
 
     /// Sets whether vertex shaders write a `PointSize` of 1, which Vulkan needs to draw points. They do by default.
     pub fn point_size(self, point_size: bool) -> Self {
-        WgslOptions(Settings { point_size, ..self.0 })
+        WgslOptions(Settings { point_size: Some(point_size), ..self.0 })
     }
 
     /// Says that the module will be written with [`Module::to_wgsl`], and not as SPIR-V. Overrides without a value

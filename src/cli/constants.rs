@@ -74,6 +74,10 @@ fn parse_id(text: &str) -> Option<u32> {
 }
 
 impl Constants {
+    pub fn is_empty(&self) -> bool {
+        self.lists.is_empty() && self.frozen.is_empty()
+    }
+
     /// In the order given.
     pub fn values(&self) -> impl Iterator<Item = &(Key, String)> {
         self.lists.iter().flat_map(|list| &list.0)

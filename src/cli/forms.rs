@@ -85,6 +85,11 @@ impl Wgsl<'_> {
     pub fn with(overrides: &Constants) -> Wgsl<'_> {
         Wgsl { overrides, point_size: true, is_for_wgsl: false, has_lines: false }
     }
+
+    /// For a shader that will be written in this form.
+    pub fn for_output(self, form: Form) -> Self {
+        Wgsl { is_for_wgsl: form == Form::Wgsl, point_size: form != Form::Wgsl, ..self }
+    }
 }
 
 /// The module in `bytes`, which came from `path`.

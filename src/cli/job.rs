@@ -63,7 +63,7 @@ impl Job {
         let (output, mut report) = if self.keeps_form(input) {
             self.optimize_spirv(optimizer, input)?
         } else {
-            let module = forms::read(&self.input, input, Wgsl { is_for_wgsl: self.form == Form::Wgsl, ..wgsl })?;
+            let module = forms::read(&self.input, input, wgsl.for_output(self.form))?;
             self.form.produce(optimizer, module).map_err(|error| forms::explain(&self.input, &error))?
         };
         let is_optimized = report.status == Status::Optimized;
@@ -109,8 +109,7 @@ impl Job {
     }
 
     fn diff(&self, arguments: &Arguments, optimizer: &Optimizer, input: &[u8], output: &[u8]) -> Option<Diff> {
-        let wgsl =
-            Wgsl { has_lines: true, is_for_wgsl: self.form == Form::Wgsl, ..Wgsl::with(&arguments.edits.constants) };
+        let wgsl = Wgsl { has_lines: true, ..Wgsl::with(&arguments.edits.constants).for_output(self.form) };
         let before = forms::read(&self.input, input, wgsl).ok()?;
         if self.form == Form::Linear {
             return Some(Diff::with_listing(&before, &eggshade::decode_text(output)));

@@ -66,6 +66,8 @@ pub fn vertex_shader(outputs: &[Slot]) -> Outcome<Vec<u32>> {
         let (scalar, mut lanes) = (scalar_name(slot), Vec::new());
         for lane in slot.component..slot.component + slot.lanes {
             let (name, [x, y, start]) = (format!("%lane{index}_{lane}"), SLOPES[usize::from(lane % 4)]);
+            // An integer is taken from the first vertex, and a 0 would hide whatever it multiplies.
+            let start = if slot.number.scalar.is_float() { start } else { start + 1.0 };
             let tilt = (1 + 4 * slot.location + u32::from(lane)) as f32 / 8192.0;
             let conversion = match slot.number {
                 number if number.scalar.is_float() => {

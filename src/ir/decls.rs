@@ -168,12 +168,15 @@ impl Decls {
         }
     }
 
-    /// For an array type that is not interned.
+    /// For an array type that is not interned, and a scalar that depends on no other global. That is then declared first.
     #[cfg(feature = "wgsl")]
     pub fn set_array_length(&mut self, ty: Type, to: Global) {
         if let TypeKind::Array { length, .. } = &mut self.types[ty].kind {
             *length = Some(to);
         }
+        let first = [Declared::Type(self.global_type(to)), Declared::Global(to)];
+        self.order.retain(|declared| !first.contains(declared));
+        self.order.splice(..0, first);
     }
 
     pub fn pointer_type(&mut self, class: spv::StorageClass, pointee: Type) -> Type {

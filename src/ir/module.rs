@@ -42,6 +42,12 @@ pub struct Module {
     /// The specialization constants that stand for a WGSL `override` whose default is not a number, each with that
     /// default as WGSL if it has one.
     pub(crate) computed_overrides: Vec<(Global, Option<String>)>,
+    /// The bindings that each entry point of a WGSL source names, from which WebGPU derives a pipeline's layout.
+    #[cfg_attr(not(feature = "wgsl"), expect(dead_code))]
+    pub(crate) static_uses: Vec<(Func, Global)>,
+    /// The samplers that a WGSL source declares as `sampler_comparison`.
+    #[cfg_attr(not(feature = "wgsl"), expect(dead_code))]
+    pub(crate) comparison_samplers: Vec<Global>,
     /// Each a [`spv::Capability`], or one newer than the grammar.
     pub(crate) capabilities: Vec<u32>,
     pub(crate) extensions: Vec<String>,
@@ -67,6 +73,8 @@ impl Module {
             is_expanded: false,
             is_for_wgsl: false,
             computed_overrides: Vec::new(),
+            static_uses: Vec::new(),
+            comparison_samplers: Vec::new(),
             lacks_narrow_constants: false,
             capabilities: vec![spv::Capability::Shader as u32],
             extensions: Vec::new(),

@@ -126,3 +126,15 @@ fn the_report_has_the_figures_and_the_pictures_when_asked() {
     assert_lacks(&scratch.text("a.html"), &["<script", "://"]);
     assert_eq!(serde_json::from_str::<Value>(&scratch.text("a.jsonl")).unwrap()["measured"][0]["stage"], "fragment");
 }
+
+#[test]
+fn an_integer_varying_is_not_zero_and_constants_can_be_set() {
+    let scratch = Scratch::empty();
+    let declarations = "layout(location = 1) flat in int count; layout(constant_id = 3) const float level = 0.0;";
+    fragment(&scratch, "a.frag", declarations, "vec4(0.0)");
+    fragment(&scratch, "b.frag", declarations, "vec4(level * float(count))");
+    let difference = |flags: &str| {
+        objects(&scratch, &format!("a.frag.spv b.frag.spv --picture both.png {flags}"))[0]["picture_difference"].clone()
+    };
+    assert_eq!([difference(""), difference("--set-spec-const-default-value 3:0.25")], [0.0, 0.25]);
+}

@@ -94,3 +94,17 @@ fn changes_stand_under_their_source_lines() {
         assert!(rows.split("<tr").any(|row| row.starts_with(" class=changed") && row.contains(old)), "{rows}");
     }
 }
+
+#[cfg(feature = "wgsl")]
+#[test]
+fn the_source_lines_of_wgsl_are_the_authors() {
+    let scratch = Scratch::empty();
+    let source = "override limit = 0.5;
+        @fragment fn main(@location(0) x: f32) -> @location(0) f32 {
+            if x * 1.0 > limit { discard; }
+            return x + 0.0;
+        }";
+    scratch.write("a.wgsl", source);
+    scratch.succeeds("eggshade opt a.wgsl -o b.wgsl --report report.html");
+    assert_has(&scratch.text("report.html"), &["limit { discard; }"]);
+}

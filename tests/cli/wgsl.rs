@@ -191,3 +191,19 @@ fn long_chains_are_compiled_up_to_the_limit_and_refused_past_it() {
     scratch.write("a.wgsl", " ".repeat(3 << 20));
     scratch.fails("eggshade opt a.wgsl -o -", 1, &["past the limit of 2 MiB"]);
 }
+
+#[test]
+fn half_floats_need_the_capability_for_varyings_only_if_they_are_varyings() {
+    let scratch = Scratch::empty();
+    scratch.write("inside.wgsl", shader("enable f16;", "return f32(sin(f16(x)));"));
+    scratch.write(
+        "passed.wgsl",
+        "enable f16; @fragment fn main(@location(0) x: f16) -> @location(0) f32 { return f32(x); }",
+    );
+    for (name, is_needed) in [("inside", false), ("passed", true)] {
+        for flags in ["", "--trim-capabilities"] {
+            scratch.succeeds(&format!("eggshade opt {name}.wgsl -o out.spv {flags} && spirv-val out.spv"));
+            assert_eq!(scratch.listing("out.spv").contains("StorageInputOutput16"), is_needed, "{name} {flags}");
+        }
+    }
+}

@@ -211,3 +211,74 @@ fn random_shaders_keep_their_meaning() {
     assert!(same > cases / 8, "only {same} shaders were compared");
     dawn_accepts(&scratch, "*.wgsl");
 }
+
+#[test]
+fn an_entry_point_goes_on_using_the_bindings_that_it_did() {
+    let source = "
+        const DEBUG = false;
+        @group(0) @binding(0) var<storage, read_write> data: array<f32>;
+        @group(0) @binding(1) var<uniform> kept: vec4f;
+        @group(0) @binding(2) var depths: texture_depth_2d;
+        @group(0) @binding(3) var nearer: sampler_comparison;
+        @group(0) @binding(4) var<uniform> foreign: vec4f;
+        fn probe() -> f32 { return textureSampleCompareLevel(depths, nearer, vec2(0.5), 0.5); }
+        @compute @workgroup_size(1) fn main() { _ = kept; data[0] = 1.0; if DEBUG { data[1] = probe(); } }";
+    let text = optimized("a.wgsl", source, "--verify");
+    assert_has(&text, &["_ = &kept;", "_ = depths;", "_ = nearer;", "nearer: sampler_comparison"]);
+    assert_lacks(&text, &["_ = &data;", "_ = &foreign;", "textureSample"]);
+    assert_lacks(&optimized("a.wgsl", source, "--remove-unused-bindings"), &["kept", "nearer"]);
+}
+
+#[test]
+fn an_override_of_zero_is_not_seen_to_divide() {
+    // WebGPU would refuse the pipeline, as naga refuses to read such output for `--verify`.
+    let source = "
+        override steps = 0u;
+        @group(0) @binding(0) var<storage, read_write> data: array<vec2u>;
+        fn share(a: vec2u, b: u32) -> vec2u { if b == 0u { return a; } return a / b + a.x % b; }
+        @compute @workgroup_size(1) fn main() { data[0] = share(data[1], steps); }";
+    assert_lacks(&optimized("a.wgsl", source, "--verify"), &["/ steps", "% steps", "vec2u(steps)"]);
+}
+
+#[test]
+fn a_name_that_must_stay_and_hides_a_needed_built_in_is_told() {
+    let scratch = Scratch::empty();
+    let source = "
+        @group(0) @binding(0) var<storage, read_write> data: f32;
+        @compute @workgroup_size(1) fn sqrt() { data = pow(data, 0.5); }";
+    scratch.write("a.wgsl", source);
+    scratch.fails("eggshade opt a.wgsl -o out.wgsl", 1, &["`sqrt` hides a built-in", "rename it"]);
+    assert_has(&optimized("a.wgsl", &source.replace("0.5", "0.3"), "--verify"), &["fn sqrt("]);
+}
+
+#[test]
+fn glsl_functions_that_wgsl_lacks_are_written_out() {
+    let inverses = "#version 450
+        layout(binding = 0) uniform Matrices { mat4 a; mat3 b; vec4 c; };
+        layout(location = 0) in vec4 at;
+        void main() {
+            gl_Position = inverse(a) * at + vec4(inverse(b) * at.xyz, 0) + vec4(inverse(mat2(c)) * at.xy, 0, 0);
+            gl_PointSize = 1.0;
+        }";
+    optimized("a.vert", inverses, "--verify");
+    let samples = "#version 450
+        layout(binding = 0) uniform texture2D flat_map; layout(binding = 1) uniform texture2DArray layers;
+        layout(binding = 2) uniform sampler linear; layout(binding = 3) uniform texture2D depths;
+        layout(binding = 4) uniform samplerShadow nearer;
+        layout(location = 0) in vec4 at; layout(location = 0) out vec4 colour;
+        void main() {
+            colour = textureProj(sampler2D(flat_map, linear), at.xyz) + texture(sampler2DArray(layers, linear), at.xyz)
+                * textureProj(sampler2DShadow(depths, nearer), at);
+        }";
+    optimized("a.frag", samples, "--verify");
+}
+
+#[test]
+fn a_specialized_workgroup_size_can_size_an_array() {
+    let source = "#version 450
+        layout(local_size_x_id = 0) in;
+        layout(binding = 0) buffer Data { uint data[]; };
+        shared uint cells[gl_WorkGroupSize.x];
+        void main() { cells[gl_LocalInvocationIndex] = data[0]; barrier(); data[gl_LocalInvocationIndex + 1] = cells[0]; }";
+    assert_has(&optimized("a.comp", source, "--verify"), &["cells: array<u32, setting>"]);
+}

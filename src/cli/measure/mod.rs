@@ -45,6 +45,8 @@ pub struct Arguments {
     /// Give up on compiling or running a pair after so long
     #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT_SECONDS)]
     timeout: NonZeroU64,
+    #[command(flatten)]
+    constants: Constants,
 }
 
 /// A module as a driver gets it.
@@ -74,11 +76,10 @@ impl Subject {
         let mut module = forms::read(path, bytes, wgsl)?;
         let was_illegal = crate::ir::validate(&module).is_err();
         // A driver may do anything with DXC's raw output, so that is legalized and trimmed first.
-        let words = match forms::is_spirv(bytes) && !was_illegal {
+        let options = wgsl.overrides.add_to(Options::default().level(Level::O0).trim_capabilities(was_illegal));
+        let words = match forms::is_spirv(bytes) && !was_illegal && wgsl.overrides.is_empty() {
             true => eggshade::spirv_words(bytes),
-            false => Optimizer::new(Options::default().level(Level::O0).trim_capabilities(was_illegal))
-                .and_then(|it| it.optimize(&mut module))
-                .and_then(|_| module.to_spirv()),
+            false => Optimizer::new(options).and_then(|it| it.optimize(&mut module)).and_then(|_| module.to_spirv()),
         };
         Ok(Subject {
             words: words.map_err(|error| forms::explain(path, &error))?,
@@ -88,9 +89,8 @@ impl Subject {
     }
 
     /// With the evaluator that lies beside it, if one does.
-    fn open(path: &Path) -> Result<Subject, String> {
-        let constants = Constants::default();
-        let read = |path: &Path, evaluator| Subject::read(path, &files::read(path)?, Wgsl::with(&constants), evaluator);
+    fn open(path: &Path, constants: &Constants) -> Result<Subject, String> {
+        let read = |path: &Path, evaluator| Subject::read(path, &files::read(path)?, Wgsl::with(constants), evaluator);
         let evaluator =
             Some(hoist::beside(path, "spv")).filter(|path| path.is_file()).map(|path| read(&path, None)).transpose()?;
         read(path, evaluator.map(|evaluator| evaluator.words))
@@ -121,8 +121,8 @@ impl Pair {
         }
     }
 
-    fn open(file: &str, paths: &[&Path]) -> Result<Vec<Pair>, String> {
-        Pair::all(file, &paths.iter().map(|path| Subject::open(path)).collect::<Result<Vec<_>, _>>()?)
+    fn open(file: &str, paths: &[&Path], constants: &Constants) -> Result<Vec<Pair>, String> {
+        Pair::all(file, &paths.iter().map(|path| Subject::open(path, constants)).collect::<Result<Vec<_>, _>>()?)
     }
 }
 
@@ -175,10 +175,15 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
         Some(picture) if files::is_standard(picture) || paths.iter().any(|path| files::is_same(path, picture)) => {
             return Err(Stop::usage(files::about(picture, "give the picture a file of its own")));
         }
+        Some(picture) if picture.extension().is_some_and(|it| !it.eq_ignore_ascii_case("png")) => {
+            tell(format_args!("warning: {}", files::about(picture, "the picture is a PNG, so give it that extension")));
+        }
         _ => {}
     }
-    let pairs =
-        (folders == 0).then(|| Pair::open(&files::name(paths[0]), &paths)).transpose().map_err(Stop::failure)?;
+    let pairs = (folders == 0)
+        .then(|| Pair::open(&files::name(paths[0]), &paths, &arguments.constants))
+        .transpose()
+        .map_err(Stop::failure)?;
     if arguments.picture.is_some() && pairs.iter().flatten().all(|pair| pair.stage != "fragment") {
         return Err(Stop::usage(files::about(paths[0], "--picture needs a fragment shader")));
     }
@@ -195,7 +200,9 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Stop> {
     let results = match pairs {
         Some(pairs) => vec![measure(pairs)],
         None => {
-            let each = |name: &str, found: [&Path; 2]| Pair::open(name, &found[..paths.len()]).and_then(measure);
+            let each = |name: &str, found: [&Path; 2]| {
+                Pair::open(name, &found[..paths.len()], &arguments.constants).and_then(measure)
+            };
             let results = folders::each_pair([paths[0], paths[paths.len() - 1]], NonZeroUsize::new(1), each)?;
             results.into_iter().map(|(_, result)| result.flatten()).collect()
         }

@@ -7,6 +7,7 @@
 //! | `discard` | end the invocation, and so break derivatives | a store to a private variable | a demotion |
 //! | A direction into a cube map | replace its NaNs, as it will again for the output | that | the direction |
 //! | A uniform `matCx2` | split it into members of other names | a storage buffer | a uniform buffer |
+//! | A binding that is named and not needed | lose the use | a note | `_ = &binding;` |
 
 use super::initializers::Initializers;
 use super::located;
@@ -73,6 +74,18 @@ pub fn with_markers(source: &str, module: &naga::Module, given: &PipelineConstan
     text
 }
 
+/// Gives a module that has source lines the text that its author wrote. The markers do not move any line.
+pub fn restore_text(module: &mut Module, source: &str) {
+    module.sources.retain(|raw| raw.opcode != spv::Op::SourceContinued);
+    for operand in
+        module.sources.iter_mut().filter(|raw| raw.opcode == spv::Op::Source).flat_map(|raw| &mut raw.operands)
+    {
+        if let Operand::Text(text) = operand {
+            source.clone_into(text);
+        }
+    }
+}
+
 enum Initial {
     Bits(u32),
     Computed(Option<String>),
@@ -96,6 +109,9 @@ pub struct Kept {
     /// Which ones an entry point has in place of its workgroup's size.
     sizes: Vec<(String, [Option<usize>; 3])>,
     uniforms: Vec<String>,
+    /// The name of an entry point, and of a binding that it uses.
+    uses: Vec<(String, String)>,
+    comparison_samplers: Vec<String>,
 }
 
 impl Kept {
@@ -161,6 +177,19 @@ impl Kept {
         Ok(kept)
     }
 
+    /// Notes what WebGPU makes the layout of a pipeline from.
+    pub fn note_bindings(&mut self, module: &naga::Module, info: &naga::valid::ModuleInfo) {
+        for (handle, variable) in module.global_variables.iter().filter(|(_, it)| it.binding.is_some()) {
+            let name = variable.name.clone().unwrap_or_default();
+            let users =
+                module.entry_points.iter().enumerate().filter(|&(at, _)| !info.get_entry_point(at)[handle].is_empty());
+            self.uses.extend(users.map(|(_, entry)| (entry.name.clone(), name.clone())));
+            if module.types[variable.ty].inner == (TypeInner::Sampler { comparison: true }) {
+                self.comparison_samplers.push(name);
+            }
+        }
+    }
+
     fn replace_lengths(&mut self, module: &mut naga::Module) {
         let arrays = module
             .types
@@ -222,6 +251,20 @@ impl Kept {
                 moved.insert(global, uniform);
             }
         }
+        let is_binding = |&global: &Global| decls.global_notes(global).binding().is_some();
+        let bindings: HashMap<&str, Global> = decls
+            .globals()
+            .filter(is_binding)
+            .filter_map(|it| Some((decls.global_notes(it).name.as_deref()?, it)))
+            .collect();
+        let entries: HashMap<&str, _> = module.entry_points.iter().map(|entry| (&*entry.name, entry.func)).collect();
+        module.static_uses = self
+            .uses
+            .iter()
+            .filter_map(|(entry, name)| Some((*entries.get(&**entry)?, *bindings.get(&**name)?)))
+            .collect();
+        module.comparison_samplers =
+            self.comparison_samplers.iter().filter_map(|name| bindings.get(&**name).copied()).collect();
         let demotion = decls.intern_template(Raw::new(spv::Op::DemoteToHelperInvocation, []));
         for function in module.functions.values_mut() {
             let cfg = Cfg::new(function);

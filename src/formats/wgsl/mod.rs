@@ -35,8 +35,8 @@ const STACK_PER_BYTE: usize = 128;
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub overrides: Vec<(String, Given)>,
-    /// Whether vertex shaders write a `PointSize` of 1.
-    pub point_size: bool,
+    /// Whether vertex shaders write a `PointSize` of 1. By default they do, unless the module is for WGSL output.
+    pub point_size: Option<bool>,
     pub is_for_wgsl: bool,
     /// With a name, the module has source lines.
     pub file: Option<String>,
@@ -47,7 +47,10 @@ pub fn read(source: &str, settings: &Settings) -> Result<Module, Error> {
     let (words, kept) = with_enough_stack(source, || translate(source, settings))?;
     let mut module = spirv::read(&words)?;
     match kept {
-        Some(kept) => kept.restore(&mut module),
+        Some(kept) => {
+            kept.restore(&mut module);
+            kept::restore_text(&mut module, source);
+        }
         None => layout::remove_from_workgroup_memory(&mut module),
     }
     shifts::mask_amounts(&mut module);
@@ -106,8 +109,9 @@ fn translate(original: &str, settings: &Settings) -> Result<(Vec<u32>, Option<Ke
     if settings.is_for_wgsl {
         source = Cow::Owned(kept::with_markers(original, &module, &constants));
         module = parse(&source)?;
-        kept = Some(Kept::take_from(&source, &mut module, &constants)?);
+        let taken = kept.insert(Kept::take_from(&source, &mut module, &constants)?);
         info = validate(&source, &module)?;
+        taken.note_bindings(&module, &info);
     }
     if !module.overrides.is_empty() {
         let applied = process_overrides(&module, &info, None, &constants);
@@ -115,12 +119,28 @@ fn translate(original: &str, settings: &Settings) -> Result<(Vec<u32>, Option<Ke
         overrides::restore_resources(&module, &mut applied);
         (info, module) = (validate(&source, &applied)?, applied);
     }
-    let write = |version| spv::write_vec(&module, &info, &options(version, &source, settings), None);
+    // naga would ask for 16-bit inputs and outputs whenever there is an `f16`.
+    let use_storage_input_output_16 = has_half_varyings(&module);
+    let options = |version| spv::Options { use_storage_input_output_16, ..options(version, &source, settings) };
+    let write = |version| spv::write_vec(&module, &info, &options(version), None);
     let words = match write((1, 3)) {
         Err(spv::Error::SpirvVersionTooLow(major, minor)) => write((major, minor)),
         other => other,
     };
     Ok((words.map_err(|error| unsupported(format!("naga cannot write this as SPIR-V: {}", causes(&error))))?, kept))
+}
+
+fn has_half_varyings(module: &naga::Module) -> bool {
+    let is_half = |ty| module.types[ty].inner.scalar() == Some(naga::Scalar::F16);
+    let functions = || module.entry_points.iter().map(|entry| &entry.function);
+    let arguments = functions().flat_map(|function| &function.arguments).map(|argument| argument.ty);
+    let mut varyings = arguments.chain(functions().filter_map(|function| Some(function.result.as_ref()?.ty)));
+    // A mesh shader's outputs are in a variable.
+    module.entry_points.iter().any(|entry| entry.mesh_info.is_some())
+        || varyings.any(|ty| match &module.types[ty].inner {
+            naga::TypeInner::Struct { members, .. } => members.iter().any(|member| is_half(member.ty)),
+            _ => is_half(ty),
+        })
 }
 
 /// For SPIR-V, every access is kept in bounds, since nothing says that the device will be robust. The clip space is left
@@ -134,6 +154,7 @@ fn options<'a>(lang_version: (u8, u8), source_code: &'a str, settings: &'a Setti
     let flags = spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS;
     let mut options =
         spv::Options { lang_version, flags, debug_info, force_loop_bounding: false, ..Default::default() };
+    options.flags.set(spv::WriterFlags::FORCE_POINT_SIZE, settings.point_size.unwrap_or(!settings.is_for_wgsl));
     if settings.is_for_wgsl {
         options.zero_initialize_workgroup_memory = spv::ZeroInitializeWorkgroupMemoryMode::Native;
         // With 8-bit integers, naga would unpack bytes into them.
@@ -142,7 +163,6 @@ fn options<'a>(lang_version: (u8, u8), source_code: &'a str, settings: &'a Setti
         return options;
     }
     options.flags |= spv::WriterFlags::CLAMP_FRAG_DEPTH;
-    options.flags.set(spv::WriterFlags::FORCE_POINT_SIZE, settings.point_size);
     options.bounds_check_policies = BoundsCheckPolicies {
         index: BoundsCheckPolicy::Restrict,
         buffer: BoundsCheckPolicy::Restrict,

@@ -15,6 +15,8 @@ use crate::ir::{Op, Scalar, spv};
 const CONTRAST: f64 = 1.125;
 /// Stands for a texel that is not finite.
 const BRIGHTEST: f64 = 65504.0;
+/// A layer is rounded and clamped. Few devices have a later one.
+const LAST_LAYER: f64 = 2047.0;
 
 /// The image operands of an instruction. A constant offset and a computed one are the same here.
 #[derive(Clone, Copy, Default)]
@@ -146,6 +148,9 @@ impl Machine<'_, '_> {
         let mut operands: Operands = typed(sampling.coordinates).take(sampling.lanes).chain(reference).collect();
         if let Some(direction) = operands.get_mut(..3).filter(|_| sampling.is_direction) {
             onto_cube(direction);
+        }
+        if let Some((scalar, layer)) = operands.get_mut(sampling.axes).filter(|_| sampling.lanes > sampling.axes) {
+            layer.bits = scalar.encode(scalar.decode(layer.bits).round_ties_even().clamp(0.0, LAST_LAYER) + 0.0);
         }
         let Some((scalar, divisor)) = divisor else { return operands };
         let freedoms = self.granted(step.freedoms);

@@ -1,13 +1,12 @@
 //! Constants, overrides and the variables outside the functions.
 
+use super::helpers::FROM_BITS;
 use super::types::Storage;
 use super::{Outcome, Writer, operators};
 use crate::formats::wgsl::initializers::decimal;
 use crate::ir::spelling::{core_op, mirrored};
 use crate::ir::spv::{self, Decoration, StorageClass};
 use crate::ir::{Datum, Global, GlobalKind, InstData, Kind, Op, Operand, Raw, Scalar, Type, TypeKind};
-
-const FROM_BITS: &str = "fn eggshade_float(bits: u32) -> f32 { return bitcast<f32>(bits); }";
 
 impl Writer<'_> {
     pub fn declarations(&mut self) -> Outcome {
@@ -41,7 +40,7 @@ impl Writer<'_> {
                 Err(lack) if self.usage.used.contains(&global) => {
                     return Err(format!("{lack} (`{}`)", self.globals[&global]));
                 }
-                Err(_) => {}
+                Err(_) => _ = self.globals.remove(&global),
             }
         }
         Ok(text)
@@ -183,7 +182,14 @@ impl Writer<'_> {
         let opcode = raw.literal(0).and_then(spv::Op::from_u32).unwrap_or(spv::Op::Nop);
         let op = match (opcode, core_op(opcode), mirrored(opcode)) {
             (spv::Op::CompositeExtract, ..) if raw.operands.len() == 3 => {
-                return Ok(format!("{}[{}]", self.constant(operands[0])?, raw.literal(2).unwrap_or(0)));
+                let index = raw.literal(2).unwrap_or(0);
+                if let GlobalKind::Raw(whole) = self.decls.global_kind(operands[0])
+                    && let (spv::Op::SpecConstantComposite, Some(&Operand::Global(part))) =
+                        (whole.opcode, whole.operands.get(index as usize))
+                {
+                    return self.constant(part);
+                }
+                return Ok(format!("{}[{index}]", self.constant(operands[0])?));
             }
             (spv::Op::Select, ..) => Op::Select,
             (_, Some(op), _) => op,

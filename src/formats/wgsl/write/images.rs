@@ -80,6 +80,18 @@ impl Writer<'_> {
     }
 }
 
+/// The same sample without the division by the coordinate's next lane.
+fn unprojected(opcode: spv::Op) -> spv::Op {
+    use spv::Op::*;
+    match opcode {
+        ImageSampleProjImplicitLod => ImageSampleImplicitLod,
+        ImageSampleProjExplicitLod => ImageSampleExplicitLod,
+        ImageSampleProjDrefImplicitLod => ImageSampleDrefImplicitLod,
+        ImageSampleProjDrefExplicitLod => ImageSampleDrefExplicitLod,
+        other => other,
+    }
+}
+
 fn format_name(format: ImageFormat) -> Outcome {
     let name = format!("{format:?}").to_ascii_lowercase();
     let suffixes = [("ui", "uint"), ("i", "sint"), ("f", "float"), ("snorm", "snorm"), ("", "unorm")];
@@ -140,7 +152,7 @@ impl Body<'_, '_> {
             ImageQuerySizeLod,
         };
         use spv::Op::{ImageRead, ImageSampleExplicitLod, ImageSampleImplicitLod, ImageWrite};
-        let (decls, opcode, mask) = (self.writer.decls, raw.opcode, raw.image_operands());
+        let (decls, opcode, mask) = (self.writer.decls, unprojected(raw.opcode), raw.image_operands());
         let lack = || match decls.raw_name(raw) {
             name if name.starts_with("GroupNonUniform") => {
                 "it has subgroup operations, which naga and Dawn do not accept in one spelling".into()
@@ -181,6 +193,9 @@ impl Body<'_, '_> {
         .map(&mut take);
         let (mut args, mut offset) =
             (self.position(&image, data.args[1])?, offset.map(|it| self.with_sign(it, true)).transpose()?);
+        let divisor = (opcode != raw.opcode).then(|| self.lanes(data.args[1], image.dimensions.0, 1)).transpose()?;
+        let projection = divisor.map_or(String::new(), |divisor| format!(" / {divisor}"));
+        args[0] += &projection;
         args.splice(
             ..0,
             [texture]
@@ -224,7 +239,7 @@ impl Body<'_, '_> {
             _ => return Err(lack()),
         };
         for value in further.into_iter().flatten() {
-            args.push(self.value(value)?);
+            args.push(self.value(value)? + if compares(opcode) { &projection } else { "" });
         }
         self.allow_derivatives(data);
         let call = format!("texture{name}({})", args.into_iter().chain(offset).collect::<Vec<_>>().join(", "));

@@ -36,16 +36,15 @@ struct Part<'a> {
 impl<'a> Writer<'a> {
     pub fn entry_point(&mut self, entry: &'a EntryPoint, name: &str) -> Outcome {
         let (decls, stage) = (self.decls, self.stage(entry)?);
-        let mut bindings: Vec<_> = used_by(self.module, entry.func)
-            .into_iter()
-            .filter_map(|global| decls.global_notes(global).binding())
-            .collect();
+        let used = used_by(self.module, entry.func);
+        let mut bindings: Vec<_> = used.iter().filter_map(|&global| decls.global_notes(global).binding()).collect();
         bindings.sort_unstable();
         if let Some([(set, binding), _]) = bindings.windows(2).find(|pair| pair[0] == pair[1]) {
             return Err(format!("it uses two variables at set {set}, binding {binding}"));
         }
         let argument = (entry.model != ExecutionModel::GLCompute).then(|| self.names.claim("input"));
-        let (mut opening, mut fields, mut results) = (String::new(), [Vec::new(), Vec::new()], Vec::new());
+        let (mut opening, mut fields, mut results) =
+            (self.phony_uses(entry, &used), [Vec::new(), Vec::new()], Vec::new());
         let mut members = [Names::default(), Names::default()];
         for &variable in &entry.interface {
             let Some((class @ (StorageClass::Input | StorageClass::Output), ty)) =
@@ -114,6 +113,18 @@ impl<'a> Writer<'a> {
         let body = body::print(self, &self.module.functions[entry.func], &returned)?;
         let result = result.map_or(String::new(), |result| format!(" -> {result}"));
         Ok(format!("{stage}\nfn {name}({parameters}){result} {{\n{opening}{body}}}\n"))
+    }
+
+    /// Names the bindings that the source used and the code no longer does, so that `layout: "auto"` keeps them.
+    fn phony_uses(&self, entry: &EntryPoint, used: &HashSet<Global>) -> String {
+        let lost =
+            self.module.static_uses.iter().filter(|(func, variable)| *func == entry.func && !used.contains(variable));
+        let line = |&(_, variable): &(_, Global)| {
+            let (class, _) = self.decls.pointer(self.decls.global_type(variable))?;
+            let address = if class == StorageClass::UniformConstant { "" } else { "&" };
+            Some(format!("    _ = {address}{};\n", self.globals.get(&variable)?))
+        };
+        lost.filter_map(line).collect()
     }
 
     fn stage(&mut self, entry: &EntryPoint) -> Outcome {

@@ -2,6 +2,7 @@
 //! stands for, wherever it is used.
 
 use super::body::Body;
+use super::helpers::INVERSES;
 use super::operators::Operands;
 use super::types::{PADDED, Storage, StoredMatrix};
 use super::{Outcome, Writer, usage};
@@ -216,6 +217,13 @@ impl Body<'_, '_> {
                     self.writer.type_name(decls.part_type(data.ty, 1).unwrap_or(data.ty))?
                 );
                 return self.writer.construct(data.ty, vec![format!("{call}.fract"), second]);
+            }
+            (_, Some(GlslStd450Op::MatrixInverse)) => {
+                let shape = decls.shape(data.ty).filter(|shape| shape.scalar.bits == 32);
+                let found = shape.and_then(|shape| INVERSES.get(usize::from(shape.rows).checked_sub(2)?));
+                let (name, helper) = found.ok_or("it inverts a matrix that is not of 32-bit floats")?;
+                self.writer.helpers.insert(helper);
+                name
             }
             (QuantizeToF16, _) => "quantizeToF16",
             (DPdx, _) => "dpdx",

@@ -5,6 +5,7 @@
 
 mod body;
 mod declarations;
+mod helpers;
 mod images;
 mod interface;
 mod memory;
@@ -48,14 +49,15 @@ pub fn write(mut module: Module) -> Result<String, Error> {
         return Err(refuse("it has no entry point".into()));
     }
     prepare::run(&mut module);
-    let (mut text, names) = Writer::new(&module, Names::default()).write().map_err(refuse)?;
-    if let Some(names) = names.without_shadowing(&text) {
-        text = Writer::new(&module, names).write().map_err(refuse)?.0;
+    let (mut text, mut names) = Writer::new(&module, Names::default()).write().map_err(refuse)?;
+    if let Some(careful) = names.without_shadowing(&text) {
+        (text, names) = Writer::new(&module, careful).write().map_err(refuse)?;
     }
     // This finds what else WebGPU forbids, such as a layout or a use of a resource.
-    with_enough_stack(&text, || validate(&text, &parse(&text)?)).map_err(|error| match error {
-        Error::Text { cause, excerpt, .. } => refuse(format!("{cause}, in\n{excerpt}")),
-        other => refuse(other.to_string()),
+    with_enough_stack(&text, || validate(&text, &parse(&text)?)).map_err(|error| match (names.shadowed(), error) {
+        (Some(name), _) => refuse(format!("`{name}` hides a built-in of that name, which the output needs; rename it")),
+        (_, Error::Text { cause, excerpt, .. }) => refuse(format!("{cause}, in\n{excerpt}")),
+        (_, other) => refuse(other.to_string()),
     })?;
     Ok(text)
 }

@@ -45,12 +45,18 @@ impl Names {
         }
     }
 
+    /// A built-in that the output needs, and that an entry point or an override hides.
+    pub fn shadowed(&self) -> Option<&str> {
+        self.needed.iter().copied().find(|&name| self.taken.contains(name))
+    }
+
     /// If `text` declares a name that it also needs as a built-in, a fresh scope that avoids it.
     pub fn without_shadowing(&self, text: &str) -> Option<Names> {
         let is_called = |name: &&str| {
             let is_word = |at: usize| !text[..at].ends_with(|letter: char| letter.is_alphanumeric() || letter == '_');
             text.match_indices(name).any(|(at, _)| {
                 is_word(at)
+                    && !text[..at].ends_with("fn ")
                     && (text[at + name.len()..].starts_with(['(', '<', '>'])
                         || ["<", ": "].iter().any(|mark| text[..at].ends_with(mark)))
             })

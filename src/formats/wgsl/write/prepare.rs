@@ -1,7 +1,9 @@
 //! Adjusts the code to WGSL before it is printed.
 
 use crate::formats::spirv::uses;
-use crate::ir::{Builder, Cfg, Constraints, Decls, Effect, Function, InstData, Module, Op, Scalar, Value, spv};
+use crate::ir::{
+    Builder, Cfg, Constraints, Decls, Effect, Function, GlobalKind, InstData, Kind, Module, Op, Scalar, Value, spv,
+};
 use crate::passes::edit::{self, Action};
 use crate::passes::legalize::casts;
 
@@ -25,7 +27,10 @@ pub fn run(module: &mut Module) {
             clamp_constant_indices(builder, inst);
             let data = &builder.function.insts[inst];
             let mut hidden = constraints.violations(builder.decls, builder.function, data);
-            hidden.extend(refused_constant(builder.decls, data).filter(|at| !hidden.contains(at)));
+            hidden.extend(refused_constant(builder.decls, data));
+            hidden.extend(refused_overrides(builder.decls, data));
+            hidden.sort_unstable();
+            hidden.dedup();
             hidden.into_iter().for_each(|at| hide(builder, inst, at));
             Action::Keep
         });
@@ -106,6 +111,28 @@ fn refused_constant(decls: &Decls, data: &InstData) -> Option<usize> {
         op if op.is_numeric() && !op.keeps_bits() && !is_condition && are_global(0..data.args.len()) => Some(0),
         _ => None,
     }
+}
+
+/// The operands that must not be seen to be overrides. WebGPU refuses a pipeline in which one makes a divisor 0 or puts an
+/// index out of range, even in a branch that is not taken.
+fn refused_overrides(decls: &Decls, data: &InstData) -> impl Iterator<Item = usize> {
+    let is_integer = decls.shape(data.ty).is_some_and(|shape| shape.scalar.kind == Kind::Int);
+    let risky = match data.op {
+        Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod | Op::ExtractDyn | Op::Access => 1..data.args.len(),
+        Op::UBfe | Op::SBfe | Op::Bfi => data.args.len() - 2..data.args.len(),
+        Op::InsertDyn => 2..3,
+        // Its result might be such an operand.
+        op if op.is_numeric()
+            && op.keeps_bits()
+            && is_integer
+            && data.args.iter().all(|arg| arg.global().is_some()) =>
+        {
+            0..data.args.len()
+        }
+        _ => 0..0,
+    };
+    let is_open = |global| matches!(decls.global_kind(global), GlobalKind::Raw(_));
+    risky.filter(move |&at| data.args[at].global().is_some_and(is_open))
 }
 
 /// Passes an operand through a `copy`, which is printed as a `var`: naga would look through a `let`.

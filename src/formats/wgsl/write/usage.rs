@@ -42,6 +42,7 @@ impl Usage {
                 usage.in_buffers.extend(decls.types_within(pointee));
             }
         }
+        usage.compared.extend(&module.comparison_samplers);
         for entry in &module.entry_points {
             let function = &module.functions[entry.func];
             for (.., data) in edit::insts(function, &Cfg::new(function)) {
