@@ -124,6 +124,7 @@ pub const RESOLVE_RESOURCES: &[Step] = &[
             Run(&casts::PASS),
             Run(&operands::PASS),
             Run(&sroa::PASS),
+            Run(&copy_arrays::PASS),
             Run(&resources::PASS),
             Run(&mem2reg::PASS),
             Run(&composites::PASS),

@@ -2,7 +2,9 @@
 
 use super::scratch::{Scratch, assert_has, assert_lacks};
 
-const LEGAL: [&str; 10] = [
+const LEGAL: [&str; 12] = [
+    "debugged",
+    "elements",
     "aliases",
     "arrays",
     "conditional",
@@ -168,6 +170,13 @@ fn image_formats_and_buffer_layouts_reach_through_locals() {
     );
     scratch.succeeds("glslang -V plain.comp -o plain.spv && eggshade --legalize-hlsl raw.spv -o out.spv");
     scratch.succeeds("eggshade check plain.spv out.spv --float strict");
+}
+
+#[test]
+fn elements_are_taken_from_the_globals_themselves() {
+    let text = legalized("elements", "--legalize-hlsl -O");
+    assert_has(&text, &["access @logs", "access @maps", "access @in.var.CORNERS"]);
+    assert_lacks(&text, &["= var "]);
 }
 
 #[test]

@@ -19,5 +19,19 @@ void start() {
     distances[WaveGetLaneIndex() + 64] = 1;
 }
 
+// Nor does it list this helper's attribute for `meet`. It lists it for `shade`, which has one already.
+struct Surface { float side; };
+
+void report(float distance) {
+    Surface surface = { 1 };
+    ReportHit(distance, 0, surface);
+}
+
+[shader("intersection")]
+void meet() { report(2); }
+
+[shader("closesthit")]
+void shade(inout Hit hit, Surface surface) { hit.distance = surface.side; }
+
 [shader("miss")]
 void escape(inout Hit hit) { hit.distance = -1; }

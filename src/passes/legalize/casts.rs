@@ -59,6 +59,10 @@ fn cast_access(builder: &mut Builder, inst: Inst) -> Option<()> {
         Op::Store => (whole, builder.type_of(*rest.first()?)),
         _ => return None,
     };
+    if data.op == Op::Store && is_array_for_element(builder.decls, actual, stated) {
+        builder.function.insts[inst].args[1] = builder.decls.undef(actual).into();
+        return Some(());
+    }
     let differs = actual != stated && builder.decls.shape(actual).is_none();
     (differs && is_convertible(builder.decls, actual, stated, &mut { MAX_PARTS })).then_some(())?;
     if data.op == Op::Access {
@@ -72,6 +76,15 @@ fn cast_access(builder: &mut Builder, inst: Inst) -> Option<()> {
     Some(())
 }
 
+/// Whether `given` points to an array of what `wanted` points to. For an element of an array of structured buffers, DXC
+/// takes the whole array of counters. That is harmless unless the counter is used.
+fn is_array_for_element(decls: &Decls, wanted: Type, given: Type) -> bool {
+    let pointees = decls.pointer(wanted).zip(decls.pointer(given)).filter(|_| types::is_resource(decls, wanted));
+    pointees.is_some_and(|((_, wanted), (_, given))| {
+        matches!(*decls.type_kind(given), TypeKind::Array { element, .. } if element == wanted)
+    })
+}
+
 fn is_castable(decls: &Decls, from: Type, to: Type) -> bool {
     let pointees = decls.pointer(from).zip(decls.pointer(to)).filter(|_| from != to && types::is_resource(decls, to));
     pointees.is_some_and(|((_, from), (_, to))| is_convertible(decls, from, to, &mut { MAX_PARTS }))
@@ -79,7 +92,7 @@ fn is_castable(decls: &Decls, from: Type, to: Type) -> bool {
 }
 
 /// Whether they are images that differ in their format alone.
-fn has_other_format(decls: &Decls, from: Type, to: Type) -> bool {
+pub fn has_other_format(decls: &Decls, from: Type, to: Type) -> bool {
     const FORMAT: usize = 6;
     let rest = |ty| match decls.type_kind(ty) {
         TypeKind::Raw(raw) if raw.opcode == spv::Op::TypeImage => raw.operands.get(..FORMAT),

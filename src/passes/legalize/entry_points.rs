@@ -5,11 +5,15 @@ use crate::ir::{Decoration, Global, GlobalKind, Module, Op, Operand, Raw};
 use crate::passes::interface::unused::used_by;
 use crate::support::hash::HashSet;
 
-/// Adds to each interface the variables that it must list. DXC loses the payload of a ray that a helper traces.
+/// Adds to each interface the variables that it must list. DXC gives a helper's payload or hit attribute to the wrong
+/// entry point, which may have only one hit attribute.
 pub fn complete_interfaces(module: &mut Module) {
     for at in 0..module.entry_points.len() {
-        let (decls, entry) = (&module.decls, &module.entry_points[at]);
-        let mut used = used_by(module, entry.func);
+        let (decls, mut used) = (&module.decls, used_by(module, module.entry_points[at].func));
+        let is_attribute =
+            |global| matches!(decls.pointer(decls.global_type(global)), Some((StorageClass::HitAttributeKHR, _)));
+        module.entry_points[at].interface.retain(|listed| used.contains(listed) || !is_attribute(*listed));
+        let entry = &module.entry_points[at];
         entry.interface.iter().for_each(|listed| _ = used.remove(listed));
         let must_be_listed = |global: &Global| {
             let class = decls.pointer(decls.global_type(*global)).map(|(class, _)| class);

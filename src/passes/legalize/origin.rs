@@ -1,5 +1,6 @@
 //! Traces a value back to the descriptor or the input that it was read from.
 
+use super::casts;
 use crate::analysis::{locals, types};
 use crate::ir::{Args, Builder, Decls, Function, InstData, Op, Operand, Raw, Type, Value, spv};
 use crate::passes::edit;
@@ -59,6 +60,7 @@ impl Origin {
             Op::Extract => Some(step(inner(decls, 0)?, decls.u32_constant(data.imm).into())),
             Op::ExtractDyn => Some(step(inner(decls, 0)?, data.args[1])),
             Op::Raw if is_element(decls, data) => Some(step(inner(decls, 0)?, data.args[1])),
+            Op::Raw if decls.is_handle(data.ty) && casts::source(decls, function, value).is_some() => inner(decls, 0),
             // DXC copies an array element by element.
             Op::Construct if types::is_aggregate(decls, data.ty) => {
                 let mut whole: Option<Origin> = None;
@@ -85,16 +87,26 @@ impl Origin {
 
     /// A pointer to it, if it has this type.
     pub fn pointer(&self, builder: &mut Builder, pointee: Type) -> Option<Value> {
+        (self.ty(builder)? == pointee).then(|| edit::access(builder, self.variable, &self.path))
+    }
+
+    fn ty(&self, builder: &Builder) -> Option<Type> {
         let (_, whole) = builder.decls.pointer(builder.type_of(self.variable))?;
         let step = |ty, &index| builder.decls.part_type(ty, builder.decls.scalar_bits(index).unwrap_or(0));
-        (self.path.iter().try_fold(whole, step)? == pointee).then(|| edit::access(builder, self.variable, &self.path))
+        self.path.iter().try_fold(whole, step)
     }
 
     /// The resource itself: a handle, or a pointer to a buffer.
     pub fn resource(&self, builder: &mut Builder, ty: Type) -> Option<Value> {
         match builder.decls.pointer(ty) {
             Some((_, pointee)) => self.pointer(builder, pointee).filter(|&pointer| builder.type_of(pointer) == ty),
-            None => self.pointer(builder, ty).map(|pointer| builder.op(Op::Load, ty, &[pointer])),
+            None => {
+                let own =
+                    self.ty(builder).filter(|&own| own == ty || casts::has_other_format(builder.decls, own, ty))?;
+                let pointer = self.pointer(builder, own)?;
+                let handle = builder.op(Op::Load, own, &[pointer]);
+                Some(casts::convert(builder, handle, ty))
+            }
         }
     }
 }

@@ -34,14 +34,19 @@ struct LocalCopy {
 }
 
 fn run(cx: &mut Context) -> bool {
-    let Context { decls, function, cfg, .. } = cx;
+    let Context { decls, function, cfg, modes, .. } = cx;
     let is_aggregate = |var: &InstData| decls.pointer(var.ty).is_some_and(|(_, ty)| types::is_aggregate(decls, ty));
     let Some(locals) = Locals::new(function, cfg, is_aggregate) else { return false };
     let mut stores_left = HashMap::<Inst, usize>::default();
     for touch in locals.touches.iter().filter(|touch| function.insts[touch.inst].op == Op::Store) {
         *stores_left.entry(touch.var).or_default() += 1;
     }
-    let mut tracer = Tracer { function, aliases: AliasAnalysis::default(), loads: HashMap::default() };
+    let mut tracer = Tracer {
+        function,
+        follows_inputs: modes.is_legalizing,
+        aliases: AliasAnalysis::default(),
+        loads: HashMap::default(),
+    };
     let mut copies = HashMap::<Inst, Option<LocalCopy>>::default();
     for touch in &locals.touches {
         let data = &function.insts[touch.inst];
@@ -103,6 +108,8 @@ fn same_indices(decls: &Decls, a: &[Value], b: &[Value]) -> bool {
 /// Finds where values were loaded from.
 struct Tracer<'a> {
     function: &'a Function,
+    /// Legalization needs this for an element that is interpolated.
+    follows_inputs: bool,
     aliases: AliasAnalysis,
     /// The loads of local copies that have been traced so far.
     loads: HashMap<Inst, Origin>,
@@ -145,8 +152,8 @@ impl Tracer<'_> {
         let (class, _) = decls.pointer(self.function.type_of(decls, root))?;
         let object = self.aliases.object(decls, self.function, root);
         let has_fixed_descriptor = path.get(..object.descriptors)?.iter().all(|index| index.global().is_some());
-        (class == spv::StorageClass::Uniform && object.is_constant() && has_fixed_descriptor)
-            .then_some(Origin { root, path })
+        let qualifies = class == spv::StorageClass::Uniform || self.follows_inputs && class == spv::StorageClass::Input;
+        (qualifies && object.is_constant() && has_fixed_descriptor).then_some(Origin { root, path })
     }
 }
 

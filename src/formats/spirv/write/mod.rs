@@ -7,6 +7,7 @@ mod body;
 mod constants;
 mod debug_values;
 mod declarations;
+mod forward_references;
 mod handles;
 mod idioms;
 mod loop_indices;
@@ -148,6 +149,7 @@ pub fn write(mut module: Module) -> Result<Vec<u32>, Error> {
         module.roots().into_iter().for_each(|func| module.export(func));
     }
     super::opaque::to_calls(&mut module);
+    forward_references::mark(&mut module);
     let mut funcs = module.call_order();
     funcs.sort_by_key(|&func| (!module.functions[func].is_import(), func));
     let (modes, constraints) = (Modes::new(&module), Constraints::new(&module));
