@@ -50,7 +50,7 @@ impl<B: Bindings> Candidate<'_, B> {
             _ if self.rule.is_fast => false,
             _ if only_fuses => true,
             Precision::Half => self.estimate(plan).is_some(),
-            Precision::Full => self.stays_in_range(plan).is_some(),
+            Precision::Full => self.stays_in_range(plan).is_some() && self.keeps_guards(plan),
         }
     }
 
@@ -109,6 +109,27 @@ impl<B: Bindings> Candidate<'_, B> {
             });
         }
         Some(())
+    }
+
+    /// Whether no intermediate product can underflow that has factors which are kept from 0, as by `max(x, 1e-12)`.
+    fn keeps_guards(&self, plan: &Plan) -> bool {
+        let steps = &plan[..plan.len() - 1];
+        if !steps.iter().any(|(step, _)| matches!(step, Step::Op(Op::FMul, ..))) {
+            return true;
+        }
+        let mut least = SmallVec::<[f64; 8]>::new();
+        steps.iter().all(|(step, shape)| {
+            let size = match *step {
+                _ if !shape.scalar.is_float() => 0.0,
+                Step::Variable(slot) => self.bindings.facts(slot).float.magnitude().lo,
+                Step::Op(Op::FMul | Op::Splat, _, ref operands) => {
+                    operands.iter().map(|&at| least[usize::from(at)]).product()
+                }
+                _ => 0.0,
+            };
+            least.push(size);
+            !matches!(step, Step::Op(Op::FMul, ..)) || size == 0.0 || size >= shape.scalar.least_normal()
+        })
     }
 }
 
