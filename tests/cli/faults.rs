@@ -66,7 +66,8 @@ fn an_interrupt_leaves_only_whole_files() {
     (0..COUNT).for_each(|index| scratch.write(format!("in/{index}.spv"), &input));
     // The report goes to a pipe that nobody reads, so the process cannot end before the signal comes.
     for (signal, out) in [(2, "a"), (15, "b"), (1, "c"), (3, "d"), (10, "e"), (14, "f"), (24, "g")] {
-        let line = format!("ulimit -c 0; exec eggshade opt -q -O0 -j 16 in -o {out} --report -");
+        // Tests that run in the background inherit some signals as ignored.
+        let line = format!("ulimit -c 0; exec env --default-signal eggshade opt -q -O0 -j 16 in -o {out} --report -");
         let mut child = scratch.command(&line).stdout(Stdio::piped()).spawn().unwrap();
         while scratch.files(out).len() < 20 {
             assert!(child.try_wait().unwrap().is_none());
